@@ -1,0 +1,1 @@
+"""A class run: the four steps for many students, in parallel, into one folder."""

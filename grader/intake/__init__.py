@@ -1,0 +1,1 @@
+"""Step 1: files, folders and zips become submissions."""

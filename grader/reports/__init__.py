@@ -1,0 +1,1 @@
+"""Step 4: every report, each a function of results."""
