@@ -1,0 +1,15 @@
+"""How to start another interpreter on this very copy of the grader."""
+
+import sys
+from pathlib import Path
+
+ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+def python_command(module: str) -> list[str]:
+    """Run `module.main()`. With -P, a student's numpy.py in the current folder shadows nothing."""
+    home = str(Path(__file__).parents[2])
+    code = f"import sys; sys.path.append({home!a}); import {module} as module; module.main()"
+    return [sys.executable, "-P", "-c", code]
