@@ -1,0 +1,103 @@
+"""A class's results as plain text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from tabulate import tabulate
+
+from grader.reports.inert import inert
+from grader.reports.overview import Overview, overview_of
+from grader.reports.phrases import NOT_GRADED, counted, flag_title, out_of, percent, points
+from grader.reports.rows import Row
+from grader.reports.terminal import Line, joined, paragraphs
+
+_LISTED_STUDENTS = 40
+_LISTED_MISTAKES = 8
+
+
+def class_summary(rows: Iterable[Row], *, colour: bool) -> str:
+    overview = overview_of(rows)
+    sections = (_students, _pass_rates, _mistakes, _flags, _totals)
+    return joined(paragraphs(*(section(overview) for section in sections)), colour=colour)
+
+
+def changed_scores(changes: Sequence[tuple[str, float | None, float | None]]) -> str:
+    if not changes:
+        return "No score changed."
+    body = [(student, _score(old), _score(new)) for student, old, new in changes]
+    title: Line = (f"{counted(len(changes), 'score')} changed:", "plain")
+    return joined([title, *_table(["Student", "Old", "New"], body, "<>>")], colour=False)
+
+
+def _students(overview: Overview) -> Iterator[Line]:
+    if not 0 < len(overview.rows) <= _LISTED_STUDENTS:
+        return
+    names = [exercise.name for exercise in overview.exercises]
+    body = []
+    for row in overview.rows:
+        scores = {exercise.name: points(exercise.score) for exercise in row.exercises}
+        by_exercise = (scores.get(name, "-") for name in names)
+        body.append([row.student, out_of(row.score, row.max_score), *by_exercise, ", ".join(row.remarks)])
+    # Exercises go by their numbers in the next table: their names would not fit across a terminal.
+    headers = ["Student", "Score", *(f"#{number}" for number in range(1, len(names) + 1)), "Notes"]
+    yield from _table(headers, body, f"<>{'>' * len(names)}<")
+
+
+def _pass_rates(overview: Overview) -> Iterator[Line]:
+    graded = len(overview.scores)
+    body = [
+        (
+            f"#{number} {exercise.name}",
+            f"{exercise.passed:,} of {graded:,}",
+            f"{percent(exercise.passed, graded)}%",
+            out_of(round(exercise.mean, 1), exercise.max_score),
+        )
+        for number, exercise in enumerate(overview.exercises, 1)
+    ]
+    yield from _table(["Exercise", "Passed", "Rate", "Mean"], body, "<>>>")
+
+
+def _mistakes(overview: Overview) -> Iterator[Line]:
+    body = [(mistake.title, f"{mistake.students:,}") for mistake in overview.mistakes[:_LISTED_MISTAKES]]
+    yield from _table(["Commonest mistakes", "Students"], body, "<>")
+
+
+def _flags(overview: Overview) -> Iterator[Line]:
+    for kind, flagged in overview.flags.items():
+        yield f"Flagged, {flag_title(kind)} ({len(flagged):,}):", "yellow"
+        for row, message in flagged:
+            yield _one_line(f"  {row.student}: {message}"), "plain"
+
+
+def _totals(overview: Overview) -> Iterator[Line]:
+    flagged = sum(bool(row.flags) for row in overview.rows)
+    students = counted(len(overview.rows), "student")
+    yield f"{students}: {len(overview.scores):,} graded, {flagged:,} flagged.", "bold"
+    if spread := overview.spread:
+        yield (
+            f"Out of {points(overview.max_score)}: mean {points(round(spread.mean, 1))}, "
+            f"median {points(spread.median)}, lowest {points(spread.lowest)}, "
+            f"highest {points(spread.highest)}; {spread.full_marks:,} with full marks.",
+            "plain",
+        )
+
+
+def _table(headers: Sequence[str], body: Sequence[Sequence[str]], alignment: str) -> Iterator[Line]:
+    if not body:
+        return
+    header, rule, *lines = tabulate(
+        [[_one_line(cell) for cell in row] for row in body],
+        headers,
+        disable_numparse=True,  # an id such as 007 or 1e5 is not a number
+        colalign=["left" if side == "<" else "right" for side in alignment],
+    ).split("\n")
+    yield header, "bold"
+    yield rule, "dark"
+    yield from ((line, "plain") for line in lines)
+
+
+def _one_line(text: str) -> str:
+    return inert(text).replace("\n", " ")
+
+
+def _score(score: float | None) -> str:
+    return NOT_GRADED if score is None else points(score)

@@ -1,0 +1,184 @@
+"""One student's result as plain text."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from termcolor import colored
+
+from grader.reports.feedback import check_message, example_rows
+from grader.reports.inert import inert
+from grader.reports.phrases import (
+    STATUS_WORDS,
+    clipped,
+    counted,
+    flag_title,
+    heading,
+    out_of,
+    signed,
+    status_of,
+    tally,
+)
+from grader.result import ExerciseResult, Result
+from grader.submission import Problem
+
+Style = Literal["plain", "bold", "dark", "green", "red", "yellow", "cyan"]
+Line = tuple[str, Style]
+
+_BLANK: Line = ("", "plain")
+_WIDTH = 79
+_MESSAGE_LIMIT = 2000
+_CODE_LINE_LIMIT = 200
+_OUTPUT_LINES = 10
+
+
+def render(result: Result, *, colour: bool) -> str:
+    return joined(_result_lines(result), colour=colour)
+
+
+def render_exercise(exercise: ExerciseResult, *, colour: bool) -> str:
+    lines = [_exercise_heading(exercise, 0), *_indented(_explanation(exercise))]
+    return joined(lines, colour=colour)
+
+
+def render_explanation(exercise: ExerciseResult) -> str:
+    """What stands below an exercise's heading, for reports that have headings of their own."""
+    return joined(_explanation(exercise), colour=False)
+
+
+def render_remarks(result: Result) -> str:
+    """The flags, the notes on loading and the start of the output."""
+    return joined(_remarks(result), colour=False)
+
+
+def joined(lines: Iterable[Line], *, colour: bool) -> str:
+    """The one way out to a terminal: all text is made inert, and only then coloured."""
+    return "\n".join(_painted(inert(text), style if colour else "plain") for text, style in lines)
+
+
+def _painted(text: str, style: Style) -> str:
+    if style == "plain":
+        return text
+    if style == "bold" or style == "dark":
+        return colored(text, attrs=[style], force_color=True)
+    return colored(text, style, force_color=True)
+
+
+def _result_lines(result: Result) -> Iterator[Line]:
+    yield heading(result), "bold"
+    if result.file:
+        yield f"File: {result.file}", "plain"
+    width = max((len(exercise.name) for exercise in result.exercises), default=0)
+    exercises: list[Line] = []
+    for exercise in result.exercises:
+        exercises.append(_exercise_heading(exercise, width))
+        if explanation := _explanation(exercise):
+            exercises += [*_indented(explanation), _BLANK]
+    if exercises and exercises[-1] == _BLANK:
+        exercises.pop()
+    yield _BLANK
+    yield from paragraphs(exercises, _remarks(result), _total(result))
+
+
+def _total(result: Result) -> Iterator[Line]:
+    if result.score is None:
+        yield "Not graded.", "yellow"
+        return
+    if result.adjustments:
+        yield f"Before adjustments: {out_of(result.raw_score, result.max_score)}", "plain"
+    for adjustment in result.adjustments:
+        yield from _prose(adjustment.reason, "plain", f"  {signed(adjustment.points)}  ")
+    detail = f" ({tally(result)})" if result.exercises else ""
+    yield f"Score: {out_of(result.score, result.max_score)}{detail}", "green" if result.passed else "bold"
+
+
+def _exercise_heading(exercise: ExerciseResult, width: int) -> Line:
+    status = status_of(exercise)
+    score = out_of(exercise.score, exercise.max_score)
+    text = f"{STATUS_WORDS[status].upper():<9} {exercise.name:<{width}}  {score:>5}"
+    return text, "green" if status == "passed" else "red"
+
+
+def _explanation(exercise: ExerciseResult) -> list[Line]:
+    verdict = [line for sentence in exercise.right for line in _prose(sentence, "green")]
+    verdict += [line for finding in exercise.diagnosis for line in _prose(finding.message, "bold")]
+    if exercise.error:
+        verdict += _problem(exercise.error, "bold")
+    advice = [line for sentence in exercise.advice for line in _prose(sentence, "yellow", "Advice: ")]
+    return paragraphs(verdict, _checks(exercise), _example(exercise), _snippet(exercise), advice)
+
+
+def _checks(exercise: ExerciseResult) -> Iterator[Line]:
+    nothing_to_add = exercise.error and not any(
+        check.passed or check_message(check, exercise) for check in exercise.checks
+    )
+    if status_of(exercise) == "passed" or nothing_to_add:
+        return
+    width = max((len(check.name) for check in exercise.checks), default=0)
+    for check in exercise.checks:
+        score = out_of(check.score, check.max_score) if check.max_score else ""
+        yield f"{'ok' if check.passed else 'FAIL':<5} {check.name:<{width}}  {score:>5}".rstrip(), "plain"
+        yield from _prose(check_message(check, exercise), "plain", " " * 6)
+
+
+def _example(exercise: ExerciseResult) -> Iterator[Line]:
+    if not exercise.counterexample:
+        return
+    yield "A small example:", "plain"
+    for label, text in example_rows(exercise.counterexample, raised=exercise.error is not None):
+        style: Style = "green" if label == "expected" else "red" if label == "got" else "plain"
+        for number, line in enumerate(text.splitlines()):
+            yield f"  {'' if number else label:<10}{line}", style
+
+
+def _snippet(exercise: ExerciseResult) -> Iterator[Line]:
+    if exercise.counterexample and exercise.counterexample.snippet:
+        yield "To try it, paste this below your function:", "plain"
+        yield from _indented((line, "cyan") for line in exercise.counterexample.snippet.splitlines())
+
+
+def _remarks(result: Result) -> list[Line]:
+    flags = [
+        line
+        for flag in result.flags
+        for line in _prose(f"{flag_title(flag.kind).capitalize()}: {flag.message}", "yellow")
+    ]
+    notes = [line for note in result.notes for line in _problem(note, "yellow", "Note: ")]
+    return paragraphs(notes, _output(result.output), flags)
+
+
+def _output(output: str) -> Iterator[Line]:
+    lines = output.rstrip().splitlines()
+    if lines:
+        yield "Your code printed:", "plain"
+    for line in lines[:_OUTPUT_LINES]:
+        yield f"  | {clipped(line, _CODE_LINE_LIMIT)}", "dark"
+    if len(lines) > _OUTPUT_LINES:
+        yield f"  ... and {counted(len(lines) - _OUTPUT_LINES, 'more line')}", "dark"
+
+
+def _problem(problem: Problem, style: Style, label: str = "") -> Iterator[Line]:
+    yield from _prose(problem.message, style, label)
+    if problem.place:
+        yield f"  at {problem.place}", "plain"
+        if code := problem.place.text.strip():
+            yield f"    {clipped(code, _CODE_LINE_LIMIT)}", "cyan"
+
+
+def _prose(text: str, style: Style, label: str = "") -> Iterator[Line]:
+    hanging = " " * len(label)
+    for paragraph in clipped(text, _MESSAGE_LIMIT).splitlines():
+        # Long words stay whole, so that a path or a name can be copied.
+        for line in textwrap.wrap(
+            paragraph, _WIDTH - 2 - len(label), break_long_words=False, break_on_hyphens=False
+        ):
+            yield label + line, style
+            label = hanging
+
+
+def _indented(lines: Iterable[Line]) -> list[Line]:
+    return [(f"  {text}", style) if text else _BLANK for text, style in lines]
+
+
+def paragraphs(*blocks: Iterable[Line]) -> list[Line]:
+    return [line for block in map(list, blocks) if block for line in (_BLANK, *block)][1:]
