@@ -1,0 +1,1 @@
+"""Timings of the grader on made-up classes, alone and beside its peers."""

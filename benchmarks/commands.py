@@ -1,0 +1,66 @@
+"""Every command on one assignment, ready to be timed."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
+
+from benchmarks.classes import write_class
+from benchmarks.measuring import Run, run
+from benchmarks.ours import PYTHON, grade, grader, students_folder
+from benchmarks.students import COURSE, Student, make_students
+
+CLASS_SIZE = 30
+FULL_MARKS = re.compile(r"100\s*(/|of)\s*100")
+
+
+def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
+    group = write_class(folder / "class", assignment, make_students(assignment, CLASS_SIZE))
+    right = group.students[0]
+    work = students_folder(folder / "work", assignment, right)
+    course = folder / "course"  # a copy, since building changes it
+    for part in ("assignments", "solutions"):
+        shutil.copytree(COURSE / part, course / part)
+
+    def fresh(name: str = "") -> Path:
+        return Path(mkdtemp(dir=folder)) / name
+
+    return {
+        "check": partial(grader, work, "check"),
+        "check --fuzz": partial(grader, work, "check", "--fuzz"),
+        "check --html": partial(grader, work, "check", "--html"),
+        "pytest": partial(run, [PYTHON, "-m", "pytest"], work),
+        "grader.check() in a notebook": partial(_check_in_kernel, work, right),
+        f"grade, {CLASS_SIZE} students": partial(grade, group),
+        "grade again, nothing changed": partial(grade, group, out=folder / "graded"),  # filled by the warm-up
+        "new": lambda: grader(fresh(), "new", assignment),
+        "build": partial(grader, course, "build", assignment),
+        "verify": partial(grader, course, "verify", assignment),
+        "release": lambda: grader(course, "release", assignment, "--out", fresh("release")),
+        "release --gradescope": lambda: grader(
+            course, "release", assignment, "--gradescope", "--out", fresh("autograder.zip")
+        ),
+    }
+
+
+def _check_in_kernel(folder: Path, student: Student) -> Run:
+    """The first check, imports included, in a new kernel that has run the student's cells."""
+    work, check = new_code_cell(student.script), new_code_cell("import grader\ngrader.check()")
+    client = NotebookClient(new_notebook(cells=[work, check]), timeout=120)
+    with client.setup_kernel(cwd=str(folder)):
+        client.execute_cell(work, 0)
+        start = time.perf_counter()
+        client.execute_cell(check, 1)
+        seconds = time.perf_counter() - start
+    shown = "".join(
+        output.get("text") or output.get("data", {}).get("text/plain", "") for output in check.outputs
+    )
+    if not FULL_MARKS.search(shown):
+        raise SystemExit(f"{shown}\ngrader.check() did not give a right answer full marks.")
+    return Run(seconds, shown, tree_mb=0, largest_mb=0)

@@ -1,0 +1,1 @@
+"""Otter-Grader, nbgrader and numgrader on the same work in one run."""
