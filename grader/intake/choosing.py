@@ -1,0 +1,257 @@
+"""Which of a student's files to grade, and which others its code may need. docs/loading.md has the rule."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from posixpath import basename, dirname
+
+from grader.errors import UnreadableError
+from grader.intake.sources import STRING_OR_COMMENT, read_cells
+from grader.submission import Cell, Flag, Work
+
+_CODE_NAME = re.compile(r"\.(?:py|ipynb)(?![a-z])(?!.*\.(?:pdf|html?|bak|orig|swp)$)(?!.*~$)", re.I)
+_TEXT_NAME = re.compile(r"^[^.]*$|\.(?:txt|json)$", re.I)
+_DOCUMENT_NAME = re.compile(r"\.(?:pdf|html?|docx?|rtf|odt|zip|rar|7z|gz)$", re.I)
+_RELEASED_NAME = re.compile(r"(?:checks|plots|conftest|__init__|test_.*)\.py")
+_COPY_NUMBER = re.compile(r"(?: ?\(|-copy)(\d{1,4})\)?$")
+_DEFINITION = re.compile(r"([ \t]*)(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=(?!=)")
+_IMPORT = re.compile(r"(?:\b(?:from|import)|%run)[ \t]+(\([^()]*\)|[^\n;]*(?:\([^()]*\))?)")
+_WORD = re.compile(r"\w+")
+_UNWORKED = {"", "pass", "...", "raise NotImplementedError", "raise NotImplementedError()"}
+_MOST_NAMED = 5
+
+
+class _File:
+    """A readable script or notebook."""
+
+    def __init__(self, path: str, cells: tuple[Cell, ...]) -> None:
+        self.path = path
+        self.cells = cells
+        self.stem = basename(path).partition(".")[0]
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(cell.text for cell in self.cells)
+
+    @cached_property
+    def imported(self) -> set[str]:
+        """The words of its import lines: modules and the names taken from them."""
+        return set(re.findall(r"\w+|\*", " ".join(_IMPORT.findall(self.text))))
+
+    @cached_property
+    def definitions(self) -> dict[str, list[str]]:
+        """The last definition of each name, without comments, docstrings and blank lines."""
+        found: dict[str, list[str]] = {}
+        for cell in self.cells:
+            lines: list[str] | None = None
+            depth = 0
+            code = STRING_OR_COMMENT.sub(_without_prose, cell.text)
+            for line in filter(None, map(str.rstrip, code.split("\n"))):
+                indent = len(line) - len(line.lstrip())
+                if lines is not None and (indent > depth or line[indent] in ")]}"):
+                    lines.append(line[min(depth, indent) :].expandtabs(4))
+                elif match := _DEFINITION.match(line):
+                    depth = indent
+                    lines = found[match[2] or match[3]] = [line[depth:]]
+                else:
+                    lines = None
+        return found
+
+    def worked(self, exercises: Sequence[str], stub: "_File") -> set[str]:
+        released = _RELEASED_NAME.fullmatch(basename(self.path))
+        return {
+            name
+            for name in exercises
+            if (lines := self.definitions.get(name))
+            and not (released and lines[0].startswith(name))
+            and _body(lines) not in _UNWORKED
+            and _body(lines) != _body(stub.definitions.get(name, []))
+        }
+
+    def graded_code(self, exercises: Sequence[str], stub: "_File") -> dict[str, list[str]]:
+        """The exercises' definitions, and those that they use."""
+        definitions = stub.definitions | self.definitions
+        code: dict[str, list[str]] = {}
+        names = list(exercises)
+        while names:
+            name = names.pop()
+            if name not in code and (lines := definitions.get(name)):
+                code[name] = lines
+                targets = " ".join(line.partition("=")[0] for line in lines if "=" in line)
+                signature = lines[0] if lines[0].startswith("def") else ""
+                names += _words(" ".join(lines)) - _words(f"{signature} {targets}")
+        return code
+
+    def resembles(self, exercises: Sequence[str]) -> bool:
+        """Whether it defines a misspelt exercise."""
+        from difflib import get_close_matches
+
+        names = [name for name in self.definitions if name not in exercises][:200]
+        return any(get_close_matches(exercise, names, 1, 0.8) for exercise in exercises)
+
+
+def choose(files: Mapping[str, bytes], *, assignment: str, exercises: Sequence[str], stub: str) -> Work:
+    if len(files) == 1:
+        ((path, data),) = files.items()
+        cells = read_cells(path, data)
+        if _CODE_NAME.search(path) or (b"def " in data and _mentions(data, exercises)):
+            return Work(path, cells)
+    files = {path: files[path] for path in sorted(files) if "/." not in f"/{path}"}
+    blank = _read_stub(stub)
+    readable, damaged = _read_candidates(files, exercises)
+    if not readable:
+        raise UnreadableError(" ".join(list(damaged.values())[:_MOST_NAMED]) or _no_code(files))
+
+    readable.sort(key=lambda file: _preference(file, assignment))
+    worked = {file: names for file in readable if (names := file.worked(exercises, blank))}
+    flags = []
+    if worked:
+        chosen = _most_complete(worked)
+        graded = chosen.graded_code(exercises, blank)
+        rivals = [
+            file.path
+            for file in worked
+            if file is not chosen
+            and not _imports(chosen, file)
+            and file.graded_code(exercises, blank) != graded
+        ]
+        if rivals:
+            message = f"{chosen.path} was graded, but there is different work in {_some(rivals)}."
+            flags.append(Flag("several_candidates", message))
+        doubts = [
+            message
+            for path, message in damaged.items()
+            if _mentions(files[path], exercises) or len(worked[chosen]) < len(exercises)
+        ]
+    else:
+        own = [file for file in readable if not _RELEASED_NAME.fullmatch(basename(file.path))] or readable
+        chosen = min(
+            own,
+            key=lambda file: (not file.resembles(exercises), file.definitions.keys().isdisjoint(exercises)),
+        )
+        doubts = [*damaged.values()]
+        doubts += [f"{path} is not a script or notebook." for path in files if _DOCUMENT_NAME.search(path)]
+    if doubts:
+        message = f"{chosen.path} was graded, but the work may be in another file."
+        flags.append(Flag("unreadable", " ".join([message, *doubts[:_MOST_NAMED]])))
+    return Work(chosen.path, chosen.cells, _beside(chosen, readable, files), tuple(flags))
+
+
+@lru_cache(maxsize=4)
+def _read_stub(stub: str) -> _File:
+    return _File("", (Cell(None, stub),))
+
+
+def _read_candidates(
+    files: Mapping[str, bytes], exercises: Sequence[str]
+) -> tuple[list[_File], dict[str, str]]:
+    """The files that may hold the work: those that can be read, and what is wrong with the others."""
+    readable, damaged = [], {}
+    signatures = [f"def {name}(" for name in exercises]
+    for path, data in files.items():
+        name = basename(path)
+        named_as_code = _CODE_NAME.search(name)
+        if named_as_code or (_TEXT_NAME.search(name) and _mentions(data, signatures)):
+            try:
+                file = _File(path, read_cells(path, data))
+            except UnreadableError as error:
+                if named_as_code and not _RELEASED_NAME.fullmatch(name):
+                    damaged[path] = str(error)
+                continue
+            if not _RELEASED_NAME.fullmatch(name) or _mentions(data, signatures):
+                readable.append(file)
+    return readable, damaged
+
+
+def _preference(file: _File, assignment: str) -> tuple[bool, int, int, bool]:
+    stem = file.stem.lower()
+    copy = _COPY_NUMBER.search(stem)
+    return (
+        (stem[: copy.start()] if copy else stem) != assignment.lower(),
+        file.path.count("/"),
+        -int(copy[1]) if copy else 0,
+        file.cells[0].number is None,
+    )
+
+
+def _imports(file: _File, other: _File) -> bool:
+    # A notebook's export has its name, and a mention of that name is no import.
+    return other.stem != file.stem and other.stem in file.imported
+
+
+def _most_complete(worked: Mapping[_File, set[str]]) -> _File:
+    """The first file that offers the most exercises, its imports included. A helper yields to its importer."""
+    by_stem = {file.stem: file for file in worked}
+    offered = {file: set(names) for file, names in worked.items()}
+    helpers = set()
+    for file in worked:
+        for other in (by_stem[word] for word in file.imported if word in by_stem and word != file.stem):
+            helpers.add(other)
+            offered[file] |= worked[other] if "*" in file.imported else worked[other] & file.imported
+    return min(worked, key=lambda file: (-len(offered[file]), file in helpers))
+
+
+def _beside(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The modules that the code imports, directly or not, and the data files that any of them names."""
+    modules: dict[str, list[str]] = {}
+    for path in files:
+        twin = path.endswith(".ipynb") and path.removesuffix("ipynb") + "py" in files
+        if path != chosen.path and path.endswith((".py", ".ipynb")) and not twin:
+            stem = basename(path).partition(".")[0]
+            modules.setdefault(basename(dirname(path)) if stem == "__init__" else stem, []).append(path)
+    known = {file.path: file for file in readable}
+    used, needed = [chosen], []
+    for file in used:
+        for path in [path for word in sorted(file.imported) for path in modules.pop(word, ())]:
+            needed.append(path)
+            used.append(known.get(path) or _File(path, (Cell(None, files[path].decode(errors="replace")),)))
+
+    literals = (text for file in used for text in STRING_OR_COMMENT.findall(file.text))
+    named = _words(" ".join(text for text in literals if not _is_prose(text)))
+    folder = chosen.path.removesuffix(basename(chosen.path))
+    for path in files:
+        if path != chosen.path and path.startswith(folder) and not _CODE_NAME.search(basename(path)):
+            parent, _, name = path.removeprefix(folder).rpartition("/")
+            # The second kind is for a name that the code puts together, such as f"data/{part}.csv".
+            if _words(name) <= named or (parent and _words(f"{parent} {name.rpartition('.')[2]}") <= named):
+                needed.append(path)
+    # A module from outside the folder keeps its own path, unless that would clash with one inside.
+    inside = {path.removeprefix(folder): files[path] for path in needed if path.startswith(folder)}
+    taken = {path.partition("/")[0] for path in inside}
+    return inside | {
+        path: files[path]
+        for path in needed
+        if not path.startswith(folder) and path.partition("/")[0] not in taken
+    }
+
+
+def _is_prose(token: str) -> bool:
+    return token.startswith(("#", '"""', "'''"))
+
+
+def _without_prose(match: re.Match[str]) -> str:
+    return "" if _is_prose(match[0]) else match[0]
+
+
+def _body(lines: Sequence[str]) -> str:
+    """What follows a definition's signature, or the whole of an assignment."""
+    start = next((at + 1 for at, line in enumerate(lines) if line.endswith(":")), 0)
+    return "\n".join(line.strip() for line in lines[start:] if line.strip() != "r")
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text))
+
+
+def _mentions(data: bytes, phrases: Iterable[str]) -> bool:
+    return any(phrase.encode() in data for phrase in phrases)
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
+    return ", ".join(paths[:_MOST_NAMED]) + more
+
+
+def _no_code(files: Mapping[str, bytes]) -> str:
+    found = f", only {_some(list(files))}" if files else ""
+    return f"There is no Python script or notebook with the exercises{found}."

@@ -1,0 +1,166 @@
+"""From a file's bytes to its code, in linear time and without Python's parser."""
+
+import codecs
+import re
+
+import msgspec
+from msgspec import Struct
+
+from grader.errors import UnreadableError
+from grader.submission import Cell
+
+# Far above any real code, because Colab's script exports carry their pictures as text.
+MAX_CODE_CHARACTERS = 5_000_000
+
+# An unclosed string ends with its line or file, so that no text is scanned twice.
+STRING_OR_COMMENT = re.compile(
+    r'''"""(?:[^"\\]+|\\.?|"(?!""))*(?:"""|\Z)|'''
+    r"""'''(?:[^'\\]+|\\.?|'(?!''))*(?:'''|\Z)|"""
+    r""""(?:[^"\\\n]+|\\.)*"?|'(?:[^'\\\n]+|\\.)*'?|\#[^\n]*""",
+    re.DOTALL,
+)
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_OTHER_FORMATS = {
+    b"%PDF": "a PDF",
+    b"PK\x03\x04": "a zip archive or an Office document",
+    b"\xd0\xcf\x11\xe0": "an Office document",
+    b"{\\rtf": "rich text (RTF)",
+    b"Rar!": "a RAR archive",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"\x1f\x8b": "a gzip archive",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+_START = re.compile(rb"\s*(.{0,40})", re.DOTALL)
+_CODING = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)??[ \t]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+_NOT_FOR_FILES = {"punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined"}
+
+
+class _Cell(Struct, gc=False):
+    cell_type: str
+    source: str | list[str] | None = None
+    input: str | list[str] | None = None  # nbformat 3
+
+
+class _Worksheet(Struct):
+    cells: list[_Cell] = []
+
+
+class _Notebook(Struct):
+    cells: list[_Cell] | None = None
+    worksheets: list[_Worksheet] | None = None  # nbformat 3
+
+
+_NOTEBOOK = msgspec.json.Decoder(_Notebook)
+
+
+def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
+    """A script's or notebook's code, with plain line ends. The content says which it is, not the name."""
+    marked = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
+    if marked:
+        data = data.decode(marked, "replace").encode()
+    start = match[1] if (match := _START.match(data)) else b""
+    if not start:
+        raise UnreadableError(f"{name} is empty.")
+    for signature, kind in _OTHER_FORMATS.items():
+        if start.startswith(signature):
+            raise UnreadableError(f"{name} is {kind}, not a Python script or notebook.")
+    if start.startswith(b"<") and not start.startswith(b"<<<<<<<"):
+        raise UnreadableError(f"{name} is a web page (HTML), not a Python script or notebook.")
+    if start.startswith(b"{"):
+        return _read_notebook(name, data)
+    _check_amount(name, len(data))
+    text = _read_script(name, data, "utf-8" if marked else _declared_encoding(name, data))
+    if ".ipynb" in name.lower() and not re.search(r"(?m)^(?:def|class|import|from) ", text):
+        raise UnreadableError(f"{name} is not a notebook: it holds neither JSON nor Python code.")
+    return (Cell(None, text),)
+
+
+def _check_amount(name: str, characters: int) -> None:
+    if characters > MAX_CODE_CHARACTERS:
+        raise UnreadableError(f"{name} holds more code than the limit of {MAX_CODE_CHARACTERS:,} characters.")
+
+
+def _plain_line_ends(text: str) -> str:
+    # "\r\r\n" is what is left when Windows converts line ends twice.
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _declared_encoding(name: str, data: bytes) -> str:
+    match = _CODING.match(data, 0, 1000)
+    if not match:
+        return "utf-8"
+    declared = re.sub(r"-(?:unix|dos|mac)$", "", match[1].decode())  # Emacs adds the line ends
+    try:
+        if codecs.lookup(declared).name not in _NOT_FOR_FILES and b"#\n".decode(declared) == "#\n":
+            return declared
+    except (LookupError, ValueError):
+        pass
+    raise UnreadableError(f"{name} declares the encoding {declared[:40]}, which Python cannot read.")
+
+
+def _read_script(name: str, data: bytes, encoding: str) -> str:
+    if b"\0" in data:
+        raise UnreadableError(f"{name} holds zero bytes, which Python cannot read. Save it as UTF-8 text.")
+    text = _plain_line_ends(data.decode(encoding, "replace"))
+    # A comment or message in a local code page does no harm. In the code itself we would have to guess.
+    if "\ufffd" in text:
+        code = STRING_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text)
+        if (at := code.find("\ufffd")) >= 0:
+            line = code.count("\n", 0, at) + 1
+            raise UnreadableError(
+                f"{name} has bytes on line {line} that Python cannot read. Save it as UTF-8 text."
+            )
+    return text
+
+
+def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
+    try:
+        notebook = _decode_notebook(name, data)
+    except msgspec.ValidationError as error:
+        raise UnreadableError(f"{name} is JSON, but not a notebook: {error}.") from None
+    except RecursionError:
+        raise UnreadableError(f"{name} is not a notebook: its JSON is nested too deeply.") from None
+    if notebook.cells is None and notebook.worksheets is None:
+        raise UnreadableError(f"{name} is JSON, but not a notebook: it has no cells.")
+    every = notebook.cells or [cell for sheet in notebook.worksheets or () for cell in sheet.cells]
+    cells = tuple(
+        Cell(number, _plain_line_ends(source if isinstance(source, str) else "".join(source)))
+        for number, cell in enumerate(every, 1)
+        if cell.cell_type == "code" and (source := cell.source or cell.input)
+    )
+    if not cells:
+        raise UnreadableError(f"{name} is an empty notebook: it has no code.")
+    _check_amount(name, sum(len(cell.text) for cell in cells))
+    return cells
+
+
+def _decode_notebook(name: str, data: bytes) -> _Notebook:
+    try:
+        return _NOTEBOOK.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        import json
+
+    # Jupyter writes and opens more than strict JSON: NaN, and half of an emoji in a cut output.
+    text = data.decode(errors="replace")
+    try:
+        loose = json.loads(text, parse_constant=str, parse_int=str, parse_float=str, strict=False)
+    except json.JSONDecodeError as error:
+        if "\n<<<<<<< " in text:
+            cause = "it holds an unresolved git merge conflict"
+        elif error.pos >= len(text.rstrip()) - len("false") or error.msg.startswith("Unterminated"):
+            cause = "its JSON is cut off, as when a download or upload did not finish"
+        else:
+            cause = f"its JSON is invalid at line {error.lineno}"
+        raise UnreadableError(f"{name} is a damaged notebook: {cause}.") from None
+    return _NOTEBOOK.decode(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
