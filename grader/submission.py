@@ -41,6 +41,7 @@ class Receipt(Struct, frozen=True):
     late: bool | None = None  # None where the site does not say
     commit: str | None = None
     replacement: str | None = None  # the name of the file that staff supplied instead
+    site_folder: str | None = None  # the name under which Moodle takes feedback back
 
 
 class Submission(Struct, frozen=True):

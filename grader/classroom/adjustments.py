@@ -1,0 +1,84 @@
+"""Points that staff add or take away, kept in a CSV file that they edit."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from grader.intake.filenames import fold
+from grader.intake.spreadsheets import Row, Sheet, heading, number, read_sheet
+from grader.result import Adjustment, Result
+
+_COLUMNS = ("student", "points", "reason")
+
+
+def read_adjustments(path: Path, students: Collection[str]) -> dict[str, tuple[Adjustment, ...]]:
+    """Each student's adjustments, in the file's order. A file that does not exist holds none."""
+    if not path.exists():
+        return {}
+    sheet = read_sheet(path, lambda row: len(_columns(row)), "the columns student, points and reason")
+    if not sheet.rows:
+        return {}
+    student, points, reason = _columns(sheet.header)
+    if reason != len(sheet.header.cells) - 1:
+        sheet.require_aligned()
+    ids = _spellings(students)
+    found: dict[str, list[Adjustment]] = defaultdict(list)
+    for row in sheet.rows:
+        adjustment = Adjustment(_points(sheet, row, points), _reason(sheet, row, reason))
+        found[_student(sheet, row, student, ids)].append(adjustment)
+    return {student: tuple(adjustments) for student, adjustments in found.items()}
+
+
+def adjusted(result: Result, adjustments: tuple[Adjustment, ...]) -> Result:
+    """The result with these adjustments in place of any that it had. docs/gradebooks.md gives the rules."""
+    if not adjustments and not result.adjustments:
+        return result
+    score = result.raw_score
+    change = math.fsum(adjustment.points for adjustment in adjustments)
+    if score is not None and adjustments:
+        score = max(0.0, round(score + change, 6))
+    elif score is None and change > 0 and any(flag.kind == "no_submission" for flag in result.flags):
+        score = round(change, 6)
+    return replace(result, score=score, adjustments=adjustments)
+
+
+def _columns(header: Row) -> list[int]:
+    titles = [heading(cell) for cell in header.cells]
+    return [titles.index(title) for title in _COLUMNS] if set(_COLUMNS) <= set(titles) else []
+
+
+def _spellings(students: Collection[str]) -> dict[str, set[str]]:
+    """The students that each cell could mean. A spreadsheet drops the zeros before a number."""
+    ids: dict[str, set[str]] = defaultdict(set)
+    for student in students:
+        ids[fold(student).strip().lstrip("0" if student.isdigit() else "")].add(student)
+    return ids | {fold(student): {student} for student in students}
+
+
+def _student(sheet: Sheet, row: Row, column: int, ids: dict[str, set[str]]) -> str:
+    cell = fold(row[column])
+    fitting = ids.get(cell) or ids.get(cell.removeprefix("'").strip(), set())
+    if len(fitting) != 1:
+        raise sheet.error(row, f"no student has the id {row[column]!r}. Copy it from grades.csv.")
+    return min(fitting)
+
+
+def _points(sheet: Sheet, row: Row, column: int) -> float:
+    points = number(row[column])
+    if points is None:
+        raise sheet.error(row, f"{row[column]!r} is not a clear number of points. Write it as 2.5 or -10.")
+    return points
+
+
+def _reason(sheet: Sheet, row: Row, column: int) -> str:
+    if not row[column]:
+        raise sheet.error(row, "an adjustment needs a reason.")
+    if sheet.separator == "," and row[column].isdigit():
+        raise sheet.error(
+            row, f"the reason is {row[column]!r}. If that is part of the points, write 2.5 for 2,5."
+        )
+    last = column == len(sheet.header.cells) - 1
+    return f"{sheet.separator} ".join(row.cells[column:]) if last else row[column]  # typed without quotes

@@ -1,0 +1,72 @@
+"""Turns the files, folders and zips that an instructor names into one submission a student."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+from grader.errors import SubmissionError, UsageError
+from grader.intake.attempts import Attempt, latest
+from grader.intake.entries import DiskEntry
+from grader.intake.filenames import is_zip
+from grader.intake.folders import read_parts
+from grader.intake.ids import unique_ids
+from grader.intake.layouts import find_attempts, plain
+from grader.intake.replacements import with_replacements
+from grader.intake.zips import open_zip
+from grader.submission import Flag, Receipt, Submission
+
+
+def find_submissions(
+    paths: Sequence[Path],
+    *,
+    assignment: str,
+    roster: Path | None = None,
+    replacements: Path | None = None,
+    exclude: Sequence[Path] = (),
+) -> list[Submission]:
+    """Every student of the class, sorted by id. No student's code is read until `Submission.read`."""
+    excluded = {os.path.realpath(path) for path in (*exclude, roster, replacements) if path}
+    by_owner: dict[str, list[Attempt]] = defaultdict(list)
+    for path in dict.fromkeys(Path(os.path.realpath(path.parent), path.name) for path in paths):
+        for attempt in _attempts_at(path, assignment, excluded):
+            by_owner[attempt.owner].append(attempt)
+    if not by_owner:
+        raise UsageError(f"There are no submissions in {', '.join(map(str, paths))}.")
+    counted = [latest(attempts) for attempts in by_owner.values()]
+    # Only the end of a path sets namesakes apart, so that their ids survive a move of the course.
+    ids = unique_ids([(attempt.student, "/".join(attempt.owner.split("/")[-2:])) for attempt in counted])
+    submissions = [_submission(student, attempt) for student, attempt in zip(ids, counted, strict=True)]
+    if roster:
+        from grader.intake.roster import with_roster
+
+        submissions = with_roster(submissions, roster)
+    if replacements:
+        submissions = with_replacements(submissions, replacements)
+    return sorted(submissions, key=lambda submission: submission.student)
+
+
+def _attempts_at(path: Path, assignment: str, excluded: Collection[str]) -> list[Attempt]:
+    try:
+        entry = DiskEntry.at(path, excluded)
+        if entry.kind == "folder":
+            return find_attempts(entry, path.resolve().as_posix(), assignment)
+        if entry.kind == "file" and is_zip(entry.name):
+            return find_attempts(open_zip(entry.name, path), path.with_suffix("").as_posix(), assignment)
+    except OSError as error:
+        raise UsageError(f"{path} could not be read: {error.strerror}.") from error
+    except SubmissionError as error:
+        raise UsageError(str(error)) from error
+    return [plain(entry, path.parent.as_posix(), Receipt())]
+
+
+def _submission(student: str, attempt: Attempt) -> Submission:
+    if not attempt.parts:
+        return Submission(student, None, attempt.receipt, (Flag("no_submission", "Nothing was handed in."),))
+    flags = attempt.flags
+    if student != attempt.student and attempt.receipt.identity.site is None:
+        name = attempt.parts[0][1].name
+        message = f"This is {name}. Another submission has the same name, and may be the same student's."
+        flags = (*flags, Flag("ambiguous_identity", message))
+    return Submission(student, partial(read_parts, attempt.parts), attempt.receipt, flags)

@@ -1,0 +1,105 @@
+"""Reads one student's files, within the limits."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from grader.errors import RefusedError, UnreadableError
+from grader.intake import limits
+from grader.intake.entries import DiskEntry, Entry
+from grader.intake.filenames import is_code, is_zip, without_junk
+
+# An entry, and the path that it has in the submission. A folder with the path "" is the submission.
+Part = tuple[str, Entry]
+
+
+def read_folder(folder: Path) -> Mapping[str, bytes]:
+    """The files of one student's own folder, by relative POSIX path."""
+    try:
+        entry = DiskEntry.at(folder)
+    except OSError as error:
+        raise UnreadableError(f"{folder} could not be read: {error.strerror}.") from error
+    return read_parts([whole(entry)])
+
+
+def whole(entry: Entry) -> Part:
+    """The part for a file, folder or zip that is all of a submission."""
+    return ("" if entry.kind == "folder" else entry.name), entry
+
+
+def read_parts(parts: Iterable[Part]) -> Mapping[str, bytes]:
+    reader = _Reader()
+    for path, entry in parts:
+        reader.add(path, entry, within=entry, depth=0, zips=0)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._code: dict[str, Entry] = {}
+        self._data: dict[str, Entry] = {}
+        self._bad_zips: list[UnreadableError] = []
+        self._entries = 0
+        self._bytes = 0
+
+    def add(self, path: str, entry: Entry, within: Entry, depth: int, zips: int) -> None:
+        self._entries += 1
+        if self._entries > limits.ENTRIES:
+            raise RefusedError(f"The submission is past the limit of {limits.ENTRIES:,} files and folders.")
+        if depth > limits.FOLDER_DEPTH:
+            raise RefusedError(f"Folders are nested past the limit of {limits.FOLDER_DEPTH} levels.")
+        if entry.kind == "outside":
+            raise RefusedError(f"The zip's entry {entry.name} leaves the submission.")
+        if entry.kind == "special":
+            raise RefusedError(f"{path} is not an ordinary file.")
+        if entry.kind == "link":
+            if target := entry.target(within):
+                self.add(path, target, within, depth, zips)
+        elif entry.kind == "folder":
+            for child in without_junk(entry.children()):
+                self.add(f"{path}/{child.name}" if path else child.name, child, within, depth + 1, zips)
+        elif is_zip(path):
+            self._add_zip(path, entry, depth, zips + 1)
+        elif is_code(path):
+            self._code[self._free(path)] = entry
+        else:
+            self._data.setdefault(path, entry)
+
+    def _add_zip(self, path: str, entry: Entry, depth: int, zips: int) -> None:
+        from grader.intake.zips import open_zip
+
+        if zips > limits.ZIP_DEPTH:
+            raise RefusedError(f"Zips are nested past the limit of {limits.ZIP_DEPTH} levels.")
+        try:
+            root = open_zip(entry.name, self._read(entry))
+        except UnreadableError as error:
+            self._bad_zips.append(error)
+            return
+        # A zip that was handed in is unpacked in place, so that a helper sent beside it can be imported.
+        self.add(path if depth else "", root, root, depth, zips)
+
+    def _free(self, path: str) -> str:
+        """The path, or one in a numbered folder if a zip's file has the same path as another."""
+        return path if path not in self._code else f"{len(self._code)}.zip/{path}"
+
+    def _read(self, entry: Entry) -> bytes:
+        content = entry.read()
+        self._bytes += len(content)
+        if self._bytes > limits.TOTAL_BYTES:
+            raise RefusedError(
+                f"The submission's code and zips are past the limit of {limits.TOTAL_BYTES // limits.MB} MB."
+            )
+        return content
+
+    def finish(self) -> dict[str, bytes]:
+        if self._bad_zips and not self._code:
+            raise self._bad_zips[0]
+        files = {path: self._read(entry) for path, entry in self._code.items()}
+        room = limits.DATA_BYTES
+        for size, path in sorted((e.size(), path) for path, e in self._data.items())[: limits.DATA_FILES]:
+            if size > min(room, limits.DATA_FILE_BYTES):
+                break
+            room -= size
+            files[path] = self._data[path].read()
+        if self._data and not files:
+            raise UnreadableError(f"{next(iter(self._data))} is not a script or a notebook.")
+        return files

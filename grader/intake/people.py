@@ -1,0 +1,85 @@
+"""Reads who each row of a roster or a gradebook is."""
+
+import re
+
+from grader.intake.spreadsheets import Row, Sheet, heading
+from grader.submission import Identity
+
+_HEADINGS = {
+    "submission": "submission submissionid",
+    "canvas_id": "canvasid canvasuserid",
+    "student_id": "sisuserid sisid orgdefinedid studentid studentnumber studentno idnumber sid id userid "
+    "matriculationnumber matrikelnummer idnummer numérodidentification númerodeid uid rollno rollnumber",
+    "username": "username sisloginid loginid login netid user benutzername anmeldename nomdutilisateur "
+    "nombredeusuario identifier rosteridentifier",
+    "github": "githubusername github githublogin githubid",
+    "repository": "studentrepositoryname repository repo",
+    "email": "email emailaddress mail studentemail emailadresse adressedecourriel courriel "
+    "direccióndecorreo correo correoelectrónico endereçodeemail emailadres",
+    "name": "fullname name studentname student displayname sortablename lastnamefirstname vollständigername "
+    "nomcomplet nombrecompleto nomecompleto volledigenaam",
+    "first": "firstname first givenname givennames forename vorname prénom nombre nome voornaam",
+    "last": "lastname last surname familyname nachname nom nomdefamille apellido apellidos sobrenome "
+    "cognome achternaam",
+}
+_FIELDS = {title: (field, rank) for field, all in _HEADINGS.items() for rank, title in enumerate(all.split())}
+_IDS = ("submission", "canvas_id", "moodle_id", "student_id", "username", "github", "repository")
+_PARTICIPANT = re.compile(r"[^\W\d][^\d@]*?\s?(\d+)")
+
+EXPECTED = "a name, an email, a username or a student id"
+
+
+def columns(header: Row) -> dict[str, int]:
+    """Which column holds each field of an identity."""
+    titles = [heading(cell) for cell in header.cells]
+    known = sorted((_FIELDS[title], column) for column, title in enumerate(titles) if title in _FIELDS)
+    found = {field: column for (field, _), column in reversed(known)}
+    if {"student", "id"} <= set(titles) and {"section", "sisuserid", "sisloginid"} & set(titles):
+        found["canvas_id"] = titles.index("id")
+        if found["student_id"] == found["canvas_id"]:
+            del found["student_id"]
+    if "student" in titles and titles.index("student") not in found.values():
+        found.setdefault("submission", titles.index("student"))
+    if "first" in found and "last" not in found and "name" in found and titles[found["name"]] == "name":
+        found["last"] = found.pop("name")  # as in "Vorname, Name"
+    return found
+
+
+def recognise(row: Row) -> int:
+    return len(columns(row))
+
+
+def is_moodle_worksheet(sheet: Sheet) -> bool:
+    """Told by the first column, `Participant 123`, because its headings follow the user's language."""
+    titled = heading(sheet.header[0]) in ("identifier", "id", "identifiant", "identificador", "identificatie")
+    words = {row[0].rstrip("0123456789") for row in sheet.rows if _PARTICIPANT.fullmatch(row[0])}
+    participant = re.compile(r"partic|teilnehm|deelnem|partecip", re.IGNORECASE)
+    return titled and len(words) == 1 and bool(participant.match(words.pop()))
+
+
+def is_points_row(row: Row) -> bool:
+    """Canvas's row of each column's maximum."""
+    return "pointspossible" in heading(row[0])
+
+
+def read_people(sheet: Sheet) -> dict[Row, Identity]:
+    sheet.require_aligned()
+    found = columns(sheet.header)
+    moodle = is_moodle_worksheet(sheet)
+    people = {}
+    for row in sheet.rows:
+        values = {
+            field: _plain(row[column]) for field, column in found.items() if not (moodle and column == 0)
+        }
+        if moodle and (participant := _PARTICIPANT.fullmatch(row[0])):
+            values["moodle_id"] = participant[1]
+        name = values.get("name") or f"{values.get('first', '')} {values.get('last', '')}".strip()
+        ids = {field: values[field] for field in _IDS if values.get(field)}
+        if (name or ids or values.get("email")) and not is_points_row(row):
+            people[row] = Identity(name or None, values.get("email") or None, ids=ids)
+    return people
+
+
+def _plain(cell: str) -> str:
+    """Without the marks by which Brightspace and spreadsheets keep an id as text."""
+    return " ".join(re.sub(r"""^[#']|^="(.*)"$""", r"\1", cell).split())

@@ -1,0 +1,72 @@
+"""Blackboard: `<assignment>_<username>_attempt_<time>_<file name>`, with a `.txt` record of each attempt."""
+
+import re
+from collections import defaultdict
+from datetime import datetime
+from os.path import commonprefix
+
+from grader.errors import SubmissionError
+from grader.intake import limits
+from grader.intake.attempts import Attempt
+from grader.intake.entries import Entry
+from grader.submission import Identity, Receipt
+
+_NAME = re.compile(
+    r"(?P<who>.+?_.+?)_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:\.txt|_(?P<file>.+))", re.DOTALL | re.ASCII
+)
+# By shape and not by label, since the labels follow the instructor's language.
+_STUDENT = re.compile(r"[^:\n]*: *(?P<name>.*) \((?P<username>[^()\n]+)\)\s*$", re.MULTILINE)
+_FILE_PAIR = re.compile(r"^\t[^:\n]+: (.+?)\r?\n\t[^:\n]+: (.+?)\r?$", re.MULTILINE)
+
+
+def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
+    attempts: dict[tuple[str, str], dict[Entry, str | None]] = defaultdict(dict)
+    for entry in entries:
+        if "_attempt_" in entry.name and (match := _NAME.fullmatch(entry.name)):
+            attempts[match["who"], match["time"]][entry] = match["file"]
+    records = {key: _record(files) for key, files in attempts.items()}
+    title = _title(records)
+    by_name = {entry.name: entry for entry in entries}
+    taken: dict[Entry, list[Attempt]] = {}
+    for (who, time), files in attempts.items():
+        record = records[who, time]
+        for original, stored in _FILE_PAIR.findall(record):
+            # A student's comment can imitate a pair, so it must not claim a classmate's file.
+            if stored in by_name and (by_name[stored] in files or not _NAME.fullmatch(stored)):
+                files[by_name[stored]] = re.split(r"[/\\]", original)[-1].strip(". ") or stored
+        student = _STUDENT.match(record)
+        username = student["username"] if student else who.removeprefix(title)
+        identity = Identity(student["name"] if student else None, None, "blackboard", {"username": username})
+        parts = tuple((name, entry) for entry, name in files.items() if name)
+        text_entry = tuple(("submission.txt", entry) for entry in files)
+        receipt = Receipt(identity, _iso(time))
+        order = int(time.replace("-", ""))
+        taken |= {entry: [] for entry in files}
+        taken[next(iter(files))] = [
+            Attempt(username, f"blackboard {username}", parts or text_entry, receipt, order)
+        ]
+    return taken
+
+
+def _record(files: dict[Entry, str | None]) -> str:
+    try:
+        records = (entry.read(limits.MB) for entry, name in files.items() if name is None)
+        return next(records, b"").decode("utf-8-sig", "replace")
+    except SubmissionError:
+        return ""
+
+
+def _title(records: dict[tuple[str, str], str]) -> str:
+    """What comes before every username. Both may hold underscores."""
+    for (who, _), record in records.items():
+        if (student := _STUDENT.match(record)) and who.endswith(student["username"]):
+            return who.removesuffix(student["username"])
+    shared = commonprefix([who for who, _ in records])  # noqa: RUF071 (these are not paths)
+    return shared[: shared.rfind("_") + 1]
+
+
+def _iso(time: str) -> str | None:
+    try:
+        return datetime.fromisoformat(f"{time[:10]}T{time[11:].replace('-', ':')}").isoformat()
+    except ValueError:
+        return None

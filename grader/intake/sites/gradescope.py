@@ -1,0 +1,47 @@
+"""Gradescope: `submission_<id>/` folders, and `submission_metadata.yml`, which says whose they are."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from grader.errors import SubmissionError, UsageError
+from grader.intake.attempts import Attempt
+from grader.intake.entries import Entry
+from grader.intake.folders import whole
+from grader.submission import Identity, Receipt
+
+METADATA = "submission_metadata.yml"
+
+# Each submission's earlier results, which are nearly all of the file and slow to parse.
+_UNUSED = re.compile(rb"^  :(?:results|history):.*\n(?:(?:   |  - ).*\n|\r?\n)*", re.MULTILINE)
+
+
+def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
+    metadata = next((entry for entry in entries if entry.name == METADATA), None)
+    if metadata is None:
+        return {}
+    import yaml
+
+    try:
+        # The base loader keeps every value as text, so that the student id 0123 is not read as octal.
+        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+        records = yaml.load(_UNUSED.sub(b"", metadata.read()), loader)
+        taken = {e: _attempts(e, records[e.name]) for e in entries if e.name in records}
+    except (yaml.YAMLError, SubmissionError, AttributeError, TypeError, ValueError) as error:
+        raise UsageError(f"Gradescope's {METADATA} is damaged. Export the submissions again.") from error
+    return {entry: attempts for entry, attempts in taken.items() if attempts} | {metadata: []}
+
+
+def _attempts(entry: Entry, record: dict[str, Any]) -> list[Attempt]:
+    """One for each member of the group."""
+    created = re.sub(r" (?=[-+Z])", "", record.get(":created_at", ""))
+    time = datetime.fromisoformat(created) if created else None
+    order = time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else 0
+    attempts = []
+    for person in record.get(":submitters") or ():
+        name, email, sid = (person.get(key, "").strip() or None for key in (":name", ":email", ":sid"))
+        identity = Identity(name, email, "gradescope", {"student_id": sid} if sid else {})
+        student = email or sid or f"{name or ''}_{entry.name}"
+        receipt = Receipt(identity, time.isoformat() if time else None)
+        attempts.append(Attempt(student, f"gradescope {student}", (whole(entry),), receipt, order))
+    return attempts

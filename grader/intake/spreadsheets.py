@@ -1,0 +1,148 @@
+"""Reads a CSV file as people and spreadsheets save it, and changes single cells of it."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from grader.errors import UsageError
+from grader.intake import limits
+from grader.intake.filenames import fold
+
+_SEPARATORS = ",;\t|"
+# A few accented names are too little to tell Europe's code pages apart, so only the commonest is offered.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 mac_roman gb18030"
+_TITLE_ROWS = 50
+_LARGEST = 100 * limits.MB
+_NUMBER = re.compile(r"[-+]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d\d?)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+class Row(Struct, frozen=True):
+    line: int  # from 1
+    start: int  # where it begins in the sheet's text
+    cells: tuple[str, ...]  # trimmed, and without the empty ones at the end
+
+    def __getitem__(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+class Sheet(Struct, frozen=True):
+    path: Path
+    text: str
+    encoding: str
+    separator: str
+    header: Row
+    rows: tuple[Row, ...]  # below the header, without empty ones
+
+    def error(self, row: Row, message: str) -> UsageError:
+        return UsageError(f"{self.path}, line {row.line}: {message}")
+
+    def require_aligned(self) -> None:
+        for row in self.rows:
+            if len(row.cells) > len(self._fields(self.header)):
+                raise self.error(
+                    row,
+                    f"there are more cells than headings. Quote any value that holds {self.separator!r}.",
+                )
+
+    def edited(self, column: int, values: Mapping[Row, str]) -> bytes:
+        """The file with new values in one column, and every other byte as it was."""
+        pieces, done = [], 0
+        for row in sorted(values, key=lambda row: row.start):
+            fields = self._fields(row)
+            lacking = max(0, column + 1 - len(fields))
+            start, end = (fields[-1].end(),) * 2 if lacking else fields[column].span()
+            quoted = self.separator in values[row] or self.text.startswith('"', start)
+            pieces += [self.text[done:start], self.separator * lacking]
+            pieces.append(f'"{values[row]}"' if quoted else values[row])
+            done = end
+        return "".join([*pieces, self.text[done:]]).encode(self.encoding)
+
+    def _fields(self, row: Row) -> list[re.Match[str]]:
+        """Where each cell is written, which the csv module does not tell."""
+        field = re.compile(rf'(?: *"(?:[^"]|"")*+")?[^{re.escape(self.separator)}\r\n]*')
+        found: list[re.Match[str]] = []
+        position = row.start
+        while match := field.match(self.text, position):
+            found.append(match)
+            if not self.text.startswith(self.separator, match.end()):
+                break
+            position = match.end() + 1
+        return found
+
+
+def heading(cell: str) -> str:
+    """A column's title without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", fold(cell))
+
+
+def number(cell: str) -> float | None:
+    """The number, with a decimal point or comma. None if it is not one, or could be two, as 1,250 could."""
+    text = re.sub(r"^'?([-+]?)\s*", r"\1", fold(cell).replace("−", "-").replace("–", "-"))
+    if not _NUMBER.fullmatch(text) or _THOUSANDS.fullmatch(text):
+        return None
+    return float(text.replace(",", "."))
+
+
+def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sheet:
+    """The table in a file. Its header is the first row in which `recognise` counts the most known columns.
+
+    `expected` says what the header should hold. A file with no text at all gives no rows.
+    """
+    text, encoding = _read_text(path)
+    best, separator, header = 0, ",", Row(0, 0, ())
+    for candidate in _SEPARATORS:
+        with suppress(csv.Error):
+            for row in islice(_rows(text, candidate, 0, 1, strict=False), _TITLE_ROWS):
+                if (known := recognise(row)) > best:
+                    best, separator, header = known, candidate, row
+    if not best:
+        if text.strip(f"\ufeff \r\n{_SEPARATORS}"):
+            raise UsageError(f"{path} has no header row with {expected}.")
+        return Sheet(path, text, encoding, separator, header, ())
+    rows = [header]
+    try:
+        for row in _rows(text, separator, header.start, header.line, strict=True):
+            rows.append(row)
+    except csv.Error as error:
+        raise UsageError(f"{path}: a quotation mark after line {rows[-1].line} is not paired.") from error
+    return Sheet(path, text, encoding, separator, header, tuple(r for r in rows if r.cells != header.cells))
+
+
+def _read_text(path: Path) -> tuple[str, str]:
+    import chardet
+
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise UsageError(f"{path} could not be read: {error.strerror}.") from error
+    if len(content) > _LARGEST:
+        raise UsageError(f"{path} is past the limit of {_LARGEST // limits.MB} MB.")
+    found = chardet.detect(content, max_bytes=_LARGEST, include_encodings=_ENCODINGS.split())
+    try:
+        return content.decode(encoding := found["encoding"] or "utf-8"), encoding
+    except UnicodeError as error:
+        raise UsageError(
+            f"{path} is not CSV text. In a spreadsheet program, save it as CSV UTF-8."
+        ) from error
+
+
+def _rows(text: str, separator: str, start: int, first_line: int, *, strict: bool) -> Iterator[Row]:
+    stream = io.StringIO(text, newline="")
+    start = stream.seek(start or int(text.startswith("\ufeff")))
+    reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first_line
+    for raw in reader:
+        cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Row(line, start, tuple(cells))
+        line, start = first_line + reader.line_num, stream.tell()
