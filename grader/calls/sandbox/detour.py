@@ -19,6 +19,8 @@ class Detours:
     def __init__(self, folders: Sequence[str], user: int | None) -> None:
         self._folders = folders
         blocked = _out_of_reach(folders, user) if os.geteuid() == 0 else []
+        if user is not None:  # another run may yet close a folder above them
+            blocked = [folder for folder in folders if folder in blocked or not folder.startswith("/usr/")]
         self._names = {folder: f"{DESCRIPTORS}{os.open(folder, os.O_PATH)}" for folder in blocked}
 
     def to(self, entry: str) -> str:

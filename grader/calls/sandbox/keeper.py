@@ -40,14 +40,13 @@ def main() -> None:
             if (pid := os.fork()) == 0:
                 _become_server(settings, scratch, user, channel_fd, wait_fd)
             os.close(channel_fd)
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
             try:
                 # Read only now, so that the server's memory never holds the names of students' files.
                 with os.fdopen(private_fd, "rb") as file:
                     private = msgspec.msgpack.decode(file.read(), type=list[bytes])
                 if user is not None:
-                    _close_all(
-                        scene, [*map(os.fsdecode, private), settings.temporary_folder, *WORLD_WRITABLE]
-                    )
+                    _close_all(scene, _paths_to_close(private, settings))
                 os.write(go_fd, b".")
                 os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
             finally:
@@ -92,10 +91,25 @@ def _own_user() -> Iterator[tuple[Path, int]]:
     raise OSError(f"all {len(SANDBOX_USERS)} of its user ids are in use")
 
 
-def _close_all(scene: ExitStack, names: list[str]) -> None:
+def _paths_to_close(private: list[bytes], settings: Settings) -> set[Path]:
+    names = (*map(os.fsdecode, private), settings.temporary_folder, *WORLD_WRITABLE)
+    paths = {Path(name).resolve() for name in names if Path(name).exists()}
+    # From a detour into a closed folder, ".." would reach what lies beside Python there.
+    python = {Path(folder) for folder in settings.python_folders}
+    for folder in python:
+        if python.isdisjoint(folder.parents):
+            above = (
+                folder.parents[1] if folder.name == sys.platlibdir and folder.parents[1:] else folder.parent
+            )
+            if not paths.isdisjoint(above.parents):
+                paths.add(above)
+    return paths
+
+
+def _close_all(scene: ExitStack, paths: set[Path]) -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    for path in {Path(name).resolve() for name in names if Path(name).exists()}:
+    for path in paths:
         if STATE.is_relative_to(path):
             raise OSError(f"{path} cannot be closed to students' code; move the files into a folder below it")
         # Where a path cannot be changed, as on a read-only mount, closing a folder above it does as well.

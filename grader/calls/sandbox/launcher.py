@@ -56,14 +56,15 @@ class Sandbox:
         self._ready: Ready | None = None
         self._running: _Process | None = None
         python = python_folders(packages, self._private)
+        temporary = Path(tempfile.gettempdir()).resolve()
         settings = Settings(
             packages=list(packages),
             given=given,
             memory_mb=memory_mb,
             landlock=self._landlock,
             python_folders=[str(folder) for folder in python],
-            readable=[str(path) for path in readable_paths(python, self._private)],
-            temporary_folder=tempfile.gettempdir(),
+            readable=[str(path) for path in readable_paths(python, [*self._private, temporary])],
+            temporary_folder=str(temporary),
         )
         self._channel, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         private_read, private_write = os.pipe()

@@ -48,7 +48,7 @@ def _close(fd: int) -> None:
     if not status.st_mode & stat.S_IRWXO:
         return
     try:
-        rights = _read_acl(fd)
+        rights = _read_acl(fd, status.st_mode)
         rights[NAMED_GROUP, SANDBOX_GROUP] = 0
         # Linux ignores a list whose mask is empty.
         rights.setdefault((MASK, NO_ID), rights[GROUP, NO_ID] or rights[OTHERS, NO_ID])
@@ -64,20 +64,19 @@ def _reopen(fd: int) -> None:
     if status.st_gid == SANDBOX_GROUP:
         _give_group_back(fd, status)
         return
-    rights = _read_acl(fd)
+    rights = _read_acl(fd, status.st_mode)
     if rights.pop((NAMED_GROUP, SANDBOX_GROUP), None) is not None:
         if not any(kind in (NAMED_USER, NAMED_GROUP) for kind, _ in rights):
             rights[GROUP, NO_ID] &= rights.pop((MASK, NO_ID))
         _write_acl(fd, rights)
 
 
-def _read_acl(fd: int) -> Rights:
+def _read_acl(fd: int, mode: int) -> Rights:
     try:
         entries = os.getxattr(fd, ACL).removeprefix(ACL_HEADER)
     except OSError as error:
         if error.errno != errno.ENODATA:
             raise
-        mode = os.fstat(fd).st_mode
         return {(OWNER, NO_ID): mode >> 6 & 7, (GROUP, NO_ID): mode >> 3 & 7, (OTHERS, NO_ID): mode & 7}
     return {(kind, who): rights for kind, rights, who in ACL_ENTRY.iter_unpack(entries)}
 
@@ -90,14 +89,15 @@ def _write_acl(fd: int, rights: Rights) -> None:
 def _take_group(fd: int, status: os.stat_result) -> None:
     """On a file system without lists: the path goes to our group, which gets no rights on it."""
     if status.st_gid != SANDBOX_GROUP:
-        with suppress(FileExistsError):  # a link is made whole or not at all
-            _record(status).symlink_to(f"{status.st_gid} {stat.S_IMODE(status.st_mode)}")
+        draft = STATE / f"draft-{os.getpid()}"
+        draft.write_bytes(b"%d %d" % (status.st_gid, stat.S_IMODE(status.st_mode)))
+        draft.replace(_record(status))
         os.fchown(fd, -1, SANDBOX_GROUP)
     os.fchmod(fd, stat.S_IMODE(status.st_mode) & ~(stat.S_IRWXG | stat.S_ISGID))
 
 
 def _give_group_back(fd: int, status: os.stat_result) -> None:
-    group, mode = map(int, str(_record(status).readlink()).split())
+    group, mode = map(int, _record(status).read_bytes().split())
     os.fchmod(fd, mode)
     os.fchown(fd, -1, group)
     _record(status).unlink()
