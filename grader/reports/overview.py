@@ -1,7 +1,7 @@
 """A class in figures, for the terminal's summary and the class page."""
 
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -54,6 +54,7 @@ def overview_of(unordered: Iterable[Row]) -> Overview:
     rows = in_order(unordered)
     scores = [row.score for row in rows if row.score is not None]
     max_score = max((row.max_score for row in rows), default=0)
+    names = exercise_names(rows)
     flags = defaultdict(list)
     for row in rows:
         for flag in row.flags:
@@ -63,8 +64,8 @@ def overview_of(unordered: Iterable[Row]) -> Overview:
         scores=scores,
         max_score=max_score,
         spread=_spread(scores, max_score) if scores else None,
-        exercises=[_pass_rate(name, rows, len(scores)) for name in exercise_names(rows)],
-        mistakes=_ranked_mistakes(rows),
+        exercises=[_pass_rate(name, rows, len(scores)) for name in names],
+        mistakes=_ranked_mistakes(rows, names),
         # The rarest first, so that one fault is not buried under a hundred absences.
         flags=dict(sorted(flags.items(), key=lambda item: (len(item[1]), item[0]))),
     )
@@ -81,16 +82,16 @@ def _pass_rate(name: str, rows: list[Row], graded: int) -> PassRate:
     return PassRate(name, passed, sum(answer.score for answer in answers) / graded, answers[0].max_score)
 
 
-def _ranked_mistakes(rows: list[Row]) -> list[Mistake]:
+def _ranked_mistakes(rows: list[Row], names: list[str]) -> list[Mistake]:
     students: defaultdict[str, set[str]] = defaultdict(set)
-    exercises: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    exercises: defaultdict[str, set[str]] = defaultdict(set)
     for row in rows:
         for exercise in row.exercises:
             for title in exercise.mistakes:
                 students[title].add(row.student)
-                exercises[title][exercise.name] += 1
+                exercises[title].add(exercise.name)
     mistakes = (
-        Mistake(title, len(who), tuple(name for name, _ in exercises[title].most_common()))
+        Mistake(title, len(who), tuple(name for name in names if name in exercises[title]))
         for title, who in students.items()
     )
     return sorted(mistakes, key=lambda mistake: (-mistake.students, mistake.title))

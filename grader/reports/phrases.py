@@ -60,3 +60,12 @@ def tally(result: Result) -> str:
 
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def verdict(exercise: ExerciseResult) -> str:
+    """Why an exercise did not pass, in one line."""
+    reasons = [finding.message for finding in exercise.diagnosis]
+    if exercise.error:
+        reasons.append(exercise.error.message)
+    failed = ", ".join(check.name for check in exercise.checks if not check.passed)
+    return clipped(" ".join(" ".join(reasons).split()) or f"Failed: {failed or exercise.name}", 300)

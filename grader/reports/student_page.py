@@ -9,7 +9,6 @@ from grader.reports.phrases import status_of, tally
 from grader.result import CheckResult, ExerciseResult, Result, Status
 from grader.submission import Cell, Place
 
-
 Run = tuple[str, str | None]  # some lines of code, and an anchor if they are one marked line
 
 

@@ -22,7 +22,7 @@ from grader.reports.phrases import (
 from grader.result import ExerciseResult, Result
 from grader.submission import Problem
 
-Style = Literal["plain", "bold", "dark", "green", "red", "yellow", "cyan"]
+Style = Literal["plain", "bold", "dark", "green", "red", "yellow", "cyan", "snippet"]
 Line = tuple[str, Style]
 
 _BLANK: Line = ("", "plain")
@@ -47,7 +47,7 @@ def render_explanation(exercise: ExerciseResult) -> str:
 
 
 def render_remarks(result: Result) -> str:
-    """The flags, the notes on loading and the start of the output."""
+    """The notes on loading, the start of the output, and the flags."""
     return joined(_remarks(result), colour=False)
 
 
@@ -61,7 +61,7 @@ def _painted(text: str, style: Style) -> str:
         return text
     if style == "bold" or style == "dark":
         return colored(text, attrs=[style], force_color=True)
-    return colored(text, style, force_color=True)
+    return colored(text, "cyan" if style == "snippet" else style, force_color=True)
 
 
 def _result_lines(result: Result) -> Iterator[Line]:
@@ -126,15 +126,15 @@ def _example(exercise: ExerciseResult) -> Iterator[Line]:
         return
     yield "A small example:", "plain"
     for label, text in example_rows(exercise.counterexample, raised=exercise.error is not None):
-        style: Style = "green" if label == "expected" else "red" if label == "got" else "plain"
         for number, line in enumerate(text.splitlines()):
-            yield f"  {'' if number else label:<10}{line}", style
+            yield f"  {'' if number else label:<10}{line}", "plain"
 
 
 def _snippet(exercise: ExerciseResult) -> Iterator[Line]:
     if exercise.counterexample and exercise.counterexample.snippet:
         yield "To try it, paste this below your function:", "plain"
-        yield from _indented((line, "cyan") for line in exercise.counterexample.snippet.splitlines())
+        yield _BLANK
+        yield from ((line, "snippet") for line in exercise.counterexample.snippet.splitlines())
 
 
 def _remarks(result: Result) -> list[Line]:
@@ -177,7 +177,8 @@ def _prose(text: str, style: Style, label: str = "") -> Iterator[Line]:
 
 
 def _indented(lines: Iterable[Line]) -> list[Line]:
-    return [(f"  {text}", style) if text else _BLANK for text, style in lines]
+    # A snippet stays at the margin: pasted with an indent, it would become part of the function.
+    return [(f"  {text}" if text and style != "snippet" else text, style) for text, style in lines]
 
 
 def paragraphs(*blocks: Iterable[Line]) -> list[Line]:

@@ -28,7 +28,8 @@ DOUBLED = Finding(
 NAME_ERROR = Problem("NameError: name 'm' is not defined", Place("ada.py", 12, text=CODE.splitlines()[11]))
 HOSTILE = (
     "</pre></title></script><script>window.ran=1</script><img src=x onerror=window.ran=1>\"'"
-    "\x1b[2J\x1b]0;x\x07\x9b\x00\ufffe\u202e\r::error::a\n \t::add-mask::b\n##[error]c ```\n# d | [e](f) {{7*7}}"
+    "\x1b[2J\x1b]0;x\x07\x9b\x00\ufffe\u202e\r::error::a\n \t::add-mask::b\n##[error]c"
+    " ```\n# d | [e](f) {{7*7}}"
 )
 
 
@@ -109,7 +110,7 @@ def saying(text):
         notes=(problem,),
         code=(Cell(None, text),),
         output=text,
-        plots=(Plot(text, text, text), Plot(text, f"data:image/png;{text}", text)),
+        plots=(Plot(text, text, text), Plot(text, f"data:image/png,{text}", text)),
     )
 
 

@@ -1,0 +1,48 @@
+"""A result as Classroom 50's result.json."""
+
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from grader.errors import UsageError
+from grader.reports.phrases import status_of
+from grader.reports.stored import readable_json
+from grader.result import Result
+
+_VARIABLES = {
+    "classroom": "CLASSROOM",
+    "assignment": "ASSIGNMENT",
+    "submission": "SUBMISSION_TAG",
+    "commit": "COMMIT_URL",
+    "release": "RELEASE_URL",
+}
+
+
+def result_json(result: Result, environment: Mapping[str, str]) -> bytes:
+    if unset := [name for name in _VARIABLES.values() if not environment.get(name)]:
+        raise UsageError(f"result.json needs variables that Classroom 50's runner sets: {', '.join(unset)}.")
+    total = _whole(result.score or 0, result.max_score)
+    tests = [
+        {"test-name": each.name, "passed": status_of(each) == "passed", **_whole(each.score, each.max_score)}
+        for each in result.exercises
+    ]
+    if result.score is None or not tests:
+        # The format has no blank score, and a result with no tests would read as a pass.
+        tests = [{"test-name": "not graded: see the job's log", "passed": False, **total}]
+    return readable_json(
+        {
+            "schema": "classroom50/result/v1",
+            **{key: environment[name] for key, name in _VARIABLES.items()},
+            "review": environment.get("REVIEW_URL") or environment["COMMIT_URL"],
+            # Required by the schema; the runner replaces it with the commit's date.
+            "datetime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            **total,
+            "tests": tests,
+        }
+    )
+
+
+def _whole(score: float, max_score: float) -> dict[str, int]:
+    """The format holds only integers. Rounding never turns partial credit into full marks."""
+    top = math.ceil(round(max_score, 6))
+    return {"score": top if score >= max_score else max(min(round(score), top - 1), 0), "max-score": top}

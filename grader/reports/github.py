@@ -1,0 +1,108 @@
+"""A result for GitHub Actions: a job summary, and annotations on the student's lines."""
+
+import posixpath
+import re
+import textwrap
+from collections.abc import Iterator
+
+from grader.reports.inert import inert, unix_newlines
+from grader.reports.phrases import STATUS_WORDS, clipped, flag_title, heading, out_of, status_of
+from grader.reports.terminal import render_explanation, render_remarks
+from grader.result import ExerciseResult, Result
+from grader.submission import Place
+
+_Annotation = tuple[str, str, Place | None]  # the title, the message and where it belongs
+
+_SUMMARY_BYTES = 1_000_000  # GitHub drops a summary of more than 1 MiB
+_BLOCK_LENGTH = 20_000
+_MESSAGE_LENGTH = 4096
+_PER_LEVEL = 10  # GitHub shows no more annotations than this for a step
+_MESSAGE_ESCAPES = {ord("%"): "%25", ord("\n"): "%0A"}
+_PROPERTY_ESCAPES = {**_MESSAGE_ESCAPES, ord(":"): "%3A", ord(","): "%2C"}
+
+
+def job_summary(result: Result) -> str:
+    """Markdown in which all but our own words stand in code spans or blocks, where nothing is markup."""
+    parts, size = [], 0
+    for part in _summary_parts(result):
+        size += len(part.encode()) + 1
+        if size > _SUMMARY_BYTES:
+            parts.append("\nThe rest is in the job's log.\n")
+            break
+        parts.append(part)
+    return "\n".join(parts)
+
+
+def annotations(result: Result, folder: str) -> str:
+    """Workflow commands, one a line. `folder` leads from the repository's root to the result's files."""
+    errors: list[_Annotation] = []
+    notices: list[_Annotation] = []
+    for exercise in result.exercises:
+        title = f"{exercise.name} ({out_of(exercise.score, exercise.max_score)})"
+        definition = _definition(exercise, result)
+        if status_of(exercise) != "passed":
+            place = (exercise.error.place if exercise.error else None) or definition
+            errors.append((title, render_explanation(exercise), place))
+        elif exercise.advice:
+            notices.append((title, render_explanation(exercise), definition))
+    warnings: list[_Annotation] = [(flag_title(flag.kind), flag.message, None) for flag in result.flags]
+    warnings += [("while loading", note.message, note.place) for note in result.notes]
+    return "".join(
+        _command(level, title, message, place, folder)
+        for level, found in (("error", errors), ("warning", warnings), ("notice", notices))
+        for title, message, place in found[:_PER_LEVEL]
+    )
+
+
+def _summary_parts(result: Result) -> Iterator[str]:
+    yield f"## Score: {out_of(result.score, result.max_score)}\n"
+    yield _span(heading(result)) + (f" on {_span(result.file)}\n" if result.file else "\n")
+    if result.checks == "public":
+        yield "These are the public checks. This score is advice, not your grade.\n"
+    if result.exercises:
+        yield "| Exercise | Result | Points |\n|:--|:--|--:|"
+    for exercise in result.exercises:
+        status = status_of(exercise)
+        outcome = f"{'✅' if status == 'passed' else '❌'} {STATUS_WORDS[status]}"
+        yield f"| {_span(exercise.name)} | {outcome} | {out_of(exercise.score, exercise.max_score)} |"
+    for exercise in result.exercises:
+        if explanation := render_explanation(exercise):
+            yield f"\n### {_span(exercise.name)}\n\n{_block(explanation)}"
+    if remarks := render_remarks(result):
+        yield f"\n### Your file\n\n{_block(remarks)}"
+    yield ""
+
+
+def _span(text: str) -> str:
+    line = clipped(inert(text), 300).replace("\n", " ").replace("`", "'").replace("|", "¦")
+    return f"`{line or ' '}`"
+
+
+def _block(text: str) -> str:
+    """An indented block, which has no fence for the text to close."""
+    return textwrap.indent(clipped(text, _BLOCK_LENGTH), " " * 4)
+
+
+def _definition(exercise: ExerciseResult, result: Result) -> Place | None:
+    """The last definition of the exercise, which is the one that counts."""
+    start = re.compile(rf"(def|class)\s+{re.escape(exercise.name)}\b|{re.escape(exercise.name)}\s*=")
+    places = [
+        Place(result.file, number, cell.number)
+        for cell in result.code
+        for number, line in enumerate(unix_newlines(cell.text).split("\n"), 1)
+        if result.file and start.match(line)
+    ]
+    return places[-1] if places else None
+
+
+def _command(level: str, title: str, message: str, place: Place | None, folder: str) -> str:
+    properties = {}
+    if place:
+        properties["file"] = posixpath.normpath(posixpath.join(folder, place.file))
+        if place.cell is None:
+            properties["line"] = str(place.line)
+        else:  # a cell's lines are not the lines of the notebook's file
+            title = f"{title}, cell {place.cell}, line {place.line}"
+    properties["title"] = title
+    spelt = ",".join(f"{key}={inert(text).translate(_PROPERTY_ESCAPES)}" for key, text in properties.items())
+    return f"::{level} {spelt}::{clipped(inert(message), _MESSAGE_LENGTH).translate(_MESSAGE_ESCAPES)}\n"
