@@ -59,7 +59,7 @@ def _facts(result: Result) -> list[tuple[str, str]]:
 
 def _is_listed(place: Place, result: Result) -> bool:
     """False for a line of another of the student's files."""
-    return place.file in (result.file, (result.file or "").rpartition("/")[2]) and any(
+    return place.file == result.file and any(
         cell.number == place.cell and 1 <= place.line <= len(_lines(cell)) for cell in result.code
     )
 
