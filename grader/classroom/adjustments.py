@@ -1,6 +1,7 @@
 """Points that staff add or take away, kept in a CSV file that they edit."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -51,16 +52,23 @@ def _columns(header: Row) -> list[int]:
 
 
 def _spellings(students: Collection[str]) -> dict[str, set[str]]:
-    """The students that each cell could mean. A spreadsheet drops the zeros before a number."""
+    """The students that each cell could mean."""
     ids: dict[str, set[str]] = defaultdict(set)
     for student in students:
-        ids[fold(student).strip().lstrip("0" if student.isdigit() else "")].add(student)
-    return ids | {fold(student): {student} for student in students}
+        ids[_loosely(student)].add(student)
+    return ids
+
+
+def _loosely(student: str) -> str:
+    """Without what grades.csv changes to keep an id inert, and the zeros that a spreadsheet drops."""
+    plain = " ".join(re.sub(r"(^|;)'|[\x00-\x1f\x7f-\x9f]", r"\1 ", fold(student)).split()).replace("; ", ";")
+    return plain.lstrip("0") if plain.isdigit() else plain
 
 
 def _student(sheet: Sheet, row: Row, column: int, ids: dict[str, set[str]]) -> str:
-    cell = fold(row[column])
-    fitting = ids.get(cell) or ids.get(cell.removeprefix("'").strip(), set())
+    fitting = ids.get(_loosely(row[column]), set()) if row[column] else set()
+    if len(fitting) > 1:
+        fitting = {student for student in fitting if fold(student) == fold(row[column])}
     if len(fitting) != 1:
         raise sheet.error(row, f"no student has the id {row[column]!r}. Copy it from grades.csv.")
     return min(fitting)

@@ -41,7 +41,7 @@ def latest(attempts: Sequence[Attempt]) -> Attempt:
     for attempt in newest_first:
         if by_file or attempt.order == chosen.order:
             for path, entry in attempt.parts:
-                parts.setdefault(fold(path), (path, entry))
+                parts.setdefault(fold(path) if by_file else entry.name, (path, entry))
     passed_over = not by_file and chosen.order != newest_first[0].order
     flags = (*chosen.flags, _EARLIER) if passed_over else chosen.flags
     return replace(chosen, parts=tuple(parts.values()), flags=flags)

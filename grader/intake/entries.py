@@ -34,7 +34,8 @@ class Entry(ABC):
     def target(self, within: "Entry") -> "Entry | None":
         """The file that a link names, or None if it names no file. Refuses a link that leaves `within`."""
 
-    def read(self, limit: int = limits.FILE_BYTES) -> bytes:
+    def read(self, limit: int | None = None) -> bytes:
+        limit = limit or limits.FILE_BYTES
         if self.kind != "file":
             raise RefusedError(f"{self.name} is not an ordinary file.")
         size = self.size()

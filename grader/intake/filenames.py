@@ -7,6 +7,7 @@ from grader.intake.entries import Entry
 
 _CODE = re.compile(r"\.(?:py|ipynb)(?: ?\(\d+\))?(?:\.(?:py|ipynb|json|txt))*$", re.IGNORECASE)
 _SUFFIX = re.compile(r"(?:\.tar)?\.(?=\d*[a-z])[a-z\d]{1,5}$", re.IGNORECASE)
+_DOCUMENT = re.compile(r"\.(?:pdf|html?|docx?|rtf|odt|rar|7z|gz)$", re.IGNORECASE)
 _JUNK = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini", "icon\r"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
@@ -17,6 +18,11 @@ def is_code(name: str) -> bool:
 
 def is_zip(name: str) -> bool:
     return name[-4:].lower() == ".zip"
+
+
+def is_document(name: str) -> bool:
+    """Whether the file may hold the student's work in a form that cannot be graded."""
+    return _DOCUMENT.search(name) is not None
 
 
 def stem(entry: Entry) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from grader.errors import RefusedError, UnreadableError
 from grader.intake import limits
 from grader.intake.entries import DiskEntry, Entry
-from grader.intake.filenames import is_code, is_zip, without_junk
+from grader.intake.filenames import is_code, is_document, is_zip, without_junk
 
 # An entry, and the path that it has in the submission. A folder with the path "" is the submission.
 Part = tuple[str, Entry]
@@ -37,7 +37,7 @@ class _Reader:
     def __init__(self) -> None:
         self._code: dict[str, Entry] = {}
         self._data: dict[str, Entry] = {}
-        self._bad_zips: list[UnreadableError] = []
+        self._bad_zips: dict[str, UnreadableError] = {}
         self._entries = 0
         self._bytes = 0
 
@@ -72,14 +72,14 @@ class _Reader:
         try:
             root = open_zip(entry.name, self._read(entry))
         except UnreadableError as error:
-            self._bad_zips.append(error)
+            self._bad_zips[path] = error
             return
         # A zip that was handed in is unpacked in place, so that a helper sent beside it can be imported.
         self.add(path if depth else "", root, root, depth, zips)
 
     def _free(self, path: str) -> str:
-        """The path, or one in a numbered folder if a zip's file has the same path as another."""
-        return path if path not in self._code else f"{len(self._code)}.zip/{path}"
+        """The path, or one in a numbered folder if another zip or attempt had a file with that path."""
+        return path if path not in self._code else f"copy {len(self._code)}/{path}"
 
     def _read(self, entry: Entry) -> bytes:
         content = entry.read()
@@ -92,7 +92,7 @@ class _Reader:
 
     def finish(self) -> dict[str, bytes]:
         if self._bad_zips and not self._code:
-            raise self._bad_zips[0]
+            raise next(iter(self._bad_zips.values()))
         files = {path: self._read(entry) for path, entry in self._code.items()}
         room = limits.DATA_BYTES
         for size, path in sorted((e.size(), path) for path, e in self._data.items())[: limits.DATA_FILES]:
@@ -102,4 +102,7 @@ class _Reader:
             files[path] = self._data[path].read()
         if self._data and not files:
             raise UnreadableError(f"{next(iter(self._data))} is not a script or a notebook.")
+        # Named but empty, so that a stub beside one of them is flagged and not taken for an earned zero.
+        for path in (*self._bad_zips, *filter(is_document, self._data)):
+            files.setdefault(path, b"")
         return files

@@ -91,7 +91,9 @@ def _wrapped_class(outer: Entry, entries: list[Entry], assignment: str) -> Entry
         return None
     if _CLASS_NAME.search(name) or _is_download(inner):
         return inner
-    if _holds_assignment(inner, assignment) or outer.name == "submitted":
+    # A repository of the instructor's own holds a folder for each student, and no code of its own.
+    clone = any(e.name == ".git" for e in listing(inner)) and any(is_code(e.name) for e in contents(inner))
+    if clone or _holds_assignment(inner, assignment) or outer.name == "submitted":
         return None
     inside = contents(inner)
     work = [entry for entry in inside if entry.kind == "folder" or is_code(entry.name) or is_zip(entry.name)]

@@ -36,6 +36,7 @@ def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches
 
 class _Index:
     def __init__(self, rows: Sequence[Identity]) -> None:
+        self._names = [row.name or "" for row in rows]
         self._ids = [_ids(row) for row in rows]
         self._rows: dict[tuple[str, str], set[int]] = defaultdict(set)
         for number, row in enumerate(rows):
@@ -69,12 +70,23 @@ class _Index:
                 for row in self._rows.get(key, ())
                 if all(self._ids[row].get(kind, ids[kind]) == ids[kind] for kind in must_agree if kind in ids)
             }
+            if "moodle_id" in dict(keys):
+                fitting = {row for row in fitting if _same_name(identity.name or "", self._names[row])}
             if fitting:
                 # Among namesakes, a shared number decides, whatever its column is called.
                 return rank, {
                     row for row in fitting if {*self._ids[row].values()} & {*ids.values()}
                 } or fitting
         return len(tiers), set()
+
+
+def _same_name(in_download: str, in_worksheet: str) -> bool:
+    """A Moodle group's number may be some student's too, so the name must bear the number out."""
+    whole = _unaccented(_squashed(in_download))
+    # Letters beyond ASCII may have been garbled by a zip tool or a spreadsheet.
+    plain = {re.sub("[^a-z0-9]", "", name.lower()) for name in (in_download, in_worksheet)}
+    words = (_unaccented(_squashed(word)) for word in in_worksheet.split())
+    return not whole or len(plain) == 1 or all(word in whole for word in words)
 
 
 def _row_keys(row: Identity, ids: dict[str, str]) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import re
 
+from grader.intake.filenames import fold
 from grader.intake.spreadsheets import Row, Sheet, heading
 from grader.submission import Identity
 
@@ -26,7 +27,7 @@ _FIELDS = {title: (field, rank) for field, all in _HEADINGS.items() for rank, ti
 _IDS = ("submission", "canvas_id", "moodle_id", "student_id", "username", "github", "repository")
 _PARTICIPANT = re.compile(r"[^\W\d][^\d@]*?\s?(\d+)")
 
-EXPECTED = "a name, an email, a username or a student id"
+EXPECTED = "a column such as name, email, username or student id"
 
 
 def columns(header: Row) -> dict[str, int]:
@@ -46,15 +47,19 @@ def columns(header: Row) -> dict[str, int]:
 
 
 def recognise(row: Row) -> int:
-    return len(columns(row))
+    return len(columns(row)) + _has_moodle_dates(row)
 
 
 def is_moodle_worksheet(sheet: Sheet) -> bool:
-    """Told by the first column, `Participant 123`, because its headings follow the user's language."""
-    titled = heading(sheet.header[0]) in ("identifier", "id", "identifiant", "identificador", "identificatie")
-    words = {row[0].rstrip("0123456789") for row in sheet.rows if _PARTICIPANT.fullmatch(row[0])}
-    participant = re.compile(r"partic|teilnehm|deelnem|partecip", re.IGNORECASE)
-    return titled and len(words) == 1 and bool(participant.match(words.pop()))
+    """Told by shape, because its headings follow the user's language. It begins with `Participant 123`."""
+    words = {row[0].rstrip("0123456789 ") for row in sheet.rows if _PARTICIPANT.fullmatch(row[0])}
+    return len(words) == 1 and (fold(min(words)) == "participant" or _has_moodle_dates(sheet.header))
+
+
+def _has_moodle_dates(header: Row) -> bool:
+    """Neighbours such as `Last modified (submission)` and `Last modified (grade)`."""
+    starts = [match[1] for cell in header.cells if (match := re.fullmatch(r"([^():]+) \(\D+\)", cell))]
+    return len(starts) == 2 and starts[0] == starts[1]
 
 
 def is_points_row(row: Row) -> bool:

@@ -1,5 +1,6 @@
 """Files that staff supply in place of what a student handed in."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -15,26 +16,31 @@ _SETTLED = ("no_submission", "several_candidates")
 
 
 def with_replacements(submissions: list[Submission], folder: Path) -> list[Submission]:
+    found = find_replacements(folder, [submission.student for submission in submissions])
+    return [_replaced(s, found[s.student]) if s.student in found else s for s in submissions]
+
+
+def find_replacements(folder: Path, students: Iterable[str]) -> dict[str, Entry]:
     if not folder.exists():
-        return submissions
+        return {}
     if not folder.is_dir():
         raise UsageError(f"{folder} must be a folder that holds ID.py, ID.ipynb, ID.zip or ID/.")
     try:
         entries = without_junk(DiskEntry.at(folder).children())
     except SubmissionError as error:
         raise UsageError(str(error)) from error
-    students = {fold(submission.student) for submission in submissions}
+    ids = {fold(student): student for student in students}
     found: dict[str, Entry] = {}
     for entry in entries:
-        student = fold(stem(entry))
-        if student not in students:
+        student = ids.get(fold(stem(entry)))
+        if student is None:
             raise UsageError(
                 f"{folder / entry.name} replaces nobody's work: no student has the id {stem(entry)!r}. "
                 "Name it as in the first column of grades.csv."
             )
         if found.setdefault(student, entry) is not entry:
             raise UsageError(f"{folder} holds both {found[student].name} and {entry.name}. Keep one.")
-    return [_replaced(s, found[fold(s.student)]) if fold(s.student) in found else s for s in submissions]
+    return found
 
 
 def _replaced(submission: Submission, entry: Entry) -> Submission:

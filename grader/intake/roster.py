@@ -53,7 +53,7 @@ def with_roster(submissions: list[Submission], path: Path) -> list[Submission]:
         kind
         for student, row in matches.rows.items()
         for kind, label in _labels(rows[row]).items()
-        if fold(label) == fold(student)
+        if fold(label).lstrip("0") == fold(student).lstrip("0")
     )
     wishes = [(_wish(rows[row], usual), encode(rows[row]).decode()) for row in absent]
     return known + [
@@ -85,6 +85,7 @@ def _wish(person: Identity, usual: Counter[str]) -> str:
 
 def _enriched(submission: Submission, row: Identity) -> Submission:
     own = submission.receipt.identity
-    identity = Identity(row.name or own.name, own.email or row.email, own.site, row.ids | own.ids)
+    name = (row.name or own.name) if own.site == "canvas" else (own.name or row.name)  # Canvas squashes names
+    identity = Identity(name, own.email or row.email, own.site, row.ids | own.ids)
     flags = tuple(flag for flag in submission.flags if flag.kind != "ambiguous_identity")
     return replace(submission, receipt=replace(submission.receipt, identity=identity), flags=flags)

@@ -99,7 +99,7 @@ def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sh
     best, separator, header = 0, ",", Row(0, 0, ())
     for candidate in _SEPARATORS:
         with suppress(csv.Error):
-            for row in islice(_rows(text, candidate, 0, 1, strict=False), _TITLE_ROWS):
+            for row in islice(_rows(text, candidate, 0, 1), _TITLE_ROWS):
                 if (known := recognise(row)) > best:
                     best, separator, header = known, candidate, row
     if not best:
@@ -108,7 +108,7 @@ def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sh
         return Sheet(path, text, encoding, separator, header, ())
     rows = [header]
     try:
-        for row in _rows(text, separator, header.start, header.line, strict=True):
+        for row in _rows(text, separator, header.start, header.line):
             rows.append(row)
     except csv.Error as error:
         raise UsageError(f"{path}: a quotation mark after line {rows[-1].line} is not paired.") from error
@@ -134,12 +134,14 @@ def _read_text(path: Path) -> tuple[str, str]:
         ) from error
 
 
-def _rows(text: str, separator: str, start: int, first_line: int, *, strict: bool) -> Iterator[Row]:
+def _rows(text: str, separator: str, start: int, first_line: int) -> Iterator[Row]:
     stream = io.StringIO(text, newline="")
     start = stream.seek(start or int(text.startswith("\ufeff")))
-    reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
     line = first_line
     for raw in reader:
+        if first_line + reader.line_num > line + 1:  # a stray quotation mark would swallow the rows below it
+            next(csv.reader([text[start : stream.tell()]], reader.dialect, strict=True))
         cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in raw]
         while cells and not cells[-1]:
             cells.pop()

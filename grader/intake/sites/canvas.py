@@ -8,7 +8,7 @@ from grader.submission import Identity, Receipt
 
 _ENDING = r"_(?:(?P<attachment>\d{1,20})_(?P<file>.+)|(?P<entry>(?:text|link)\.html))"
 _ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<name>anon)_(?P<user>[A-Za-z0-9]{5})" + _ENDING, re.DOTALL)
-_NAMED = re.compile(r"(?P<name>[^A-Z .]*?)_(?P<late>LATE_|late_)?(?P<user>\d+)" + _ENDING, re.DOTALL)
+_NAMED = re.compile(r"(?P<name>[^A-Z .]*?)_(?P<late>LATE_|late_)?(?P<user>[1-9]\d*)" + _ENDING, re.DOTALL)
 _REUSED_NAME = re.compile(r"(?<=.)-\d{1,3}(?=\.|$)")
 
 
@@ -22,6 +22,9 @@ def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
 
 def _consistent(matches: list[re.Match[str]]) -> bool:
     """False for look-alikes: hw_1_2_ada.py beside hw_1_2_bob.py, or ada_24_1_a.py beside bob_24_1_a.py."""
+    users = {match["user"] for match in matches}
+    if len(users) == 1 and len(users.pop()) == 1:  # the number of an assignment, not of a user
+        return False
     files: dict[tuple[str, str], str] = {}
     names: dict[str, str] = {}
     return all(

@@ -1,0 +1,30 @@
+"""Made-up downloads of course sites."""
+
+import io
+import zipfile
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name if isinstance(name, zipfile.ZipInfo) else _dated(name, method), data)
+    return content.getvalue()
+
+
+def _dated(name, method):
+    info = zipfile.ZipInfo(name)
+    info.compress_type = method
+    return info
+
+
+def write_class(place, files, as_zip=False):
+    """Writes the files as a folder, or as a zip beside where it would be."""
+    if as_zip:
+        place.with_suffix(".zip").write_bytes(zipped(files))
+        return place.with_suffix(".zip")
+    for name, data in files.items():
+        path = place / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return place
