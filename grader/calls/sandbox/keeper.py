@@ -32,7 +32,8 @@ from grader.calls.sandbox.scratch import wipe
 def main() -> None:
     channel_fd, private_fd = map(int, sys.argv[1:])
     settings = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Settings)
-    set_process_option(PR_SET_CHILD_SUBREAPER, 1)
+    with suppress(OSError):  # to wait for a student whose server was killed; older gVisor lacks it
+        set_process_option(PR_SET_CHILD_SUBREAPER, 1)
     try:
         with ExitStack() as scene:
             scratch, user = scene.enter_context(_own_folder(settings) if settings.landlock else _own_user())

@@ -87,11 +87,14 @@ def _fork_until_closed(
                 os._exit(status)
         if pid < 0:
             return
-        socket.send_fds(channel, [NUMBER.pack(pid)], [judge_read, judge_write])
-        for fd in (child_read, child_write, judge_read, judge_write):
-            os.close(fd)
-        if not os.read(channel_fd, 1):
-            return
-        os.kill(pid, signal.SIGKILL)
-        os.write(channel_fd, NUMBER.pack(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+        try:
+            socket.send_fds(channel, [NUMBER.pack(pid)], [judge_read, judge_write])
+            for fd in (child_read, child_write, judge_read, judge_write):
+                os.close(fd)
+            if not os.read(channel_fd, 1):
+                return
+        finally:
+            os.kill(pid, signal.SIGKILL)
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        os.write(channel_fd, NUMBER.pack(status))
         task = serve
