@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from posixpath import basename, dirname
 
 from grader.errors import UnreadableError
-from grader.intake.sources import STRING_OR_COMMENT, read_cells
+from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_cells
 from grader.submission import Cell, Flag, Work
 
 _CODE_NAME = re.compile(r"\.(?:py|ipynb)(?![a-z])(?!.*\.(?:pdf|html?|bak|orig|swp)$)(?!.*~$)", re.I)
@@ -14,8 +14,12 @@ _TEXT_NAME = re.compile(r"^[^.]*$|\.(?:txt|json)$", re.I)
 _DOCUMENT_NAME = re.compile(r"\.(?:pdf|html?|docx?|rtf|odt|zip|rar|7z|gz)$", re.I)
 _RELEASED_NAME = re.compile(r"(?:checks|plots|conftest|__init__|test_.*)\.py")
 _COPY_NUMBER = re.compile(r"(?: ?\(|-copy)(\d{1,4})\)?$")
-_DEFINITION = re.compile(r"([ \t]*)(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=(?!=)")
-_IMPORT = re.compile(r"(?:\b(?:from|import)|%run)[ \t]+(\([^()]*\)|[^\n;]*(?:\([^()]*\))?)")
+_DEFINITION = re.compile(r" *(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=(?!=)")
+_IMPORT = re.compile(
+    r"(?m)(?:^|[;:])[ \t]*(?:from|import|%run)[ \t](?:[^\n;(\\]|\\\n)*(?:\([^()]*\))?"
+    r"|(?:import_module|__import__|run_line_magic)\([^()]*"
+)
+_BUILT_EXTENSION = re.compile(r"""[}*"']\.(\w+)""")  # as in f"{part}.csv" and "*.csv"
 _WORD = re.compile(r"\w+")
 _UNWORKED = {"", "pass", "...", "raise NotImplementedError", "raise NotImplementedError()"}
 _MOST_NAMED = 5
@@ -30,31 +34,32 @@ class _File:
         self.stem = basename(path).partition(".")[0]
 
     @cached_property
-    def text(self) -> str:
-        return "\n".join(cell.text for cell in self.cells)
+    def code(self) -> str:
+        """Its text without comments and docstrings. A line that defines nothing stands between cells."""
+        return "\n;\n".join(STRING_OR_COMMENT.sub(_without_prose, cell.text) for cell in self.cells)
 
     @cached_property
     def imported(self) -> set[str]:
         """The words of its import lines: modules and the names taken from them."""
-        return set(re.findall(r"\w+|\*", " ".join(_IMPORT.findall(self.text))))
+        return set(re.findall(r"\w+|\*", " ".join(_IMPORT.findall(self.code))))
 
     @cached_property
     def definitions(self) -> dict[str, list[str]]:
         """The last definition of each name, without comments, docstrings and blank lines."""
         found: dict[str, list[str]] = {}
-        for cell in self.cells:
-            lines: list[str] | None = None
-            depth = 0
-            code = STRING_OR_COMMENT.sub(_without_prose, cell.text)
-            for line in filter(None, map(str.rstrip, code.split("\n"))):
-                indent = len(line) - len(line.lstrip())
-                if lines is not None and (indent > depth or line[indent] in ")]}"):
-                    lines.append(line[min(depth, indent) :].expandtabs(4))
-                elif match := _DEFINITION.match(line):
-                    depth = indent
-                    lines = found[match[2] or match[3]] = [line[depth:]]
-                else:
-                    lines = None
+        lines: list[str] | None = None
+        depth = 0
+        for line in filter(None, map(str.rstrip, self.code.expandtabs(4).split("\n"))):
+            indent = len(line) - len(line.lstrip())
+            if line[indent:] == "r":  # all that is left of a raw docstring
+                continue
+            if lines is not None and (indent > depth or line[indent] in ")]}"):
+                lines.append(line[min(depth, indent) :])
+            elif match := _DEFINITION.match(line):
+                depth = indent
+                lines = found[match[1] or match[2]] = [line[depth:]]
+            else:
+                lines = None
         return found
 
     def worked(self, exercises: Sequence[str], stub: "_File") -> set[str]:
@@ -68,7 +73,7 @@ class _File:
             and _body(lines) != _body(stub.definitions.get(name, []))
         }
 
-    def graded_code(self, exercises: Sequence[str], stub: "_File") -> dict[str, list[str]]:
+    def graded_code(self, exercises: Iterable[str], stub: "_File") -> dict[str, list[str]]:
         """The exercises' definitions, and those that they use."""
         definitions = stub.definitions | self.definitions
         code: dict[str, list[str]] = {}
@@ -78,15 +83,16 @@ class _File:
             if name not in code and (lines := definitions.get(name)):
                 code[name] = lines
                 targets = " ".join(line.partition("=")[0] for line in lines if "=" in line)
-                signature = lines[0] if lines[0].startswith("def") else ""
+                signature = " ".join(lines[: _body_start(lines)])
                 names += _words(" ".join(lines)) - _words(f"{signature} {targets}")
         return code
 
-    def resembles(self, exercises: Sequence[str]) -> bool:
+    def resembles(self, exercises: Sequence[str], stub: "_File") -> bool:
         """Whether it defines a misspelt exercise."""
         from difflib import get_close_matches
 
-        names = [name for name in self.definitions if name not in exercises][:200]
+        known = {*exercises, *stub.definitions}
+        names = [name[:100] for name in self.definitions if name not in known][:200]
         return any(get_close_matches(exercise, names, 1, 0.8) for exercise in exercises)
 
 
@@ -94,42 +100,45 @@ def choose(files: Mapping[str, bytes], *, assignment: str, exercises: Sequence[s
     if len(files) == 1:
         ((path, data),) = files.items()
         cells = read_cells(path, data)
-        if _CODE_NAME.search(path) or (b"def " in data and _mentions(data, exercises)):
+        if _CODE_NAME.search(path) or any(f"def {name}" in cell.text for name in exercises for cell in cells):
             return Work(path, cells)
     files = {path: files[path] for path in sorted(files) if "/." not in f"/{path}"}
     blank = _read_stub(stub)
     readable, damaged = _read_candidates(files, exercises)
     if not readable:
-        raise UnreadableError(" ".join(list(damaged.values())[:_MOST_NAMED]) or _no_code(files))
+        raise UnreadableError(" ".join(map(str, list(damaged.values())[:_MOST_NAMED])) or _no_code(files))
 
     readable.sort(key=lambda file: _preference(file, assignment))
     worked = {file: names for file in readable if (names := file.worked(exercises, blank))}
     flags = []
     if worked:
         chosen = _most_complete(worked)
-        graded = chosen.graded_code(exercises, blank)
         rivals = [
             file.path
-            for file in worked
+            for file, names in worked.items()
             if file is not chosen
             and not _imports(chosen, file)
-            and file.graded_code(exercises, blank) != graded
+            and file.graded_code(names, blank) != chosen.graded_code(names, blank)
         ]
         if rivals:
             message = f"{chosen.path} was graded, but there is different work in {_some(rivals)}."
             flags.append(Flag("several_candidates", message))
+        unfinished = len(worked[chosen]) < len(exercises)
         doubts = [
-            message
-            for path, message in damaged.items()
-            if _mentions(files[path], exercises) or len(worked[chosen]) < len(exercises)
+            str(error)
+            for path, error in damaged.items()
+            if _mentions(files[path], exercises) or (unfinished and not isinstance(error, EmptyError))
         ]
     else:
         own = [file for file in readable if not _RELEASED_NAME.fullmatch(basename(file.path))] or readable
         chosen = min(
             own,
-            key=lambda file: (not file.resembles(exercises), file.definitions.keys().isdisjoint(exercises)),
+            key=lambda file: (
+                not file.resembles(exercises, blank),
+                file.definitions.keys().isdisjoint(exercises),
+            ),
         )
-        doubts = [*damaged.values()]
+        doubts = [*map(str, damaged.values())]
         doubts += [f"{path} is not a script or notebook." for path in files if _DOCUMENT_NAME.search(path)]
     if doubts:
         message = f"{chosen.path} was graded, but the work may be in another file."
@@ -144,7 +153,7 @@ def _read_stub(stub: str) -> _File:
 
 def _read_candidates(
     files: Mapping[str, bytes], exercises: Sequence[str]
-) -> tuple[list[_File], dict[str, str]]:
+) -> tuple[list[_File], dict[str, UnreadableError]]:
     """The files that may hold the work: those that can be read, and what is wrong with the others."""
     readable, damaged = [], {}
     signatures = [f"def {name}(" for name in exercises]
@@ -156,7 +165,7 @@ def _read_candidates(
                 file = _File(path, read_cells(path, data))
             except UnreadableError as error:
                 if named_as_code and not _RELEASED_NAME.fullmatch(name):
-                    damaged[path] = str(error)
+                    damaged[path] = error
                 continue
             if not _RELEASED_NAME.fullmatch(name) or _mentions(data, signatures):
                 readable.append(file)
@@ -180,7 +189,7 @@ def _imports(file: _File, other: _File) -> bool:
 
 
 def _most_complete(worked: Mapping[_File, set[str]]) -> _File:
-    """The first file that offers the most exercises, its imports included. A helper yields to its importer."""
+    """The first file to offer the most exercises, imported ones too. A helper yields to its importer."""
     by_stem = {file.stem: file for file in worked}
     offered = {file: set(names) for file, names in worked.items()}
     helpers = set()
@@ -206,14 +215,14 @@ def _beside(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]
             needed.append(path)
             used.append(known.get(path) or _File(path, (Cell(None, files[path].decode(errors="replace")),)))
 
-    literals = (text for file in used for text in STRING_OR_COMMENT.findall(file.text))
-    named = _words(" ".join(text for text in literals if not _is_prose(text)))
+    literals = " ".join(text for file in used for text in STRING_OR_COMMENT.findall(file.code))
+    named, extensions = _words(literals), set(_BUILT_EXTENSION.findall(literals))
+    folders = {text.strip("./") for text in re.findall(r"""["']([\w./-]+)["']""", literals)} - {""}
     folder = chosen.path.removesuffix(basename(chosen.path))
     for path in files:
-        if path != chosen.path and path.startswith(folder) and not _CODE_NAME.search(basename(path)):
+        if path != chosen.path and path.startswith(folder) and not path.lower().endswith(".ipynb"):
             parent, _, name = path.removeprefix(folder).rpartition("/")
-            # The second kind is for a name that the code puts together, such as f"data/{part}.csv".
-            if _words(name) <= named or (parent and _words(f"{parent} {name.rpartition('.')[2]}") <= named):
+            if _words(name) <= named or name.rpartition(".")[2] in extensions or parent in folders:
                 needed.append(path)
     # A module from outside the folder keeps its own path, unless that would clash with one inside.
     inside = {path.removeprefix(folder): files[path] for path in needed if path.startswith(folder)}
@@ -225,18 +234,17 @@ def _beside(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]
     }
 
 
-def _is_prose(token: str) -> bool:
-    return token.startswith(("#", '"""', "'''"))
-
-
 def _without_prose(match: re.Match[str]) -> str:
-    return "" if _is_prose(match[0]) else match[0]
+    return "" if match[0].startswith(("#", '"""', "'''")) else match[0]
+
+
+def _body_start(lines: Sequence[str]) -> int:
+    return next((at + 1 for at, line in enumerate(lines) if line.endswith(":")), 0)
 
 
 def _body(lines: Sequence[str]) -> str:
     """What follows a definition's signature, or the whole of an assignment."""
-    start = next((at + 1 for at, line in enumerate(lines) if line.endswith(":")), 0)
-    return "\n".join(line.strip() for line in lines[start:] if line.strip() != "r")
+    return "\n".join(line.strip() for line in lines[_body_start(lines) :])
 
 
 def _words(text: str) -> set[str]:

@@ -44,6 +44,10 @@ _CODING = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)??[ \t]*#[^\r\n]*?coding[:=
 _NOT_FOR_FILES = {"punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined"}
 
 
+class EmptyError(UnreadableError):
+    """The file holds no code, so no work was lost in it."""
+
+
 class _Cell(Struct, gc=False):
     cell_type: str
     source: str | list[str] | None = None
@@ -69,7 +73,7 @@ def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
         data = data.decode(marked, "replace").encode()
     start = match[1] if (match := _START.match(data)) else b""
     if not start:
-        raise UnreadableError(f"{name} is empty.")
+        raise EmptyError(f"{name} is empty.")
     for signature, kind in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise UnreadableError(f"{name} is {kind}, not a Python script or notebook.")
@@ -138,7 +142,7 @@ def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
         if cell.cell_type == "code" and (source := cell.source or cell.input)
     )
     if not cells:
-        raise UnreadableError(f"{name} is an empty notebook: it has no code.")
+        raise EmptyError(f"{name} is an empty notebook: it has no code.")
     _check_amount(name, sum(len(cell.text) for cell in cells))
     return cells
 

@@ -1,4 +1,4 @@
-"""What compiled code reads and binds. Searching its bytes is many times quicker than walking a syntax tree."""
+"""What compiled code reads and binds. Searching its bytes is far quicker than walking a syntax tree."""
 
 from collections.abc import Iterator
 from opcode import EXTENDED_ARG, opmap

@@ -51,7 +51,7 @@ class HelperFinder:
         for finder in sys.meta_path:
             if not isinstance(finder, HelperFinder):
                 spec = finder.find_spec(name, elsewhere if finder is PathFinder else None)
-                if spec and spec.origin:
+                if spec:
                     return spec
         return None
 

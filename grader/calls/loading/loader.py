@@ -3,18 +3,19 @@
 import builtins
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import CodeType, ModuleType
 from typing import Any
+
+from msgspec import Struct
 
 from grader.calls.loading import bytecode, magics
 from grader.calls.loading.explaining import Explainer
 from grader.calls.loading.helpers import HelperFinder
 from grader.calls.loading.slicing import select
-from grader.calls.loading.statements import Statement, lazy_annotations, read_statements, shown_line
+from grader.calls.loading.statements import Statement, lazy_annotations, mentions, read_statements, shown_line
 from grader.errors import UnreadableError
 from grader.intake.sources import MAX_CODE_CHARACTERS, read_cells
 from grader.submission import Cell, Place, Problem, Work
@@ -24,8 +25,7 @@ EVERY_STATEMENT = -1  # as a key of `skip`
 MAX_NOTES = 10
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True):
     namespace: dict[str, Any]
     missing: dict[str, Problem]  # wanted names that were never defined
     broken: dict[str, Problem]  # wanted names whose last definition has a syntax error or failed
@@ -88,7 +88,7 @@ class _Loading:
         self._run(MODULE, namespace, statements, self.kept, first_index=0)
         if finder:
             # One that a function imports when it is called would be loaded with no limit of its own.
-            for name in sorted(filter(finder.__contains__, _mentions(self.kept))):
+            for name in sorted(filter(finder.__contains__, mentions(self.kept))):
                 with suppress(ImportError):
                     __import__(name)
         self.announce = None
@@ -150,12 +150,18 @@ class _Loading:
     def _run_helper(self, module: ModuleType, path: str) -> None:
         if path not in self._helpers:
             if self.helper_files[path].strip():
-                read_cells(path, self.helper_files[path])  # raises, naming the cause
+                raise ImportError(f"{path} is not a script or notebook that Python can read")
             return
         cells, statements = self._helpers[path]
         self.explainer.add_file(module.__name__, path, cells, statements)
-        others = (other for name, (_, found) in self._helpers.items() if name != path for other in found)
-        kept, _ = select(statements, {*self.wanted, "__all__", *_mentions([*self.kept, *others])})
+        wanted = {*self.wanted, "__all__", *mentions(self.kept)}
+        # A module is run once, so it must also serve the helpers that will import it later.
+        short_name = module.__name__.rpartition(".")[2]
+        for other, (other_cells, found) in self._helpers.items():
+            if other != path and any(short_name in cell.text for cell in other_cells):
+                wanted |= mentions(found)
+        kept, _ = select(statements, wanted)
+        self.kept = self.kept | kept
         namespace = vars(module)
         # As builtins, the given names are there to use, but `import *` does not pass them on.
         namespace.update(__builtins__=self.provided | vars(builtins), __file__=path)
@@ -179,25 +185,14 @@ class _Loading:
     def _notes(
         self, statements: Sequence[Statement], broken: Mapping[str, Problem], undefined: set[str]
     ) -> tuple[Problem, ...]:
-        notes = [
-            problem
-            for statement, problem in self.failures.items()
-            if undefined or not (statement.imports or statement.binds.intersection(self.wanted))
-        ]
+        notes = []
+        for statement, problem in self.failures.items():
+            replaced_by_given = statement.imports and statement.binds <= self.provided.keys()
+            if statement.defines not in self.wanted and (undefined or not replaced_by_given):
+                notes.append(problem)
         if undefined:
             notes += [statement.error for statement in statements if statement.error]
         return tuple(note for note in dict.fromkeys(notes) if note not in broken.values())[:MAX_NOTES]
-
-
-def _mentions(statements: Iterable[Statement]) -> set[str]:
-    """Whatever these statements could take from a module, `getattr(module, "name")` included."""
-    names: set[str] = set()
-    for statement in statements:
-        for code in statement.codes():
-            names.update(code.co_names)
-            if "getattr" in code.co_names:
-                names.update(value for value in code.co_consts if isinstance(value, str))
-    return names
 
 
 def _already_imported(statement: Statement) -> bool:

@@ -1,7 +1,6 @@
 """IPython's own syntax as plain Python, line for line. No shell command or magic ever runs."""
 
 import re
-from posixpath import basename
 
 from grader.submission import Cell
 
@@ -62,7 +61,7 @@ def line_magic(magic: str, rest: str) -> str | None:
 
 
 def exported_magic(method: str, arguments: list[str]) -> str | None:
-    """The code inside `get_ipython().method(*arguments)`, which is how Jupyter exports a magic to a script."""
+    """The code inside `get_ipython().method(*arguments)`, as which Jupyter exports a magic."""
     match method, arguments:
         case "run_cell_magic", [magic, _, body] if magic in _TRANSPARENT:
             return body
@@ -82,7 +81,7 @@ def written_modules(cells: tuple[Cell, ...]) -> dict[str, bytes]:
         ):
             path = magic[2].strip()
             if path.endswith(".py") and not path.startswith("-"):
-                modules[basename(path)] = cell.text[magic.end() + 1 :].encode()
+                modules[path.rpartition("/")[2]] = cell.text[magic.end() + 1 :].encode()
     return modules
 
 

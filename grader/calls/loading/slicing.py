@@ -1,20 +1,20 @@
 """Which statements the wanted names can depend on. When in doubt, a statement is kept."""
 
 import ast
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache
 
 from grader.calls.loading import bytecode, effects
-from grader.calls.loading.statements import Statement
+from grader.calls.loading.statements import Statement, mentions
 
 # Code that uses these may read or bind any name.
 _DYNAMIC = {"eval", "exec", "globals"}
 # These change how any function behaves.
 _SETTINGS = {"seterr", "setrecursionlimit", "filterwarnings", "simplefilter", "getcontext", "builtins"}
-# State that no variable holds: the names that depend on it, and those that change it.
 _RANDOM = {"random", "seed", "rand", "randn", "randint", "uniform", "normal", "choice", "shuffle"}
+# Other state that no variable holds: the names that depend on it, and those that change it.
 _HIDDEN_STATE = (
-    (_RANDOM, _RANDOM),
     ({"environ", "getenv"}, {"environ"}),
     (
         {"open", "load", "loadtxt", "genfromtxt", "read_csv", "read_text"},
@@ -49,6 +49,13 @@ def _acts(statement: Statement) -> bool:
     return code is not None and not statement.imports and not bytecode.is_instant(code)
 
 
+def _binds_dynamically(statement: Statement) -> bool:
+    if statement.reads.isdisjoint(("globals", "vars", "locals")):
+        return "exec" in statement.reads
+    stores = any(bytecode.uses(code, bytecode.SETS_ITEM) for code in statement.codes())
+    return stores or not mentions([statement]).isdisjoint(("exec", "update", "setdefault"))
+
+
 class _Plan:
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.statements = statements
@@ -80,19 +87,15 @@ class _Plan:
         ]
         if not others:
             return []
-        changing = set(_SETTINGS)
-        mentioned = {name for statement in self.kept for name in statement.mentions()}
-        for users, changers in _HIDDEN_STATE:
-            if users & mentioned:
-                changing |= changers
+        changing = self._changers_of_hidden_state()
         state = {name for name in self.needed if any(map(_makes_state, self.binders.get(name, ())))}
         aliases = self._aliases()
 
         def disturbs(statement: Statement) -> bool:
             return bool(
                 statement.sets & self.needed
-                or statement.reads & {"exec", "globals"}
-                or statement.mentions() & changing
+                or _binds_dynamically(statement)
+                or mentions([statement]) & changing
                 or _passes_on(statement, state)
                 or (statement.reads & aliases and _altered(statement) & aliases)
             )
@@ -113,6 +116,22 @@ class _Plan:
                         pending.append(statement)
         return [statement for statement in others if statement in disturbing]
 
+    def _changers_of_hidden_state(self) -> set[str]:
+        changing = set(_SETTINGS)
+        mentioned = mentions(self.kept)
+        for users, changers in _HIDDEN_STATE:
+            if users & mentioned:
+                changing |= changers
+        if mentioned & _RANDOM:
+            # Earlier draws matter to a value that is drawn while loading, not to a function that draws later.
+            drawing = _Plan(self.statements)
+            for statement in self.kept:
+                if _acts(statement) and not statement.defines:
+                    drawing.keep(statement)
+            if mentions(drawing.kept) & _RANDOM:
+                changing |= _RANDOM
+        return changing
+
     def _aliases(self) -> set[str]:
         """The needed names, with whatever else comes from the same modules."""
         modules = {statement.imports[0] for statement in self.kept if statement.imports}
@@ -122,7 +141,8 @@ class _Plan:
 
 @cache
 def _tree(statement: Statement) -> ast.Module:
-    return ast.parse(statement.text)
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(statement.text)
 
 
 @cache
@@ -153,7 +173,7 @@ def _altered(statement: Statement) -> set[str]:
     # Nearly every function stores items, but into arrays of its own.
     stores = bytecode.SETS_ATTRIBUTE + (b"" if statement.defines else bytecode.SETS_ITEM)
     if any(bytecode.uses(code, stores) for code in statement.codes()) or any(
-        map(effects.CHANGING_CALL.fullmatch, statement.mentions())
+        map(effects.CHANGING_CALL.fullmatch, mentions([statement]))
     ):
         return effects.altered(_tree(statement)) & statement.reads
     return set()

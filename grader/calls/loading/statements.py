@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 
 from grader.calls.loading import bytecode, magics
@@ -67,9 +67,16 @@ class Statement:
     def codes(self) -> list[CodeType]:
         return [self.code, *bytecode.inner(self.code)] if self.code else []
 
-    def mentions(self) -> set[str]:
-        """Its globals, attributes and imported names."""
-        return {name for code in self.codes() for name in code.co_names}
+
+def mentions(statements: Iterable[Statement]) -> set[str]:
+    """Their globals, attributes and imported names, with that of `getattr(module, "name")`."""
+    names: set[str] = set()
+    for statement in statements:
+        for code in statement.codes():
+            names.update(code.co_names)
+            if "getattr" in code.co_names:
+                names.update(value for value in code.co_consts if isinstance(value, str))
+    return names
 
 
 def label(file: str, cell: int | None) -> str:
