@@ -35,7 +35,7 @@ def choose_column(sheet: Sheet, wanted: str | None, assignment_names: Collection
     columns = _worksheet_columns(sheet) if people.is_moodle_worksheet(sheet) else _titled_columns(sheet)
     if wanted:
         fitting = _named(sheet, columns, wanted)
-    elif len(columns) == 1:
+    elif len(columns) == 1 and _may_be_ours(sheet, columns[0]):
         fitting = columns
     else:  # such as "HW 3: Regularization", but not "Regularization quiz"
         names = {_NUMBERING.sub("", heading(name)) for name in assignment_names} - {""}
@@ -68,6 +68,14 @@ def column_points(column: Column, given: float | None) -> float:
         says = f"says {column.points!r}" if column.points else "does not say"
         raise UsageError(f"How many points is {column.title!r} worth? The gradebook {says}. Give --points.")
     return points
+
+
+def _may_be_ours(sheet: Sheet, column: Column) -> bool:
+    """False for a column such as "Midterm" that holds grades already."""
+    return _NUMBERING.sub("", heading(column.title)) == "" or (
+        people.is_moodle_worksheet(sheet)
+        or not any(number(row[column.index]) for row in people.read_people(sheet))
+    )
 
 
 def _named(sheet: Sheet, columns: list[Column], wanted: str) -> list[Column]:

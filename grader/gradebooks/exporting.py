@@ -33,6 +33,8 @@ def export(
     filling = fill(sheet, column, points, results, stale)
     files = {out: sheet.edited(column.index, filling.cells)}
     lines = [f"{out}: {counted(len(filling.cells), 'score')} in {column.title!r}, out of {points:g}."]
+    if not filling.matched:
+        lines.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
 
     if feedback:
         from grader.gradebooks.moodle_feedback import feedback_zip, has_feedback

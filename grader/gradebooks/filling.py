@@ -1,6 +1,7 @@
 """Decides what each student's cell of a gradebook should hold."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from grader.result import Result
 
 # What the sites write where there is no grade yet. Any other word is a mark, such as EX, that staff gave.
 _UNGRADED = re.compile(r"(?:needsgrading|needsmarking|inprogress|readytopost)\d*|")
+_GROUP = ("group", "gruppe", "groupe", "grupo", "gruppo", "groep")
 
 
 class Filling(Struct, frozen=True):
@@ -29,18 +31,21 @@ def fill(
     """`stale` says for a student why their result is out of date."""
     people = read_people(sheet)
     rows = list(people)
-    matches = match({s: result.receipt.identity for s, result in results.items()}, list(people.values()))
-    filling = Filling({}, list(matches.rows), [], [])
+    groups = _groups(sheet, rows, results)
+    alone = {student: result.receipt.identity for student, result in results.items() if student not in groups}
+    matches = match(alone, list(people.values()))
+    places = [*matches.rows.items(), *((group, row) for group, members in groups.items() for row in members)]
+    filling = Filling({}, [*matches.rows, *groups], [], [])
     mark = _decimal_mark(sheet, column)
     titles = [heading(cell) for cell in sheet.header.cells]
     changeable = titles.index("gradecanbechanged") if "gradecanbechanged" in titles else None
 
-    for student, result in results.items():
+    for student in alone:
         if student not in matches.rows:
-            doubt = "cannot be told from a namesake" if student in matches.doubtful else "has no row"
+            doubt = "cannot be told from a namesake" if student in matches.doubtful else "matches no row"
             filling.kept.append((student, f"{doubt} in the gradebook"))
-            continue
-        row = rows[matches.rows[student]]
+    for student, position in places:
+        result, row = results[student], rows[position]
         old = row[column.index]
         if reason := stale.get(student) or _reason_to_keep(result, old, heading(row[changeable]) == "no"):
             filling.kept.append((student, reason))
@@ -55,13 +60,28 @@ def fill(
             filling.notes.append((student, f"{old} is replaced by {new}"))
         filling.cells[row] = old if number(old) == score else new
 
-    accounted = set(matches.rows.values()).union(*matches.doubtful.values())
+    accounted = {position for _, position in places}.union(*matches.doubtful.values())
     filling.kept.extend(
         (f"{person.name or person.email or min(person.ids.values())} (line {row.line})", "has no result")
         for position, (row, person) in enumerate(people.items())
         if position not in accounted
     )
     return filling
+
+
+def _groups(sheet: Sheet, rows: list[Row], results: Mapping[str, Result]) -> dict[str, list[int]]:
+    """The members' rows for each submission that Moodle named after a group."""
+    column = next((i for i, cell in enumerate(sheet.header.cells) if heading(cell) in _GROUP), None)
+    members: dict[str, list[int]] = {}
+    for position, row in enumerate(rows):
+        if name := heading(row[column]):
+            members.setdefault(name, []).append(position)
+    identities = {student: result.receipt.identity for student, result in results.items()}
+    names = {s: heading(who.name or "") for s, who in identities.items() if who.site == "moodle"}
+    counts = Counter(names.values())
+    return {
+        student: members[name] for student, name in names.items() if name in members and counts[name] == 1
+    }
 
 
 def _reason_to_keep(result: Result, old: str, locked: bool) -> str | None:

@@ -35,8 +35,7 @@ def find_submissions(
     if not by_owner:
         raise UsageError(f"There are no submissions in {', '.join(map(str, paths))}.")
     counted = [latest(attempts) for attempts in by_owner.values()]
-    # Only the end of a path sets namesakes apart, so that their ids survive a move of the course.
-    ids = unique_ids([(attempt.student, "/".join(attempt.owner.split("/")[-2:])) for attempt in counted])
+    ids = unique_ids([(attempt.student, _place(attempt)) for attempt in counted])
     submissions = [_submission(student, attempt) for student, attempt in zip(ids, counted, strict=True)]
     if roster:
         from grader.intake.roster import with_roster
@@ -61,12 +60,16 @@ def _attempts_at(path: Path, assignment: str, excluded: Collection[str]) -> list
     return [plain(entry, path.parent.as_posix(), Receipt())]
 
 
+def _place(attempt: Attempt) -> str:
+    """Only the end of a path sets namesakes apart, so that their ids survive a move of the course."""
+    return "/".join(attempt.owner.split("/")[-2:])
+
+
 def _submission(student: str, attempt: Attempt) -> Submission:
     if not attempt.parts:
         return Submission(student, None, attempt.receipt, (Flag("no_submission", "Nothing was handed in."),))
     flags = attempt.flags
     if student != attempt.student and attempt.receipt.identity.site is None:
-        name = attempt.parts[0][1].name
-        message = f"This is {name}. Another submission has the same name, and may be the same student's."
+        message = f"This is {_place(attempt)}. Another submission of that name may be the same student's."
         flags = (*flags, Flag("ambiguous_identity", message))
     return Submission(student, partial(read_parts, attempt.parts), attempt.receipt, flags)

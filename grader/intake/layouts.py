@@ -17,7 +17,8 @@ from grader.submission import Identity, Receipt
 # Canvas is last because its names are the least distinctive.
 _SITES = (gradescope.take, moodle.take, blackboard.take, brightspace.take, canvas.take)
 _STAFF_FILE = re.compile(
-    r"(readme|license)(\.(md|txt|rst))?|index\.html?|makefile|requirements\.txt|.*\.(csv|tsv|xlsx?|ods)",
+    r"(readme|license)(\.(md|txt|rst))?|index\.html?|makefile|requirements\.txt"
+    r"|.*(roster|grade|student|class|adjust|data|export|list).*\.(csv|tsv|xlsx?|ods|db)",
     re.IGNORECASE,
 )
 _CLASS_NAME = re.compile(r"(?<![a-z])(submissions|submitted|class|students|downloads?|section)(?![a-z])")
@@ -25,6 +26,7 @@ _CLASS_NAME = re.compile(r"(?<![a-z])(submissions|submitted|class|students|downl
 
 def find_attempts(folder: Entry, origin: str, assignment: str) -> list[Attempt]:
     """`origin` tells this class from the others that are graded with it."""
+    strays: list[Entry] = []  # beside a wrapping folder
     for _ in range(limits.FOLDER_DEPTH):
         entries = [entry for entry in without_junk(folder.children()) if not _is_staff_file(entry)]
         attempts, rest = _from_sites(entries)
@@ -33,10 +35,11 @@ def find_attempts(folder: Entry, origin: str, assignment: str) -> list[Attempt]:
         inner = None if attempts else _wrapped_class(folder, rest, assignment)
         if inner is None:
             break
+        strays += [entry for entry in rest if not _may_hold_code(entry)]
         folder = inner
     folders = {entry: without_junk(children[entry]) for entry in rest if entry in children}
     taken = nbgrader.take(folders, folder.name, assignment)
-    for entry in rest:
+    for entry in (*rest, *strays):
         attempts += taken.get(entry) or [plain(entry, origin, _receipt(entry, children, assignment))]
     return attempts
 
@@ -71,16 +74,12 @@ def _is_staff_folder(children: list[Entry]) -> bool:
 def _wrapped_class(outer: Entry, entries: list[Entry], assignment: str) -> Entry | None:
     """The folder or zip that is the real class, if `entries` only wrap it."""
     by_name = {entry.name: entry for entry in entries}
-    if "submitted" in by_name and by_name.keys() & {
-        "source",
-        "release",
-        "nbgrader_config.py",
-        "gradebook.db",
-    }:
+    if "submitted" in by_name and by_name.keys() & {"source", "release", "nbgrader_config.py"}:
         return by_name["submitted"]
-    if len(entries) != 1:
+    candidates = list(filter(_may_hold_code, entries))
+    if len(candidates) != 1:
         return None
-    [inner] = entries
+    [inner] = candidates
     name = fold(stem(inner))
     if inner.kind == "file" and is_zip(inner.name):
         with suppress(SubmissionError):
@@ -91,14 +90,19 @@ def _wrapped_class(outer: Entry, entries: list[Entry], assignment: str) -> Entry
         return None
     if _CLASS_NAME.search(name) or _is_download(inner):
         return inner
+    if len(entries) > 1:
+        return None
     # A repository of the instructor's own holds a folder for each student, and no code of its own.
     clone = any(e.name == ".git" for e in listing(inner)) and any(is_code(e.name) for e in contents(inner))
     if clone or _holds_assignment(inner, assignment) or outer.name == "submitted":
         return None
-    inside = contents(inner)
-    work = [entry for entry in inside if entry.kind == "folder" or is_code(entry.name) or is_zip(entry.name)]
+    work = list(filter(_may_hold_code, contents(inner)))
     one_file = not work or (len(work) == 1 and is_code(work[0].name))
     return None if one_file and outer.name != f"{inner.name}.zip" else inner
+
+
+def _may_hold_code(entry: Entry) -> bool:
+    return entry.kind != "file" or is_code(entry.name) or is_zip(entry.name)
 
 
 def _is_download(folder: Entry) -> bool:
@@ -116,15 +120,12 @@ def _holds_assignment(folder: Entry, assignment: str) -> bool:
     )
 
 
-_NOTHING_KNOWN = Receipt()
-
-
 def _receipt(entry: Entry, children: dict[Entry, list[Entry]], assignment: str) -> Receipt:
     inside = children.get(entry, [])
     if len(inside) == 1 and inside[0].name != ".git":  # a clone within the student's folder
         inside = listing(inside[0])
     git = next((child for child in inside if child.name == ".git"), None)
     if git is None:
-        return _NOTHING_KNOWN
+        return Receipt()
     _, found, login = entry.name.partition(f"{assignment}-")
     return Receipt(Identity(ids={"github": login} if found and login else {}), commit=head_commit(git))

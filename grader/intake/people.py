@@ -26,6 +26,7 @@ _HEADINGS = {
 _FIELDS = {title: (field, rank) for field, all in _HEADINGS.items() for rank, title in enumerate(all.split())}
 _IDS = ("submission", "canvas_id", "moodle_id", "student_id", "username", "github", "repository")
 _PARTICIPANT = re.compile(r"[^\W\d][^\d@]*?\s?(\d+)")
+_NOBODY = {"", "total", "totals", "average", "mean", "sum"}
 
 EXPECTED = "a column such as name, email, username or student id"
 
@@ -52,8 +53,13 @@ def recognise(row: Row) -> int:
 
 def is_moodle_worksheet(sheet: Sheet) -> bool:
     """Told by shape, because its headings follow the user's language. It begins with `Participant 123`."""
-    words = {row[0].rstrip("0123456789 ") for row in sheet.rows if _PARTICIPANT.fullmatch(row[0])}
+    cells = (row[_participant_column(sheet)] for row in sheet.rows)
+    words = {cell.rstrip("0123456789 ") for cell in cells if _PARTICIPANT.fullmatch(cell)}
     return len(words) == 1 and (fold(min(words)) == "participant" or _has_moodle_dates(sheet.header))
+
+
+def _participant_column(sheet: Sheet) -> int:
+    return next((index for index, cell in enumerate(sheet.header.cells) if heading(cell) == "identifier"), 0)
 
 
 def _has_moodle_dates(header: Row) -> bool:
@@ -64,23 +70,21 @@ def _has_moodle_dates(header: Row) -> bool:
 
 def is_points_row(row: Row) -> bool:
     """Canvas's row of each column's maximum."""
-    return "pointspossible" in heading(row[0])
+    return any("points possible" in cell.lower() for cell in row.cells)
 
 
 def read_people(sheet: Sheet) -> dict[Row, Identity]:
     sheet.require_aligned()
     found = columns(sheet.header)
-    moodle = is_moodle_worksheet(sheet)
+    moodle = _participant_column(sheet) if is_moodle_worksheet(sheet) else None
     people = {}
     for row in sheet.rows:
-        values = {
-            field: _plain(row[column]) for field, column in found.items() if not (moodle and column == 0)
-        }
-        if moodle and (participant := _PARTICIPANT.fullmatch(row[0])):
+        values = {field: _plain(row[column]) for field, column in found.items() if column != moodle}
+        if participant := _PARTICIPANT.fullmatch(row[moodle]):
             values["moodle_id"] = participant[1]
         name = values.get("name") or f"{values.get('first', '')} {values.get('last', '')}".strip()
         ids = {field: values[field] for field in _IDS if values.get(field)}
-        if (name or ids or values.get("email")) and not is_points_row(row):
+        if heading("".join(values.values())) not in _NOBODY and not is_points_row(row):
             people[row] = Identity(name or None, values.get("email") or None, ids=ids)
     return people
 

@@ -84,9 +84,9 @@ def test_canvas(course, capsys, encoding):
         "  garcíajosé_101: 3.00 is replaced by 12.5",
         "",
         "Left as they were (4):",
+        "  studenttest_999: matches no row in the gradebook",
         "  liwei_103: is marked EX in the gradebook",
         "  roycy_104: is flagged: unreadable (0/100)",
-        "  studenttest_999: has no row in the gradebook",
         "  Student, Test (line 8): has no result",
     ]
 
@@ -129,6 +129,12 @@ def test_a_column_that_is_not_clearly_ours_must_be_named(course):
     )
 
 
+def test_a_lone_column_of_other_grades_is_not_overwritten(course):
+    course.grade(CANVAS_SCORES)
+    with pytest.raises(UsageError, match="--column"):
+        course.export(CANVAS.replace("HW 3: Ridge (8)", "Notes").format("", ""))
+
+
 @pytest.mark.parametrize("out", ["gradebook.csv", "results/../gradebook.csv", "results/adjustments.csv"])
 def test_an_input_is_never_overwritten(course, out):
     course.grade(CANVAS_SCORES)
@@ -164,6 +170,13 @@ def test_moodle_and_its_feedback(course):
             "Wei Li_12_assignsubmission_file_/feedback.html": False,
             "Wei Li_13_assignsubmission_file_/feedback.html": False,
         }
+
+
+def test_a_moodle_group_is_posted_to_its_members_and_not_to_its_number(course):
+    course.grade({"Team B_11_assignsubmission_file/ridge.py": 50})
+    gradebook = "Grade,Maximum Grade,Group,Identifier\n,10,Team A,Participant 11\n"
+    gradebook += "{0},10,Team B,Participant 12\n{0},10,Team B,Participant 13\n"
+    assert course.export(gradebook.format("")) == gradebook.format("5").encode()
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,11 @@ def test_a_class_of_one(find, files):
     assert list(find(dict.fromkeys(files, ""))) == ["ada"]
 
 
+def test_a_document_beside_the_wrapping_folder(find):
+    files = ["submissions/ada.py", "submissions/bob.xlsx", "cy.pdf"]
+    assert list(find(dict.fromkeys(files, ""))) == ["ada", "bob", "cy"]
+
+
 def test_a_lone_file_brings_nothing_and_counts_once(tmp_path):
     write_class(tmp_path, {"ada.py": "a", "helper.py": "h"})
     [ada] = find_submissions([tmp_path / "ada.py"] * 2, assignment="ridge")
@@ -265,12 +270,16 @@ submission_1:
   :history:
   - :created_at: 2026-12-01 12:00:00.000000000 -08:00
   :created_at: 2026-12-05 12:00:00.000000000 -08:00
+submission_3:
+  :submitters:
+  - :email: cy@example.edu
 """
     files = {"submission_metadata.yml": metadata, "submission_1/ridge.py": "a", "submission_2/ridge.py": "b"}
     found = find({f"assignment_9_export/{name}": data for name, data in files.items()})
     assert files_of(found) == {
         "ada@example.edu": {"ridge.py": b"a"},
         "jose@example.edu": {"ridge.py": b"a"},
+        "cy@example.edu": None,
         "submission_2": {"ridge.py": b"b"},
     }
     receipt = found["ada@example.edu"].receipt

@@ -39,6 +39,7 @@ ROSTER = (
         ROSTER.replace(",", " , "),
         ROSTER.replace("Username,Name,Email", "USER_NAME,Full name,E-mail address"),
         "sep=,\nCS 101, autumn\nName\n\n" + ROSTER.replace("\n", "\n,,\n"),
+        ROSTER + "Total,,\n---\n",
         ROSTER + "ada,Ada Lovelace,al@example.edu\n",
     ],
 )

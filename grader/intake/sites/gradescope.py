@@ -26,22 +26,27 @@ def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
         # The base loader keeps every value as text, so that the student id 0123 is not read as octal.
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
         records = yaml.load(_UNUSED.sub(b"", metadata.read()), loader)
-        taken = {e: _attempts(e, records[e.name]) for e in entries if e.name in records}
+        folders = {entry.name: entry for entry in entries}
+        found = {name: _attempts(name, folders.get(name), record) for name, record in records.items()}
     except (yaml.YAMLError, SubmissionError, AttributeError, TypeError, ValueError) as error:
         raise UsageError(f"Gradescope's {METADATA} is damaged. Export the submissions again.") from error
-    return {entry: attempts for entry, attempts in taken.items() if attempts} | {metadata: []}
+    without_files = [attempt for attempts in found.values() for attempt in attempts if not attempt.parts]
+    return {entry: found[entry.name] for entry in entries if found.get(entry.name)} | {
+        metadata: without_files
+    }
 
 
-def _attempts(entry: Entry, record: dict[str, Any]) -> list[Attempt]:
+def _attempts(folder: str, entry: Entry | None, record: dict[str, Any]) -> list[Attempt]:
     """One for each member of the group."""
     created = re.sub(r" (?=[-+Z])", "", record.get(":created_at", ""))
     time = datetime.fromisoformat(created) if created else None
     order = time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else 0
+    parts = (whole(entry),) if entry else ()
     attempts = []
     for person in record.get(":submitters") or ():
         name, email, sid = (person.get(key, "").strip() or None for key in (":name", ":email", ":sid"))
         identity = Identity(name, email, "gradescope", {"student_id": sid} if sid else {})
-        student = email or sid or f"{name or ''}_{entry.name}"
+        student = email or sid or f"{name or ''}_{folder}"
         receipt = Receipt(identity, time.isoformat() if time else None)
-        attempts.append(Attempt(student, f"gradescope {student}", (whole(entry),), receipt, order))
+        attempts.append(Attempt(student, f"gradescope {student}", parts, receipt, order))
     return attempts

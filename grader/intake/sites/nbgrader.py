@@ -21,7 +21,15 @@ def take(folders: dict[Entry, list[Entry]], container: str, assignment: str) -> 
     stamped = sum(any(file.name == _TIMESTAMP for file in inside) for inside in files.values())
     if not files or (container != "submitted" and 2 * stamped <= len(files)):
         return {}
-    wanted = _assignment_id(files, assignment)
+    fitting = _assignment_ids(files, assignment)
+    if len(fitting) > 1 and stamped:
+        raise UsageError(
+            f"This nbgrader folder holds several assignments ({', '.join(sorted(fitting)[:10])}), and none "
+            f"is named {assignment}. Give a copy that holds only the one to grade."
+        )
+    if len(fitting) > 1:
+        return {}
+    [wanted] = fitting
     return {
         student: [_attempt(student, next((f for f in inside if f.name == wanted), None), files)]
         for student, inside in students.items()
@@ -29,19 +37,13 @@ def take(folders: dict[Entry, list[Entry]], container: str, assignment: str) -> 
     }
 
 
-def _assignment_id(files: dict[Entry, list[Entry]], assignment: str) -> str:
+def _assignment_ids(files: dict[Entry, list[Entry]], assignment: str) -> set[str]:
     ids = {folder.name for folder in files}
     named = {name for name in ids if fold(name) == fold(assignment)}
     holding = {
         f.name for f, inside in files.items() if any(fold(stem(e)) == fold(assignment) for e in inside)
     }
-    fitting = named or holding or ids
-    if len(fitting) > 1 and any(file.name == _TIMESTAMP for inside in files.values() for file in inside):
-        raise UsageError(
-            f"This nbgrader folder holds several assignments ({', '.join(sorted(fitting)[:10])}), and none "
-            f"is named {assignment}. Give a copy that holds only the one to grade."
-        )
-    return min(fitting)
+    return named or holding or ids
 
 
 def _attempt(student: Entry, folder: Entry | None, files: dict[Entry, list[Entry]]) -> Attempt:
