@@ -95,6 +95,8 @@ def _own_user() -> Iterator[tuple[Path, int]]:
 def _paths_to_close(private: list[bytes], settings: Settings) -> set[Path]:
     names = (*map(os.fsdecode, private), settings.temporary_folder, *WORLD_WRITABLE)
     paths = {Path(name).resolve() for name in names if Path(name).exists()}
+    # Classmates' files tend to lie beside a file that is graded alone.
+    paths |= {path.parent for path in paths if path.is_file() and not STATE.is_relative_to(path.parent)}
     # From a detour into a closed folder, ".." would reach what lies beside Python there.
     python = {Path(folder) for folder in settings.python_folders}
     for folder in python:

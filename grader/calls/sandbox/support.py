@@ -14,7 +14,7 @@ PACKAGE = Path(grader.__file__).parent
 
 
 def require_linux(command: Sequence[str]) -> None:
-    """`command` is what follows `grader` on the command line."""
+    """`command` is the whole command line, from the word `grader` on."""
     if sys.platform == "linux":
         return
     ways = [f"In a container (needs Docker):\n\n  {_in_container(command)}"]
@@ -56,7 +56,7 @@ def _in_wsl(command: Sequence[str]) -> str:
 
 def _steps(command: Sequence[str], python: str, package_parent: str) -> str:
     install = f"{python} -m pip install -q {shlex.join(_requirements())}"
-    return f"{install} && PYTHONPATH={package_parent} {python} -m grader {shlex.join(command)}"
+    return f"{install} && PYTHONPATH={package_parent} {python} -m {shlex.join(command)}"
 
 
 def _requirements() -> list[str]:
