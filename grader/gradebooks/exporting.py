@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grader.errors import UsageError
+from grader.files import write_whole
 from grader.gradebooks.columns import choose_column, column_points
 from grader.gradebooks.filling import fill
 from grader.gradebooks.results import current_results, in_full, stale_results
@@ -58,14 +59,9 @@ def _require_new(path: Path, inputs: list[Path]) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    unfinished = path.parent / f".{path.name}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            unfinished.write_bytes(content)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        write_whole(path, content)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import io
+import os
 import zipfile
 
 import pytest
@@ -27,7 +28,8 @@ class Course:
     def grade(self, scores, version="1"):
         """Stores results for a download whose files hold their own score, or the name of a flag."""
         download = write_class(self.folder / "download", {name: str(s) for name, s in scores.items()}, True)
-        for submission in find_submissions([download], assignment="ridge"):
+        replacements = self.results / "replacements"
+        for submission in find_submissions([download], assignment="ridge", replacements=replacements):
             [text] = map(bytes.decode, submission.read().values())
             score, flags = (0, (Flag(text, ""),)) if text.isalpha() else (float(text), ())
             result = Result(
@@ -41,6 +43,7 @@ class Course:
                 flags=flags,
             )
             write_class(self.results, {f"students/{file_stem(result.student)}.json": to_json(result)})
+        write_class(self.results, {"grades.csv": ""})
 
     def export(self, gradebook, *options, encoding="utf-8", out="filled.csv"):
         (self.folder / "gradebook.csv").write_bytes(gradebook.encode(encoding))
@@ -112,7 +115,23 @@ def test_a_replacement_that_was_not_graded_holds_the_score_back(course, capsys):
     assert "liwei_102: must be graded again" in capsys.readouterr().out
 
 
-def test_a_regrade_that_stopped_midway_is_refused(course):
+def test_a_replacement_edited_since_grading_holds_the_score_back(course):
+    write_class(course.results, {"replacements/liwei_102/ridge.py": "50"})
+    course.grade(CANVAS_SCORES)
+    assert course.export(CANVAS.format("", "")) == CANVAS.format("12.5", "10").encode()
+    later = (course.results / "grades.csv").stat().st_mtime + 1
+    os.utime(course.results / "replacements/liwei_102/ridge.py", (later, later))
+    assert course.export(CANVAS.format("", "")) == CANVAS.format("12.5", "").encode()
+
+
+def test_a_run_that_stopped_midway_is_refused(course):
+    course.grade(CANVAS_SCORES)
+    (course.results / "grades.csv").unlink()
+    with pytest.raises(UsageError, match="not finished"):
+        course.export(CANVAS.format("", ""))
+
+
+def test_results_of_two_versions_are_refused(course):
     course.grade(CANVAS_SCORES)
     course.grade({"liwei_102_2_ridge.py": 50}, version="2")
     with pytest.raises(UsageError, match="versions"):
