@@ -59,7 +59,7 @@ STATEMENTS = [
     "Box.size = {i}",
     "setattr(box, 'size', {i})",
     "globals()['{N}'] = {i}",
-    "exec('{N} = {M} + 1')",
+    "exec('{N} = {M} + 1', globals())",
     "from math import floor as {F}",
     "from math import *",
     "def {F}(x):\n    return x + {N}",
@@ -102,7 +102,7 @@ def behaviour(namespace):
 
 
 @seed(0)
-@settings(max_examples=600, deadline=None, database=None)
+@settings(max_examples=1000, deadline=None, database=None)
 @given(st.lists(statements, min_size=4, max_size=14), st.sampled_from(RESULTS), st.booleans())
 def test_slicing_does_not_change_behaviour(body, result, as_notebook):
     parts = [START, f"def graded(x):\n    return {result}", *body]

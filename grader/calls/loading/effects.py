@@ -7,8 +7,10 @@ import re
 _READERS = frozenset(
     "print len range float int abs round str isinstance clip log log1p exp sum dot maximum minimum".split()  # noqa: SIM905
 )
+# Any other decorator may remember earlier calls, as a cache does.
+_PLAIN_DECORATORS = {"vectorize", "jit", "njit", "errstate"}
 # Calls whose result is a constant or a function, if their arguments are.
-_CONSTANT_MAKERS = _READERS | {"finfo", "float64", "float32", "sqrt", "pow", "partial", "vectorize"}
+_CONSTANT_MAKERS = _READERS | {"finfo", "float64", "float32", "sqrt", "pow", "partial", *_PLAIN_DECORATORS}
 CHANGING_CALL = re.compile(
     r"(?:set|register|configure|init)(?:_\w*)?|(?:set|del)attr|setdefault|append|extend|insert|update|add|pop|clear"
 )
@@ -21,8 +23,10 @@ def _root(node: ast.AST) -> ast.Name | None:
     return node if isinstance(node, ast.Name) else None
 
 
-def _callee(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+def _callee(node: ast.expr) -> str:
+    """The `f` of `f`, `a.f` and `a.f(x)`."""
+    function = node.func if isinstance(node, ast.Call) else node
+    return getattr(function, "attr", None) or getattr(function, "id", "")
 
 
 def exposed(tree: ast.AST) -> set[str]:
@@ -54,13 +58,17 @@ def altered(tree: ast.AST) -> set[str]:
 
 def makes_state(tree: ast.AST) -> bool:
     """Whether running it may create an object that can change later, such as a list or an instance."""
-    match tree:
-        case ast.Lambda() | ast.FunctionDef():
-            return makes_state(tree.args)
-        case ast.Call() if _callee(tree) not in _CONSTANT_MAKERS:
-            return True
-        case ast.List() | ast.Dict() | ast.Set() | ast.ClassDef() | ast.Subscript() | ast.comprehension():
-            return True
-        case ast.arg():
-            return False
-    return any(map(makes_state, ast.iter_child_nodes(tree)))
+    pending = [tree]
+    while pending:
+        match node := pending.pop():
+            case ast.FunctionDef() if not set(map(_callee, node.decorator_list)) <= _PLAIN_DECORATORS:
+                return True
+            case ast.Lambda() | ast.FunctionDef():
+                pending += filter(None, [*node.args.defaults, *node.args.kw_defaults])
+            case ast.Call() if _callee(node) not in _CONSTANT_MAKERS:
+                return True
+            case ast.List() | ast.Dict() | ast.Set() | ast.ClassDef() | ast.Subscript() | ast.comprehension():
+                return True
+            case _:
+                pending += ast.iter_child_nodes(node)
+    return False

@@ -198,7 +198,9 @@ def _mark_broken(statement: Statement, error: Exception) -> None:
         statement.binds = {statement.defines}
     elif not _MAIN_GUARD.match(text):
         code = STRING_OR_COMMENT.sub("", text)
-        statement.binds = {*re.findall(r"\bdef +(\w+)", code), *re.findall(r"\A(\w+) *=", code)}
+        # `cost = cost(X` is a try of the function, not a new definition.
+        assigned = re.findall(r"\A(\w+) *=(?!.*\b\1\b)", code)
+        statement.binds = {*re.findall(r"\bdef +(\w+)", code), *assigned}
 
 
 def _blame_unfinished_function(broken: Statement, earlier: Sequence[Statement]) -> None:
@@ -222,7 +224,7 @@ def _parts(statement: Statement) -> Iterator[Statement]:
         if _MAIN_GUARD.match(text) and "\nel" not in text:
             return
         several = ";" in text or text.startswith(("import", "from", "get_ipython"))
-        if several and (pieces := _pieces(ast.parse(text).body)) and pieces != [(1, text)]:
+        if several and (pieces := _pieces(text)) and pieces != [(1, text)]:
             for line, piece in pieces:
                 yield from _split(statement.file, statement.cell, statement.line + line - 1, piece)
             return
@@ -236,10 +238,10 @@ def _parts(statement: Statement) -> Iterator[Statement]:
     yield statement
 
 
-def _pieces(nodes: list[ast.stmt]) -> list[tuple[int, str]]:
-    match nodes:
+def _pieces(text: str) -> list[tuple[int, str]]:
+    match nodes := ast.parse(text).body:
         case [_, _, *_]:
-            return [(node.lineno, ast.unparse(node)) for node in nodes]
+            return [(node.lineno, ast.get_source_segment(text, node) or "") for node in nodes]
         case [ast.Import(names=[_, _, *_]) as node]:
             return [(alias.lineno, f"import {ast.unparse(alias)}") for alias in node.names]
         case [ast.ImportFrom(module=module, names=names, level=level)]:
