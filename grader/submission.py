@@ -14,6 +14,7 @@ FlagKind = Literal[
     "ambiguous_identity",
     "missing_package",
     "grader_fault",
+    "outdated",
 ]
 
 

@@ -15,7 +15,7 @@ _DEEPEST_FORM = 40
 
 
 class Answers:
-    """Raises one of MALFORMED unless the reply is consistent. `usual` is the forms and size of right answers."""
+    """Raises one of MALFORMED unless the reply is consistent. `usual` is the right forms and their size."""
 
     def __init__(self, reply: Answered, cases: int, usual: tuple[bytes, int] | None = None) -> None:
         self.numbers = np.frombuffer(reply.numbers, complex if reply.is_complex else float)

@@ -5,7 +5,7 @@ import io
 import pickle
 from collections.abc import Callable, Iterator
 from functools import cache
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -38,12 +38,14 @@ class Line:
     def touch(self, handle: "Handle | None", action: Action, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         self._student.make_ready(self._allowance, public=self._public)
-        request = Touch(None if handle is None else self._number(handle), action, self._pickle((args, kwargs)))
+        request = Touch(
+            None if handle is None else self._number(handle), action, self._pickle((args, kwargs))
+        )
         reply = self._student.exchange(request, self._allowance)
         while isinstance(reply, CallBack):
             reply = self._student.exchange(self._call_back(reply), self._allowance)
         if isinstance(reply, Raised):
-            error = _error_class(_nearest_builtin(reply.kinds))(reply.problem.message)
+            error = _error_class(_nearest_builtin(reply.kinds).__name__)(reply.problem.message)
             error.problem = reply.problem
             raise error
         try:
@@ -91,7 +93,8 @@ class Line:
         if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
             return None
         from_a_library = str(getattr(value, "__module__", "")).partition(".")[0] in _PICKLE_HELPERS
-        if from_a_library and isinstance(value, FunctionType | MethodType) and "<" not in value.__qualname__:
+        has_no_state = isinstance(value, FunctionType) or isinstance(getattr(value, "__self__", None), type)
+        if from_a_library and has_no_state and "<" not in value.__qualname__:
             return None
         self._callbacks.append(value)
         return "callback", len(self._callbacks) - 1
@@ -162,5 +165,20 @@ def _nearest_builtin(names: tuple[str, ...]) -> type[Exception]:
 
 
 @cache
-def _error_class(kind: type[Exception]) -> type[StudentError]:
-    return StudentError if kind is Exception else type(kind.__name__, (StudentError, kind), {})
+def _error_class(name: str) -> type[StudentError]:
+    return type(name, (StudentError, getattr(builtins, name)), {})
+
+
+class ModuleProxy:
+    """The student's module: `student.name` is their function, class or value of that name."""
+
+    def __init__(self, current_line: Callable[[], Line]) -> None:
+        self.__current_line = current_line
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self.__current_line().look_up(name)
+
+    def __repr__(self) -> str:
+        return "student"

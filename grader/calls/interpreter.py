@@ -1,6 +1,10 @@
 """How to start another interpreter on this very copy of the grader."""
 
+import os
 import sys
+import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 ONE_THREAD = dict.fromkeys(
@@ -13,3 +17,15 @@ def python_command(module: str) -> list[str]:
     home = str(Path(__file__).parents[2])
     code = f"import sys; sys.path.append({home!a}); import {module} as module; module.main()"
     return [sys.executable, "-P", "-c", code]
+
+
+def when_orphaned(stop: Callable[[], object]) -> None:
+    """Call `stop`, in another thread, soon after the process that started this one is killed."""
+    parent = os.getppid()
+
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        stop()
+
+    threading.Thread(target=wait, daemon=True).start()

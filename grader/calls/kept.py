@@ -74,4 +74,5 @@ class KeptObjects:
             request = messages.decode_request(self._channel.receive())
             if isinstance(request, CalledBack):
                 return self._unpickle(request.value)
+            assert isinstance(request, Touch)
             reply = self.touch(request)  # the test's function uses a handle itself

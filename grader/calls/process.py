@@ -21,6 +21,9 @@ class Process(Protocol):
 
 
 class Launcher(Protocol):
+    def prove(self) -> object:
+        """Raise UsageError unless it can run code as it promises to."""
+
     def start(self, files: Mapping[str, bytes]) -> Process:
         """Start a process in a scratch folder that holds these files, named by relative POSIX paths."""
 

@@ -21,7 +21,10 @@ _ALL_STATEMENTS = -1
 
 
 class Student:
-    """Text from a process that has seen hidden input could carry it, so public requests get a new one."""
+    """Text from a process that has seen hidden input could carry it, so public requests get a new one.
+
+    A request with `public=None` holds nothing hidden and its reply is not shown, so any process will do.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class Student:
         cases: int,
         allowance: Allowance,
         *,
-        public: bool,
+        public: bool | None,
         usual: tuple[bytes, int] | None = None,
         keep_output: bool = False,
     ) -> Answers:
@@ -70,7 +73,7 @@ class Student:
             self.keep_output(reply.printed)
         return answers
 
-    def make_ready(self, allowance: Allowance, *, public: bool) -> None:
+    def make_ready(self, allowance: Allowance, *, public: bool | None) -> None:
         if allowance.stopped:
             raise allowance.stopped
         if public and self._saw_hidden:
@@ -81,7 +84,7 @@ class Student:
             except Stopped as stopped:
                 allowance.stopped = stopped
                 raise
-        self._saw_hidden = not public
+        self._saw_hidden |= public is False
 
     def exchange(self, request: messages.Request | None, allowance: Allowance) -> messages.Reply:
         """Send the request, if any, and wait for one reply."""

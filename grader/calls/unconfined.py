@@ -69,6 +69,9 @@ class Unconfined:
         # Started now, so that it imports NumPy while this process does the same.
         self._waiting: _Subprocess | None = _Subprocess(packages)
 
+    def prove(self) -> None:
+        self.start({}).close()
+
     def start(self, files: Mapping[str, bytes]) -> Process:
         process, self._waiting = self._waiting or _Subprocess(self._packages), None
         process.begin(files)

@@ -2,15 +2,14 @@
 
 import os
 import sys
-import threading
-import time
 
 from grader.calls.channel import Channel, take_standard_streams
+from grader.calls.interpreter import when_orphaned
 
 
 def main() -> None:
     read_fd, write_fd = take_standard_streams()
-    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+    when_orphaned(lambda: os._exit(1))
     channel = Channel(read_fd, write_fd)
     try:
         from grader.calls import runner
@@ -22,9 +21,3 @@ def main() -> None:
     channel.send(str(os.getpid()).encode())
     runner.serve(read_fd, write_fd)
     os._exit(0)
-
-
-def _end_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)

@@ -1,0 +1,42 @@
+"""Hypothesis strategies for numerical exercises."""
+
+import math
+
+import numpy as np
+from hypothesis import strategies as st
+
+__all__ = ["dense", "number"]
+
+_ROUND_VALUES = (1, 2, -1, 3, -2, 0.5, -0.5, 0, 4, -3, 5, 10, 0.1, 0.25)
+_MOST_ROUND_ENTRIES = 16
+
+# Shared within one case: it is round throughout or not at all, and no two of its arrays are alike.
+_is_round = st.shared(st.sampled_from([True, False, False]), key="numgrader-round")
+_generator = st.shared(st.integers(0, 2**32).map(np.random.default_rng), key="numgrader-generator")
+
+
+@st.composite
+def dense(
+    draw: st.DrawFn,
+    shape: int | tuple[int, ...] | st.SearchStrategy[int | tuple[int, ...]],
+    low: float = -3,
+    high: float = 3,
+) -> np.ndarray:
+    """A float64 array with every entry drawn on its own, which shrinks to round numbers.
+
+    Hypothesis's own arrays are mostly one repeated value, on which many wrong formulas give the right answer.
+    """
+    drawn = draw(shape) if isinstance(shape, st.SearchStrategy) else shape
+    lengths = (drawn,) if isinstance(drawn, int) else tuple(drawn)
+    size = math.prod(lengths)
+    round_values = [value for value in _ROUND_VALUES if low <= value <= high][:8]
+    if draw(_is_round) and size <= _MOST_ROUND_ENTRIES and len(round_values) > 1:
+        values = draw(st.lists(st.sampled_from(round_values), min_size=size, max_size=size))
+        return np.array(values, float).reshape(lengths)
+    decimals = 3 - math.floor(math.log10(high - low)) if high > low else 15
+    return np.asarray(np.clip(np.round(draw(_generator).uniform(low, high, lengths), decimals), low, high))
+
+
+def number(low: float = -3, high: float = 3) -> st.SearchStrategy[float]:
+    """A float, drawn as an entry of `dense` is."""
+    return dense((), low, high).map(float)
