@@ -1,0 +1,81 @@
+"""Builds one exercise's public and hidden case files, keeping whatever its sources have not changed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+from msgspec import Struct
+
+from grader.authoring.evaluating import Evaluator, key_of
+from grader.authoring.mistakes import Mistake
+from grader.authoring.sampling import Sampler
+from grader.authoring.specs import case_parameters, function_named, spec_of
+from grader.authoring.storing import Storer
+from grader.authoring.studying import build_study
+from grader.calls import plain
+from grader.checks import fingerprints
+from grader.checks.assignment import case_file
+from grader.checks.case_files import CaseFile
+from grader.checks.course import Folders
+from grader.checks.declaring import Exercise
+from grader.checks.manifest import ExerciseSpec, read_stored
+from grader.errors import UsageError
+
+
+class BuiltExercise(Struct, frozen=True):
+    spec: ExerciseSpec
+    public: CaseFile
+    hidden: CaseFile
+
+
+def build_exercise(
+    folders: Folders,
+    exercise: Exercise,
+    reference: ModuleType,
+    mistakes: Sequence[Mistake],
+    data: str,
+    seed: str,
+) -> BuiltExercise:
+    """`data` is a fingerprint of the data files, and `seed` the course's secret."""
+    name = exercise.name
+    function = function_named(reference, name)
+    sampler = Sampler(exercise, case_parameters(exercise, reference), Evaluator(exercise, function))
+    public_seed = f"{folders.name}/{name}"
+    spec = spec_of(
+        exercise, reference, sampler.reference.answer(sampler.pool(exercise.inputs, public_seed, 10)[0])
+    )
+    cost = function_named(reference, exercise.gradient.of) if exercise.gradient else None
+    storer = Storer(exercise, spec, sampler.reference, cost)
+
+    sources = fingerprints.digest(
+        fingerprints.of_code(
+            folders.reference, names=[name, *([exercise.gradient.of] if exercise.gradient else [])]
+        ),
+        fingerprints.of_code(folders.checks, line=exercise.line),
+        data,
+    )
+    studied_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")
+    old = _existing(case_file(folders.public, name))
+    scored = (
+        old.scored
+        if old and old.drawn_from == sources
+        else storer.store(*sampler.scored(public_seed), scored=True)
+    )
+    study = old.study if old and old.studied_from == studied_from else None
+    study = study or build_study(sampler, storer, function, mistakes, f"{public_seed}/ladder")
+    public = CaseFile(drawn_from=sources, scored=scored, studied_from=studied_from, study=study)
+
+    hidden_sources = fingerprints.digest(sources, seed)
+    hidden = _existing(case_file(folders.hidden, name))
+    if hidden is None or hidden.drawn_from != hidden_sources:
+        known = {key_of(tuple(case)) for case in plain.decode([*scored.arguments, *study.ladder.arguments])}
+        drawn = storer.store(*sampler.scored(fingerprints.digest(seed, name), known), scored=True)
+        hidden = CaseFile(drawn_from=hidden_sources, scored=drawn)
+    return BuiltExercise(spec, public, hidden)
+
+
+def _existing(path: Path) -> CaseFile | None:
+    with suppress(UsageError):
+        return read_stored(path, CaseFile)
+    return None

@@ -1,0 +1,111 @@
+"""Turns a reference into the script that students fill in."""
+
+import ast
+import re
+import tokenize
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from grader.errors import UsageError
+
+_MARKER = re.compile(r"\s*#+\s*(BEGIN|END) SOLUTION\b", re.I)
+_PLACEHOLDER = ("# YOUR CODE HERE", "raise NotImplementedError")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def read_source(path: Path) -> str:
+    with tokenize.open(path) as file:
+        return file.read()
+
+
+def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
+    """The lines, from 0, that students do not get: those between markers, or an unmarked exercise's body."""
+    source = read_source(path)
+    regions = list(_marked(source.split("\n"), path))
+    defined = {getattr(node, "name", None): node for node in ast.parse(source).body}
+    for name in exercises:
+        node = defined.get(name)
+        if node is None:
+            raise UsageError(f"{path}: {name} must be defined with def or class, at the top level.")
+        if any(node.lineno <= region.start + 1 <= (node.end_lineno or 0) for region in regions):
+            continue
+        if any(node.lineno - 1 in region for region in regions):
+            raise UsageError(
+                f"{path}, line {node.lineno}: put the solution markers inside {name}, not around it."
+            )
+        members = node.body if isinstance(node, ast.ClassDef) else [node]
+        regions += [_body(member, source, path) for member in members if isinstance(member, _FUNCTIONS)]
+    return sorted(filter(None, regions), key=lambda region: region.start)
+
+
+def stub_of(path: Path, exercises: Collection[str]) -> str:
+    source = read_source(path)
+    lines = source.split("\n")
+    functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _FUNCTIONS)]
+    for region in reversed(solution_regions(path, exercises)):
+        code = [line for line in lines[region.start : region.stop] if line.strip()]
+        first = next((line for line in code if not line.lstrip().startswith("#")), code[0])
+        indent = first[: len(first) - len(first.lstrip())]
+        # Outside a function, a solution is a helper that students write for themselves, or not at all.
+        inside = any(node.lineno <= region.start < (node.end_lineno or 0) for node in functions)
+        lines[region.start : region.stop] = [indent + line for line in _PLACEHOLDER if inside]
+    stub = re.sub(r"\n{4,}", "\n\n\n", "\n".join(lines)).strip("\n") + "\n"
+    try:
+        ast.parse(stub)
+    except SyntaxError as error:
+        raise UsageError(
+            f"{path}: without its solutions, {(error.text or '').strip()!r} is not valid Python."
+        ) from None
+    return stub
+
+
+def pieces(stub: str, exercises: Collection[str]) -> Iterator[tuple[str | None, str]]:
+    """Each top-level statement with the comments above it, and the exercise that it defines, if any."""
+    lines, start = stub.split("\n"), 0
+    for at, node in enumerate(ast.parse(stub).body):
+        end, name = node.end_lineno or 0, getattr(node, "name", None)
+        is_docstring = at == 0 and isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not is_docstring and end > start:
+            yield name if name in exercises else None, "\n".join(lines[start:end])
+        start = end
+
+
+def given_code(stub: str, exercises: Collection[str]) -> str:
+    return "\n".join(text for name, text in pieces(stub, exercises) if name is None).strip("\n") + "\n"
+
+
+def _marked(lines: list[str], path: Path) -> Iterator[range]:
+    start = None
+    for number, line in enumerate(lines):
+        marker = _MARKER.match(line)
+        if not marker and re.search(r"#.*\b(BEGIN|END) SOLUTION", line):
+            raise UsageError(f"{path}, line {number + 1}: a solution marker needs a line of its own.")
+        if not marker:
+            continue
+        if (marker[1].upper() == "BEGIN") != (start is None):
+            raise UsageError(f"{path}, line {number + 1}: this {marker[1]} SOLUTION does not pair up.")
+        if start is None:
+            start = number
+        else:
+            yield range(start, number + 1)
+            start = None
+    if start is not None:
+        raise UsageError(f"{path}, line {start + 1}: this BEGIN SOLUTION has no END SOLUTION.")
+
+
+def _body(function: ast.FunctionDef | ast.AsyncFunctionDef, source: str, path: Path) -> range:
+    has_docstring = ast.get_docstring(function) is not None
+    body, lines = function.body[has_docstring:], source.split("\n")
+    if not body:
+        return range(0)
+    start = min(node.lineno for node in (body[0], *getattr(body[0], "decorator_list", []))) - 1
+    if lines[start][: body[0].col_offset].strip():
+        raise UsageError(f"{path}, line {start + 1}: start the body of {function.name} on a line of its own.")
+    # Comments around the body may give the solution away too.
+    floor = (function.body[0].end_lineno or 0) if has_docstring else function.lineno
+    while start > floor and lines[start - 1].strip()[:1] in ("#", ""):
+        start -= 1
+    end = function.end_lineno or 0
+    while end < len(lines) and lines[end].startswith(lines[body[0].lineno - 1][: body[0].col_offset] + "#"):
+        end += 1
+    return range(start, end)
