@@ -1,0 +1,35 @@
+"""A fingerprint of everything but the submission that a score depends on."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import grader
+from grader.checks import fingerprints
+from grader.checks.course import Folders
+from grader.checks.manifest import Manifest
+
+
+def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:
+    package = Path(grader.__file__).parent
+    ours = [path for path in package.rglob("*.*") if path.suffix != ".pyc" and path.is_file()]
+    stubs = {folders.public / name for name in manifest.stub_digests}
+    authored = [
+        path
+        for folder in (folders.public, folders.hidden)
+        for path in folder.glob("*.py")
+        if path not in stubs
+    ]
+    stored = [folders.manifest, *folders.public.glob("cases/*.json"), *folders.hidden.glob("cases/*.json")]
+    data = [folders.public / name for name in manifest.data]
+    files = fingerprints.of_files([*sorted(ours), *sorted(authored), *sorted(stored), *data])
+    libraries = [_installed_version(name) for name in ("numpy", *manifest.packages)]
+    return fingerprints.digest(files, str(sys.version_info[:2]), *libraries, str(isolated))
+
+
+def _installed_version(module: str) -> str:
+    """The name of its record of installation, which is far quicker to get than its metadata."""
+    name = module.partition(".")[0]
+    spec = find_spec(name)
+    records = Path(spec.origin).parents[1].glob(f"{name}-*.dist-info") if spec and spec.origin else []
+    return " ".join(sorted(record.name for record in records))

@@ -1,0 +1,85 @@
+"""The entry point of a job. It holds the hidden checks, and never runs a student's code itself."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from grader.calls.channel import Channel, ChannelError, take_standard_streams
+from grader.calls.interpreter import when_orphaned
+from grader.calls.process import Launcher
+from grader.checks.manifest import FILE_NAME, Manifest, read_stored
+from grader.classroom.jobs import Reply, Setup, Task
+from grader.errors import UsageError
+
+if TYPE_CHECKING:
+    from grader.checks.session import Judge
+
+
+def main() -> None:
+    channel = Channel(*take_standard_streams())
+    signal.signal(signal.SIGTERM, _interrupt)
+    when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    with suppress(ChannelError, KeyboardInterrupt):
+        try:
+            _work(channel, msgspec.msgpack.decode(channel.receive(), type=Setup))
+        except UsageError as error:
+            channel.send(msgspec.msgpack.encode(Reply(refusal=str(error))))
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def _interrupt(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # let the clean-up finish
+    raise KeyboardInterrupt
+
+
+def _work(channel: Channel, setup: Setup) -> None:
+    launcher = _launcher(setup)
+    with closing(launcher):
+        from grader.checks.assignment import Assignment
+        from grader.checks.session import with_judge
+
+        assignment = Assignment(Path(setup.public), Path(setup.hidden))
+        assignment.read_all()
+        launcher.prove()
+        with_judge(assignment, launcher, lambda judge: _serve(channel, judge))
+
+
+def _launcher(setup: Setup) -> Launcher:
+    manifest = read_stored(Path(setup.public, FILE_NAME), Manifest)
+    if not setup.isolated:
+        from grader.calls.unconfined import Unconfined
+
+        return Unconfined(manifest.packages)
+    from grader.calls.sandbox.launcher import Sandbox
+
+    private = [Path(path) for path in setup.private]
+    return Sandbox(
+        packages=manifest.packages, given=manifest.given, memory_mb=manifest.memory_mb, private=private
+    )
+
+
+def _serve(channel: Channel, judge: "Judge") -> None:
+    decode = msgspec.msgpack.Decoder(Task).decode
+    gc.freeze()
+    channel.send(msgspec.msgpack.encode(Reply()))
+    while True:
+        task = decode(channel.receive())
+        try:
+            reply = msgspec.msgpack.encode(Reply(judge.grade(task.work, task.student, plots=True)))
+        except UsageError:
+            raise
+        except Exception as error:
+            # Its own words could hold a hidden value, and students see their flags.
+            frame = error.__traceback__
+            while frame and frame.tb_next:
+                frame = frame.tb_next
+            place = f"{Path(frame.tb_frame.f_code.co_filename).name}, line {frame.tb_lineno}" if frame else ""
+            reply = msgspec.msgpack.encode(Reply(fault=f"{type(error).__name__} in {place}"))
+        channel.send(reply)

@@ -1,0 +1,55 @@
+"""From one submission to its result, reusing an earlier result if nothing that it depends on has changed."""
+
+import msgspec
+from msgspec.structs import replace
+
+from grader.checks import fingerprints
+from grader.checks.manifest import Manifest
+from grader.checks.results import bare_result, fault_result, unreadable_result
+from grader.classroom.jobs import GraderFaultError, Graders, Task
+from grader.errors import SubmissionError
+from grader.intake.choosing import choose
+from grader.result import Result
+from grader.submission import Submission
+
+# Nothing in the submission or the assignment has to change for these to be mended.
+_WORTH_RETRYING = ("grader_fault", "missing_package")
+
+
+class Marker:
+    def __init__(self, manifest: Manifest, context: str, graders: Graders) -> None:
+        self._manifest, self._context, self._graders = manifest, context, graders
+        self._exercises = [spec.name for spec in manifest.exercises]
+
+    def mark(self, submission: Submission, old: Result | None) -> tuple[Result, bool]:
+        """The result, and whether code had to be run for it."""
+        manifest, student = self._manifest, submission.student
+        if submission.read is None:
+            return self._stamped(bare_result(manifest, student, None, hidden=True), submission), False
+        try:
+            work = choose(
+                submission.read(), assignment=manifest.name, exercises=self._exercises, stub=manifest.stub
+            )
+        except SubmissionError as error:
+            return self._stamped(unreadable_result(manifest, student, error, hidden=True), submission), False
+        digest = fingerprints.digest(msgspec.msgpack.encode((student, work, submission.flags)))
+        if old and old.fingerprint == f"{self._context}:{digest}" and not _worth_retrying(old):
+            return replace(old, receipt=submission.receipt), False
+        try:
+            result = self._graders.grade(Task(student, work))
+        except GraderFaultError as error:
+            result = fault_result(manifest, student, str(error))
+        return self._stamped(result, submission, digest), True
+
+    def is_current(self, result: Result) -> bool:
+        return result.fingerprint.startswith(f"{self._context}:")
+
+    def _stamped(self, result: Result, submission: Submission, digest: str = "") -> Result:
+        flags = (*submission.flags, *result.flags)
+        return replace(
+            result, receipt=submission.receipt, flags=flags, fingerprint=f"{self._context}:{digest}"
+        )
+
+
+def _worth_retrying(result: Result) -> bool:
+    return any(flag.kind in _WORTH_RETRYING for flag in result.flags)

@@ -1,0 +1,26 @@
+"""`grader build`"""
+
+import argparse
+
+from grader.checks.course import Folders
+from grader.commands.options import add_assignment
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+    parser.add_argument("--reseed", action="store_true", help="draw hidden cases of this course's own")
+
+
+def run(args: argparse.Namespace) -> int:
+    from grader.authoring.building import apply, plan
+
+    folders = Folders.find(args.course, args.name)
+    build = plan(folders, reseed=args.reseed)
+    apply(folders, build)
+    course = args.course.resolve()
+    for path, data in build.changes.items():
+        print(f"{'removed' if data is None else 'wrote'} {path.relative_to(course)}")
+    for path in build.typed_into:
+        print(f"kept {path.relative_to(course)}: someone has typed into it. Move it away to get a new stub.")
+    print(f"{folders.name} is at version {build.manifest.version}.")
+    return 0

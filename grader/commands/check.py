@@ -1,0 +1,79 @@
+"""`grader check`"""
+
+import argparse
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from grader.calls.unconfined import Unconfined
+from grader.checks.manifest import FILE_NAME, Manifest, find_folder, read_stored
+from grader.commands.options import wants_colour
+from grader.errors import SubmissionError, UsageError
+from grader.result import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        metavar="PATH",
+        help="a script, notebook or folder (default: here)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument(
+        "--fuzz", action="store_true", help="add checks on fresh inputs that Hypothesis draws"
+    )
+    parser.add_argument(
+        "--html",
+        nargs="?",
+        type=Path,
+        const=Path("report.html"),
+        metavar="FILE",
+        help="write your page too (default: report.html)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.html and args.html.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(
+            f"The page would replace {args.html}. Name an .html file, or put PATH before --html."
+        )
+    result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html))
+    if args.json:
+        from grader.reports.stored import to_json
+
+        sys.stdout.buffer.write(to_json(result))
+    else:
+        from grader.reports.terminal import render
+
+        print(render(result, colour=wants_colour()).rstrip("\n"))
+    if args.html:
+        from grader.files import write_whole
+        from grader.reports.student_page import student_page
+
+        write_whole(args.html, student_page(result).encode())
+        print(f"Wrote {args.html}", file=sys.stderr)
+    return 0 if result.passed else 1
+
+
+def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
+    if not path.exists():
+        raise UsageError(f"There is no file or folder {path}.")
+    folder = find_folder(path)
+    manifest = read_stored(folder / FILE_NAME, Manifest)
+    student = path.resolve().stem.encode(errors="replace").decode()
+    with closing(Unconfined(manifest.packages)) as launcher:
+        from grader.checks.assignment import Assignment
+        from grader.checks.results import unreadable_result
+        from grader.checks.session import with_judge
+        from grader.intake.own_work import own_work
+
+        try:
+            work = own_work(path, manifest.name, [spec.name for spec in manifest.exercises], manifest.stub)
+        except SubmissionError as error:
+            return unreadable_result(manifest, student, error, hidden=False)
+        return with_judge(
+            Assignment(folder), launcher, lambda judge: judge.grade(work, student, plots=plots), fuzz=fuzz
+        )
