@@ -1,6 +1,5 @@
 """Every command on one assignment, ready to be timed."""
 
-import re
 import shutil
 import time
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from benchmarks.ours import PYTHON, grade, grader, students_folder
 from benchmarks.students import COURSE, Student, make_students
 
 CLASS_SIZE = 30
-FULL_MARKS = re.compile(r"100\s*(/|of)\s*100")
+CANVAS_HEADER = "Student,ID,SIS User ID,SIS Login ID,Section,Homework (1)\nPoints Possible,,,,,100\n"
 
 
 def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
@@ -27,6 +26,11 @@ def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
     course = folder / "course"  # a copy, since building changes it
     for part in ("assignments", "solutions"):
         shutil.copytree(COURSE / part, course / part)
+    graded, gradebook = folder / "graded", folder / "canvas.csv"
+    rows = [
+        f"{each.name},{number},{each.name},{each.name},A,\n" for number, each in enumerate(group.students, 1)
+    ]
+    gradebook.write_text(CANVAS_HEADER + "".join(rows), encoding="utf-8")
 
     def fresh(name: str = "") -> Path:
         return Path(mkdtemp(dir=folder)) / name
@@ -38,7 +42,8 @@ def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
         "pytest": partial(run, [PYTHON, "-m", "pytest"], work),
         "grader.check() in a notebook": partial(_check_in_kernel, work, right),
         f"grade, {CLASS_SIZE} students": partial(grade, group),
-        "grade again, nothing changed": partial(grade, group, out=folder / "graded"),  # filled by the warm-up
+        "grade again, nothing changed": partial(grade, group, out=graded),  # filled by the warm-up
+        "export": lambda: grader(folder, "export", graded, gradebook, "--out", fresh("filled.csv")),
         "new": lambda: grader(fresh(), "new", assignment),
         "build": partial(grader, course, "build", assignment),
         "verify": partial(grader, course, "verify", assignment),
@@ -61,6 +66,6 @@ def _check_in_kernel(folder: Path, student: Student) -> Run:
     shown = "".join(
         output.get("text") or output.get("data", {}).get("text/plain", "") for output in check.outputs
     )
-    if not FULL_MARKS.search(shown):
+    if "100/100" not in shown:
         raise SystemExit(f"{shown}\ngrader.check() did not give a right answer full marks.")
     return Run(seconds, shown, tree_mb=0, largest_mb=0)

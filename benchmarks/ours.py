@@ -73,13 +73,13 @@ def local_checks(folder: Path, python: Path = PYTHON) -> dict[str, Callable[[], 
 def cost_by_form(class_size: int, rounds: int) -> dict[str, float]:
     """Seconds for each further student, with the same work as scripts, notebooks and notebooks of 3 MB.
 
-    A class of one is subtracted, since start-up would pull every ratio towards 1.
+    A class that is just big enough to start every job is subtracted: start-up would pull the ratios to 1.
     """
-    count = max(class_size // 4, 10)  # a whole class with plots would fill 3 GB
+    few, count = 10, max(class_size // 4, 30)  # a whole class with plots would fill 3 GB
     students = list(make_students("regularization", count))
     forms = ("scripts", "notebooks", "plots")
     with scratch() as folder:
         groups = {form: write_class(folder / form, "regularization", students, form) for form in forms}
-        groups["one"] = write_class(folder / "one", "regularization", students[:1])
+        groups["few"] = write_class(folder / "few", "regularization", students[:few], "scripts")
         seconds = medians({name: partial(grade, group) for name, group in groups.items()}, rounds)
-    return {form: (seconds[form] - seconds["one"]) / (count - 1) for form in forms}
+    return {form: (seconds[form] - seconds["few"]) / (count - few) for form in forms}
