@@ -16,6 +16,7 @@ from grader.authoring.studying import build_study
 from grader.calls import plain
 from grader.checks import fingerprints
 from grader.checks.assignment import case_file
+from grader.checks.authored import run_file
 from grader.checks.case_files import CaseFile
 from grader.checks.course import Folders
 from grader.checks.declaring import Exercise
@@ -40,10 +41,11 @@ def build_exercise(
     """`data` is a fingerprint of the data files, and `seed` the course's secret."""
     name = exercise.name
     function = function_named(reference, name)
-    sampler = Sampler(exercise, case_parameters(exercise, reference), Evaluator(exercise, function))
+    is_fair = getattr(run_file(folders.fair_cases), name, None) if folders.fair_cases.is_file() else None
+    sampler = Sampler(exercise, case_parameters(exercise, reference), Evaluator(exercise, function), is_fair)
     public_seed = f"{folders.name}/{name}"
     spec = spec_of(
-        exercise, reference, sampler.reference.answer(sampler.pool(exercise.inputs, public_seed, 10)[0])
+        exercise, reference, sampler.reference.answer(sampler.pool(exercise.inputs, public_seed, 30)[0])
     )
     cost = function_named(reference, exercise.gradient.of) if exercise.gradient else None
     storer = Storer(exercise, spec, sampler.reference, cost)
@@ -53,6 +55,7 @@ def build_exercise(
             folders.reference, names=[name, *([exercise.gradient.of] if exercise.gradient else [])]
         ),
         fingerprints.of_code(folders.checks, line=exercise.line),
+        fingerprints.of_code(folders.fair_cases, names=[name]),
         data,
     )
     studied_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")

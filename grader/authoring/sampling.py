@@ -1,7 +1,7 @@
 """Draws the cases that are scored."""
 
 import random
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 from hypothesis.strategies import SearchStrategy
@@ -23,23 +23,32 @@ _LARGE = 200  # numbers in a case
 
 
 class Sampler:
-    def __init__(self, exercise: Exercise, parameters: tuple[str, ...], reference: Evaluator) -> None:
+    def __init__(
+        self,
+        exercise: Exercise,
+        parameters: tuple[str, ...],
+        reference: Evaluator,
+        is_fair: Callable[..., object] | None = None,
+    ) -> None:
+        self._is_fair = is_fair or (lambda *_: True)
         self.exercise, self.parameters, self.reference = exercise, parameters, reference
-        self.twinning = Twinning(exercise, parameters, reference)
+        self.twinning = Twinning(exercise, parameters, reference, self._is_fair)
 
     def strategy(self, declared: SearchStrategy[object]) -> SearchStrategy[Arguments]:
         return declared.map(lambda drawn: as_arguments(drawn, self.parameters))
 
     def usable(self, case: Arguments) -> bool:
         """NaN or infinity from the reference means that the case has no right answer."""
-        return bool(np.isfinite(self.reference.flat(case)[1]).all())
+        return bool(self._is_fair(*case) and np.isfinite(self.reference.flat(case)[1]).all())
 
     def pool(self, declared: SearchStrategy[object], seed: str, count: int) -> list[Arguments]:
         """Different usable cases, in no order."""
         drawn = {key_of(case): case for case in draw(self.strategy(declared), seed, count)}
         cases = [case for case in drawn.values() if self.usable(case)]
-        if len(cases) * 2 < len(drawn):
-            raise ValueError("the reference gives NaN or infinity on most of these inputs")
+        if len(cases) * _DRAWS_PER_CASE < len(drawn):
+            raise ValueError(
+                "on most of these inputs the reference gives NaN or infinity, or the case is unfair"
+            )
         random.Random(seed).shuffle(cases)
         return cases
 

@@ -33,8 +33,14 @@ class Family(Struct, frozen=True):
 
 
 class Twinning:
-    def __init__(self, exercise: Exercise, parameters: Sequence[str], reference: Evaluator) -> None:
-        self._parameters, self._reference = parameters, reference
+    def __init__(
+        self,
+        exercise: Exercise,
+        parameters: Sequence[str],
+        reference: Evaluator,
+        is_fair: Callable[..., object],
+    ) -> None:
+        self._parameters, self._reference, self._is_fair = parameters, reference, is_fair
         self.switched = [term for term in exercise.terms if term.off]
 
     def family(self, case: Arguments, *, whole: bool) -> Family:
@@ -44,7 +50,7 @@ class Twinning:
         form = self._reference.flat(case)[0]
 
         def usable(twin: Arguments) -> bool:
-            return bool(np.isfinite(self._reference.numbers_like(form, twin)).all())
+            return bool(np.isfinite(self._reference.numbers_like(form, twin)).all() and self._is_fair(*twin))
 
         relatives = []
         for term in self.switched:

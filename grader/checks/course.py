@@ -50,6 +50,10 @@ class Folders(Struct, frozen=True):
         return self.hidden / "mistakes.py"
 
     @property
+    def fair_cases(self) -> Path:
+        return self.hidden / "fair_cases.py"
+
+    @property
     def seed(self) -> Path:
         return self.hidden / "seed"
 
@@ -69,6 +73,7 @@ class Folders(Struct, frozen=True):
             fingerprints.of_code(self.reference, names=graded + costs),
             fingerprints.of_code(self.checks),
             fingerprints.of_code(self.mistakes),
+            fingerprints.of_code(self.fair_cases),
             fingerprints.of_files([self.seed, *(self.public / name for name in manifest.data)]),
             *sorted(path.name for path in self.public.glob("test_*.py")),
         )

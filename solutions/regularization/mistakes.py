@@ -1,4 +1,4 @@
-"""Known mistakes, as wrong versions of one term. A wrong sign or divisor needs no entry: scales are fitted."""
+"""Known mistakes, as wrong versions of one term. A wrong sign or divisor needs no entry: it is fitted."""
 
 import numpy as np
 
