@@ -45,7 +45,8 @@ def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
         "grade again, nothing changed": partial(grade, group, out=graded),  # filled by the warm-up
         "export": lambda: grader(folder, "export", graded, gradebook, "--out", fresh("filled.csv")),
         "new": lambda: grader(fresh(), "new", assignment),
-        "build": partial(grader, course, "build", assignment),
+        "build --reseed": partial(grader, course, "build", assignment, "--reseed"),
+        "build again, nothing changed": partial(grader, course, "build", assignment),
         "verify": partial(grader, course, "verify", assignment),
         "release": lambda: grader(course, "release", assignment, "--out", fresh("release")),
         "release --gradescope": lambda: grader(
