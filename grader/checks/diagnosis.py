@@ -47,5 +47,5 @@ def _name_mistakes(material: Material, location: Location) -> list[Finding]:
         reason = comparison.rejected[comparison.miscalculated[0]][:500]
         return [Finding(None, reason or "Your answer is not one that the exercise accepts.")]
     if rounding := namer.rounding():
-        return [rounding]
+        return rounding
     return (namer.terms() if False in location.right.values() else []) or namer.whole_answer()

@@ -48,9 +48,18 @@ def candidates_for(material: Material, term: str | None) -> Candidates:
 
 
 def fit(
-    candidates: Candidates, lens: Lens, signal: np.ndarray, slack: np.ndarray, use: np.ndarray
+    candidates: Candidates,
+    lens: Lens,
+    signal: np.ndarray,
+    slack: np.ndarray,
+    use: np.ndarray,
+    *,
+    partial: bool,
 ) -> Fit | None:
-    """The simplest explanation of the lens's entries in `use`, which must hold on every one of them."""
+    """The simplest explanation of the lens's entries in `use`, which must hold on every one of them.
+
+    `partial` says that some calls raised. Mistakes that differ only there look alike, so neither is named.
+    """
     lens = Lens(lens.plus[use], None if lens.minus is None else lens.minus[use])
     seen, allowed = lens.view(signal), lens.spread(slack)
     finite = np.isfinite(seen)
@@ -70,12 +79,20 @@ def fit(
         constant = float(simple or constants[row, column])
         oddness = (row > 0) + (column > 0) + (constant != 1) * (1 if simple else 3)
         options.append((oddness, column > 0 or constant != 1, row, column, constant))
+    best: Fit | None = None
     for _, _, row, column, constant in sorted(options):
         fitted = constant * rows[row] * factors[column]
-        if np.where(finite, np.abs(fitted - seen) <= allowed, ~np.isfinite(fitted)).all():
+        if not np.where(finite, np.abs(fitted - seen) <= allowed, ~np.isfinite(fitted)).all():
+            continue
+        mistake = candidates.mistakes[row]
+        if best is None:
             values = constant * candidates.values[row] * candidates.factor_values[column]
-            return Fit(candidates.mistakes[row], constant, candidates.factors[column], values)
-    return None
+            best = Fit(mistake, constant, candidates.factors[column], values)
+            if not partial or mistake is None:
+                break
+        elif mistake and best.mistake and mistake.title != best.mistake.title:
+            return None
+    return best
 
 
 def _finite_part(values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from grader.checks.manifest import TermSpec
 
 # A wrong term can be much larger than the right one, and so can its rounding error in float32.
 _ROUNDING = 2e-6
+_NEARLY_ALL = 0.9
 _CLEARLY = 10  # a term is seen to be right only where it is this many tolerances from zero
 
 
@@ -91,9 +92,7 @@ class Location:
             self.stays_on = next((term.name for term in others if term.adds and self._stays_on(term)), None)
         if self.stays_on:
             base_right = True
-        elif base_right is None and any(
-            self._not_finite(self.lenses.terms[term.name].idle) for term in others
-        ):
+        elif base_right is None and self._never_finite(others):
             base_right = False
         self.right[base.name] = base_right
         for term in others:
@@ -126,5 +125,10 @@ class Location:
     def _seen_clearly(self, lens: Lens) -> bool:
         return bool((np.abs(lens.view(self.got)) > _CLEARLY * lens.spread(self.slack)).any())
 
-    def _not_finite(self, lens: Lens) -> bool:
-        return bool((self.comparison.aligned.present[lens.plus] & ~np.isfinite(self.got[lens.plus])).any())
+    def _never_finite(self, others: list[TermSpec]) -> bool:
+        """Whether NaN or infinity is there on nearly every case with the other terms off, or at zero."""
+        cases, broken = self.comparison.cases, self.comparison.aligned.present & ~np.isfinite(self.got)
+        quiet = np.concatenate(
+            [self.lenses.bare.plus, *(self.lenses.terms[term.name].idle.plus for term in others)]
+        )
+        return bool(np.isin(cases.case_of[quiet], cases.case_of[broken]).mean() > _NEARLY_ALL)

@@ -7,9 +7,12 @@ from grader.checks.assignment import Material
 from grader.checks.fitting import Fit, candidates_for, fit
 from grader.checks.locating import Lens, Location
 from grader.checks.manifest import TermSpec
+from grader.checks.patterns import which_entries, which_inputs
 from grader.result import Finding
 
 _MOST_DECIMALS = 5
+_LEAST_ROUNDED = 5  # wrong entries: fewer could all be round by chance
+_ROUNDED = "the answer is rounded"
 
 
 class Namer:
@@ -18,23 +21,39 @@ class Namer:
         self._spec, self._ladder = material.spec, material.ladder
         self._got, self._present = location.got, location.comparison.aligned.present
 
-    def rounding(self) -> Finding | None:
+    def rounding(self) -> list[Finding]:
         """Rounding spoils every term a little, so it is looked for first."""
-        error = np.abs(self._location.residual[self._present]).max(initial=0)
-        if not error <= 0.51 or error == 0:
-            return None
-        for decimals in range(_MOST_DECIMALS + 1):
-            wrong = self._got[self._present & ~self._location.comparison.close]
-            if error <= 0.51 * 10.0**-decimals and len(wrong) > 2 and (wrong.round(decimals) == wrong).all():
-                message = f"Your answer is rounded to {decimals} decimal places. Return it as it is."
-                return Finding("interface", message, "the answer is rounded")
-        return None
+        location = self._location
+        wrong = self._present & ~location.comparison.close
+        got, error = self._got[wrong], np.abs(location.residual[wrong]).max(initial=0)
+        if len(got) < _LEAST_ROUNDED or not error < 1:
+            return []
+        whole = (got.round() == got).all() and (self._ladder.numbers.round() != self._ladder.numbers).any()
+        places = [n for n in range(1, _MOST_DECIMALS + 1) if error < 10.0**-n and (got.round(n) == got).all()]
+        if whole:
+            message = "Your answer is cut to whole numbers. Look for an integer array, int() or round()."
+        elif places:
+            message = f"Your answer is rounded to {places[0]} decimal places. Return it as it is."
+        else:
+            return []
+        spoilt = [term for term in self._spec.terms if location.right[term.name] is False]
+        return [
+            Finding(spoilt[0].name if spoilt else None, message, _ROUNDED),
+            *(Finding(term.name, f"That spoils your {term.label} too.", _ROUNDED) for term in spoilt[1:]),
+        ]
 
     def whole_mistake(self) -> Finding | None:
         candidates, everything = candidates_for(self._material, None), self._location.lenses.everything
         if len(candidates.mistakes) == 1:
             return None
-        found = fit(candidates, everything, self._got, self._location.slack, self._present)
+        found = fit(
+            candidates,
+            everything,
+            self._got,
+            self._location.slack,
+            self._present,
+            partial=not self._present.all(),
+        )
         if found is None or found.mistake is None or found.scaled:
             return None
         return Finding(found.mistake.where, found.mistake.message, found.mistake.title)
@@ -112,24 +131,17 @@ class Namer:
         parts = part_of[lens.plus]
         wrong_parts = sorted(set(parts[wrong & np.isfinite(seen)].tolist()) or set(parts[wrong].tolist()))
         candidates = candidates_for(self._material, term.name if term else None)
+        partial = bool(self._location.comparison.raised)
         label, where = (term.label, term.name) if term else ("answer", None)
         in_wrong_parts = np.isin(np.arange(max(len(self._spec.returns), 1)), wrong_parts)
 
         def attempt(chosen: np.ndarray) -> tuple[Finding, np.ndarray] | None:
             use = present & chosen[parts]
-            place = self._place(lens, wrong & use)
+            place = which_entries(self._material, lens, wrong & use)
             if (np.abs(seen[use]) <= allowed[use]).all():
-                if term and term.switch and lens.minus is not None:
-                    message = f"Your {label} is missing: {' and '.join(term.switch)} makes no difference."
-                else:
-                    message = f"Your {label} is missing: it is always 0." if lens.minus is None else ""
-                missing = Finding(
-                    where,
-                    f"{message} Check that it is added, and not overwritten.{place}",
-                    f"{label}: missing",
-                )
-                return (missing, np.zeros(len(right))) if message and term else None
-            found = fit(candidates, lens, signal, self._location.slack, use)
+                missing = _missing(term, lens, place)
+                return (missing, np.zeros(len(right))) if missing else None
+            found = fit(candidates, lens, signal, self._location.slack, use, partial=partial)
             return None if found is None else (_worded(found, label, where, place), found.values)
 
         if wrong_parts and (together := attempt(in_wrong_parts)):
@@ -149,51 +161,31 @@ class Namer:
 
     def _unnamed(self, term: TermSpec | None, lens: Lens, wrong: np.ndarray) -> Finding:
         label, where = (term.label, term.name) if term else ("answer", None)
-        place = self._place(lens, wrong)
+        place = which_entries(self._material, lens, wrong)
         if not np.isfinite(lens.view(self._got)[wrong]).any():
             causes = "look for a division by zero, or a log or root of a number that is not positive"
             return Finding(
                 where, f"Your {label} is NaN or infinite: {causes}.{place}", f"{label}: not a number"
             )
-        when = self._when(lens, wrong)
+        when = which_inputs(self._material, lens, wrong, self._present[lens.plus])
         return Finding(
             where, f"Your {label} is wrong{when}. Work the example out on paper, step by step.{place}"
         )
 
-    def _when(self, lens: Lens, wrong: np.ndarray) -> str:
-        """A size at which the term is always right points to a sum or a loop."""
-        cases = self._ladder.case_of[lens.plus]
-        for name, values in self._material.study.sizes.items():
-            single = (np.array(values)[cases] == 1) & self._present[lens.plus]
-            if len(set(cases[single].tolist())) > 2 and not wrong[single].any():
-                return f", though it is right when {name} = 1: check how you go over the {name} items"
-        return ""
-
-    def _place(self, lens: Lens, wrong: np.ndarray) -> str:
-        names = self._spec.returns
-        if not names:
-            return ""
-        parts, indices, sizes = self._ladder.layout[:, lens.plus]
-        places = []
-        for part in sorted(set(parts[wrong].tolist())):
-            name, within = names[part], wrong & (parts == part) & (sizes > 1)
-            first, last = indices[within] == 0, indices[within] == sizes[within] - 1
-            if not within.any() or len(self._ladder.parts[-1][part]) != 1:
-                places.append(name)
-            elif first.all():
-                places.append(f"{name}[0] only")
-            elif last.all():
-                places.append(f"the last entry of {name} only")
-            elif not first.any():
-                places.append(f"the entries of {name} after the first")
-            elif not last.any():
-                places.append(f"the entries of {name} before the last")
-            else:
-                places.append(f"the entries of {name}, first to last")
-        return f" This shows in {', and in '.join(places)}." if places else ""
-
     def _right_values(self, term: TermSpec) -> np.ndarray:
         return np.frombuffer(self._material.study.terms[term.name])
+
+
+def _missing(term: TermSpec | None, lens: Lens, place: str) -> Finding | None:
+    """What it means that the lens shows nothing at all."""
+    if term and term.switch and lens.minus is not None:
+        sign = f"{' and '.join(term.switch)} makes no difference"
+    elif term and lens.minus is None:
+        sign = "it is always 0"
+    else:
+        return None
+    message = f"Your {term.label} is missing: {sign}. Check that it is added, and not overwritten.{place}"
+    return Finding(term.name, message, f"{term.label}: missing")
 
 
 def _worded(found: Fit, label: str, where: str | None, place: str) -> Finding:
@@ -205,5 +197,5 @@ def _worded(found: Fit, label: str, where: str | None, place: str) -> Finding:
     message = found.mistake.message
     if found.scaled:
         fault, hint = scales.describe(found.constant, found.factor)
-        message += f" Apart from that, it {fault}: {hint}."
+        message += f" Besides that, your {label} {fault}: {hint}."
     return Finding(where or found.mistake.where, message + place, found.mistake.title)

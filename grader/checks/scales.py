@@ -21,7 +21,7 @@ def factors(sizes: Mapping[str, np.ndarray], count: int) -> list[Factor]:
     found = [Factor("", "check what you divide by", np.ones(count))]
     for name, size in sizes.items():
         found += [
-            Factor(name, f"check that you divide by {name}, and count the term only once", size),
+            Factor(name, f"a division by {name} is missing, or a loop adds it {name} times", size),
             Factor(f"1/{name}", f"it is divided by {name} once too often", 1 / size),
         ]
     for (one, first), (other, second) in permutations(sizes.items(), 2):
@@ -33,7 +33,7 @@ def factors(sizes: Mapping[str, np.ndarray], count: int) -> list[Factor]:
         ]
     for name, size in sizes.items():
         found += [
-            Factor(f"{name}^2", f"you may be multiplying by {name} where you should divide", size**2),
+            Factor(f"{name}^2", f"check your brackets: x / 2 * {name} multiplies by {name}", size**2),
             Factor(f"1/{name}^2", f"it is divided by {name} too often", size**-2),
             Factor(f"{name}/({name} - 1)", f"divide by {name}, not by {name} - 1", size / (size - 1)),
             Factor(f"{name}/({name} + 1)", f"divide by {name}, not by {name} + 1", size / (size + 1)),
@@ -63,15 +63,11 @@ def describe(constant: float, factor: Factor) -> tuple[str, str]:
     if size == 1 and not factor.text:
         return "has the wrong sign", "check each minus, and the order of each subtraction"
     number = str(size) if isinstance(size, Fraction) else f"{size:.4g}"
-    if factor.text:
-        times = f"{factor.text} times" if size == 1 else f"({number}) * {factor.text} times"
-    else:
+    if not factor.text:
         times = {"2": "twice", "1/2": "half"}.get(number, f"{number} times")
-    hint = factor.hint
-    if factor.text == "" and not isinstance(size, Fraction):
-        hint = "look for a stray constant"
-    elif factor.text.endswith("^2") and "/" not in factor.text:
-        hint += ", as in `x / 2 * m` for `x / (2 * m)`".replace("m", factor.text[:-2])
-    elif factor.text and size != 1:
-        hint += ", and check the constant too"
+        hint = factor.hint if isinstance(size, Fraction) else "look for a stray constant"
+    elif size == 1:
+        times, hint = f"{factor.text} times", factor.hint
+    else:
+        times, hint = f"{number} * {factor.text} times", "check what you divide by"
     return f"{'has the wrong sign, and ' if constant < 0 else ''}is {times} what it should be", hint
