@@ -28,7 +28,11 @@ class Marker:
             return self._stamped(bare_result(manifest, student, None, hidden=True), submission), False
         try:
             work = choose(
-                submission.read(), assignment=manifest.name, exercises=self._exercises, stub=manifest.stub
+                submission.read(),
+                assignment=manifest.name,
+                exercises=self._exercises,
+                stub=manifest.stub,
+                newest_first=submission.receipt.identity.site == "canvas",
             )
         except SubmissionError as error:
             return self._stamped(unreadable_result(manifest, student, error, hidden=True), submission), False

@@ -96,19 +96,38 @@ class _File:
         return any(get_close_matches(exercise, names, 1, 0.8) for exercise in exercises)
 
 
-def choose(files: Mapping[str, bytes], *, assignment: str, exercises: Sequence[str], stub: str) -> Work:
+def with_helpers(path: str, files: Mapping[str, bytes]) -> Work:
+    """The work in a file that has been chosen already."""
+    chosen = _File(path, read_cells(path, files[path]))
+    return Work(
+        path, chosen.cells, _beside(chosen, _read_candidates(files, ())[0], files) if len(files) > 1 else {}
+    )
+
+
+def choose(
+    files: Mapping[str, bytes],
+    *,
+    assignment: str,
+    exercises: Sequence[str],
+    stub: str,
+    newest_first: bool = False,
+) -> Work:
+    """`newest_first` says that the order of `files` is known to be that of time."""
     if len(files) == 1:
         ((path, data),) = files.items()
         cells = read_cells(path, data)
         if _CODE_NAME.search(path) or any(f"def {name}" in cell.text for name in exercises for cell in cells):
             return Work(path, cells)
-    files = {path: files[path] for path in sorted(files) if "/." not in f"/{path}"}
+    files = {
+        path: files[path] for path in (files if newest_first else sorted(files)) if "/." not in f"/{path}"
+    }
     blank = _read_stub(stub)
     readable, damaged = _read_candidates(files, exercises)
     if not readable:
         raise UnreadableError(" ".join(map(str, list(damaged.values())[:_MOST_NAMED])) or _no_code(files))
 
-    readable.sort(key=lambda file: _preference(file, assignment))
+    if not newest_first:
+        readable.sort(key=lambda file: _preference(file, assignment))
     worked = {file: names for file in readable if (names := file.worked(exercises, blank))}
     flags = []
     if worked:
