@@ -11,8 +11,6 @@ from grader.checks.manifest import Manifest
 
 
 def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:
-    package = Path(grader.__file__).parent
-    ours = [path for path in package.rglob("*.*") if path.suffix != ".pyc" and path.is_file()]
     stubs = {folders.public / name for name in manifest.stub_digests}
     authored = [
         path
@@ -22,9 +20,16 @@ def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool)
     ]
     stored = [folders.manifest, *folders.public.glob("cases/*.json"), *folders.hidden.glob("cases/*.json")]
     data = [folders.public / name for name in manifest.data]
-    files = fingerprints.of_files([*sorted(ours), *sorted(authored), *sorted(stored), *data])
+    files = fingerprints.of_files([*sorted(authored), *sorted(stored), *data])
     libraries = [_installed_version(name) for name in ("numpy", *manifest.packages)]
-    return fingerprints.digest(files, str(sys.version_info[:2]), *libraries, str(isolated))
+    return fingerprints.digest(
+        grader_fingerprint(), files, str(sys.version_info[:2]), *libraries, str(isolated)
+    )
+
+
+def grader_fingerprint() -> str:
+    files = (path for path in Path(grader.__file__).parent.rglob("*.*") if "__pycache__" not in path.parts)
+    return fingerprints.of_files(sorted(files, key=Path.as_posix))
 
 
 def _installed_version(module: str) -> str:
