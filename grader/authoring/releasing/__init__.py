@@ -1,0 +1,1 @@
+"""What leaves the course: the students' folder, workflows and the Gradescope autograder."""

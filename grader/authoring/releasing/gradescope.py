@@ -1,0 +1,57 @@
+"""The zip that Gradescope builds its autograder from."""
+
+import io
+import stat
+import zipfile
+from pathlib import Path
+
+from grader.authoring.releasing.workflows import installation, rendered
+from grader.checks.course import Folders
+from grader.checks.manifest import Manifest
+from grader.checks.results import fault_result
+from grader.reports.gradescope import results_json
+
+_SCRIPTS = ("setup.sh", "run_autograder")
+_DEADLINE_SECONDS = 570  # within Gradescope's default of ten minutes, after which it shows nothing
+# The public run and the hidden one, on half a processor, with as much again for loading and diagnosis.
+_SECONDS_FOR_EACH_ALLOWED = 8
+
+
+def autograder_zip(folders: Folders) -> bytes:
+    manifest = folders.require_built()
+    allowed = sum(spec.seconds for spec in manifest.exercises)
+    deadline = max(_DEADLINE_SECONDS, round(allowed * _SECONDS_FOR_EACH_ALLOWED))
+    files = {
+        **{name: rendered(f"gradescope_{name}", name=manifest.name, deadline=deadline) for name in _SCRIPTS},
+        "get_python.py": rendered("gradescope_get_python.py.in"),
+        "not_graded.json": _not_graded(manifest),
+        **installation(manifest, "install"),
+        **_files_in(folders.public, f"course/assignments/{folders.name}"),
+        **_files_in(folders.hidden, f"course/solutions/{folders.name}"),
+        **{
+            f"course/assignments/{folders.name}/{name}": (folders.public / name).read_bytes()
+            for name in manifest.data  # these may lie behind a link
+        },
+    }
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 3  # Unix, or a zip made on Windows would lose the modes
+            entry.external_attr = (stat.S_IFREG | (0o755 if name in _SCRIPTS else 0o644)) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return content.getvalue()
+
+
+def _not_graded(manifest: Manifest) -> bytes:
+    result = fault_result(manifest, "", "it stopped before it had a result.")
+    return results_json(result, result, manifest.visibility)
+
+
+def _files_in(folder: Path, prefix: str) -> dict[str, bytes]:
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {
+        f"{prefix}/{path.as_posix()}": (folder / path).read_bytes()
+        for path in paths
+        if not any(part.startswith(".") or part == "__pycache__" for part in path.parts)
+    }

@@ -1,0 +1,1 @@
+"""What runs on GitHub, GitLab, Classroom 50 and Gradescope."""
