@@ -103,6 +103,10 @@ class Sandbox:
         if self._ready is None:
             if not (message := self._channel.recv(2**16)):
                 raise UsageError(f"The sandbox did not start: {self._hang_up()}\n{WITHOUT}")
+            ready: Ready | str = msgspec.msgpack.decode(message, type=Ready | str)
+            if isinstance(ready, str):
+                self._hang_up()
+                raise UsageError(ready)
             if faults := self._probe():
                 self._hang_up()
                 raise UsageError(
@@ -110,11 +114,11 @@ class Sandbox:
                     "course and the submissions on a local disk and Python readable by all users, or grade "
                     f"in a container. {WITHOUT}"
                 )
-            self._ready = msgspec.msgpack.decode(message, type=Ready)
+            self._ready = ready
         return self._ready
 
     def _probe(self) -> list[str]:
-        inside = [entry for path in self._private if path.is_dir() for entry in _first_files(path)]
+        inside = [entry for path in self._private for entry in _first_files(path)]
         targets = Targets(
             hidden=[bytes(path) for path in (*self._private, *inside, Path(f"/proc/{os.getpid()}/environ"))],
             unwritable=[bytes(path) for path in (*self._private, *map(Path, WORLD_WRITABLE))],
@@ -186,7 +190,9 @@ def _has_landlock() -> bool:
 
 def _first_files(folder: Path) -> list[Path]:
     """A folder that cannot be listed may still let its files be opened by name."""
-    return next(([entry] for entry in folder.iterdir() if entry.is_file() and not entry.is_symlink()), [])
+    with suppress(OSError):
+        return next(([entry] for entry in folder.iterdir() if entry.is_file() and not entry.is_symlink()), [])
+    return []
 
 
 def _start_keeper(*fds: int) -> subprocess.Popen[bytes]:

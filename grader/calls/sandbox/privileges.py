@@ -32,9 +32,8 @@ def drop_privileges(user: int | None) -> None:
         os.setgroups([])
         os.setgid(SANDBOX_GROUP)
         os.setuid(user)
+        set_process_option(PR_SET_DUMPABLE, 0)  # or a student could reach the server through /proc
     _check(libc.capset((ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()))
-    # No core dump, and no way into this process through /proc for another of the same user.
-    set_process_option(PR_SET_DUMPABLE, 0)
 
 
 def limit_resources(memory_mb: int, user: int | None) -> None:
@@ -43,7 +42,7 @@ def limit_resources(memory_mb: int, user: int | None) -> None:
         resource.RLIMIT_AS: mapped_pages * resource.getpagesize() + memory_mb * MEGABYTE,
         resource.RLIMIT_FSIZE: FILE_MB * MEGABYTE,
         resource.RLIMIT_NOFILE: OPEN_FILES,
-        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_CORE: 1,  # unlike 0, this also stops a dump that is piped to a crash reporter
         resource.RLIMIT_CPU: CPU_BACKSTOP_SECONDS,
     }
     if user is not None:  # the count is of all that a user runs, so it suits only a user of our own

@@ -20,7 +20,9 @@ SYSTEM_PATHS = (
 
 def installation_targets() -> list[str]:
     """The entries of PYTHONPATH that packages were installed into, unlike those that hold someone's work."""
-    return [str(path) for path in _listed_in("PYTHONPATH") if any(path.glob("*.dist-info"))]
+    return [
+        str(path) for path in _listed_in("PYTHONPATH") if _is_open(path) and any(path.glob("*.dist-info"))
+    ]
 
 
 def python_folders(packages: Sequence[str], private: Sequence[Path]) -> list[Path]:
@@ -35,7 +37,7 @@ def python_folders(packages: Sequence[str], private: Sequence[Path]) -> list[Pat
         if spec := find_spec(name.partition(".")[0]):
             folders += spec.submodule_search_locations or []
     found = {Path(folder).resolve() for folder in folders}
-    return sorted(folder for folder in found.difference(private) if folder.is_dir())
+    return sorted(folder for folder in found.difference(private) if _is_open(folder))
 
 
 def readable_paths(python: Sequence[Path], private: Sequence[Path]) -> list[Path]:
@@ -45,7 +47,7 @@ def readable_paths(python: Sequence[Path], private: Sequence[Path]) -> list[Path
 
     def without_private(path: Path) -> Iterator[Path]:
         # Landlock only grants, so a folder with something private in it is granted piece by piece.
-        if path in hidden or path.is_symlink() or not path.exists():
+        if path in hidden or not _is_open(path) or path.is_symlink():
             return
         if path in above_hidden:
             for entry in path.iterdir():
@@ -54,6 +56,11 @@ def readable_paths(python: Sequence[Path], private: Sequence[Path]) -> list[Path
             yield path
 
     return sorted({path for root in roots for path in without_private(root)})
+
+
+def _is_open(path: Path) -> bool:
+    """Unlike Path.exists, this does not raise under a folder that is someone else's."""
+    return os.access(path, os.R_OK)
 
 
 def _listed_in(variable: str) -> list[Path]:

@@ -33,7 +33,8 @@ def run(settings: Settings, scratch: Path, user: int | None, channel_fd: int) ->
     try:
         runner.prepare(settings.packages, settings.given)
     except ImportError as error:
-        print(f"the assignment needs a package that does not import: {error}", file=sys.stderr)
+        complaint = f"The assignment needs a package that does not import here: {error}. Install it with pip."
+        os.write(channel_fd, msgspec.msgpack.encode(complaint))
         return
 
     channel = socket.socket(fileno=channel_fd)

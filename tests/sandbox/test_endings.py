@@ -1,0 +1,137 @@
+"""Nothing outlives its student or its job."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from sandbox_runs import SETTINGS, doing, finish, linux_only, open_place, write
+
+pytestmark = linux_only
+
+ACL = "system.posix_acl_access"
+LITTER = """
+import json, os, numpy
+def litter():
+    print(json.dumps(os.listdir() + [name for name in dir(numpy) if name == "litter"]))
+    numpy.litter = True
+    os.close(os.open("unreadable", os.O_CREAT | os.O_WRONLY, 0))
+    open(bytes([255]), "w").close()
+    for _ in range(20):  # deeper than a path can name
+        os.mkdir("d" * 250)
+        os.chdir("d" * 250)
+LITTER = litter()
+"""
+BUSY = "import time\nopen('busy', 'w').close()\ntime.sleep(60)"
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_student_finds_nothing_of_the_one_before(setting):
+    with open_place() as place:
+        write(place / "class", {f"{name}.py": doing("LITTER", before=f"{LITTER}# {name}") for name in "abc"})
+        (temporary := place / "temporary").mkdir()
+        temporary.chmod(0o777)
+        results = SETTINGS[setting].grade(place, "--jobs", "1", env={"TMPDIR": str(temporary)})
+        assert [result["output"].strip() for result in results.values()] == ["[]"] * 3
+        assert list(temporary.iterdir()) == []
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def busy_student(command):
+    assert running(command)
+    for process in command.children(recursive=True):
+        with suppress(psutil.Error):
+            if not process.children() and (scratch := Path(process.cwd()) / "busy").exists():
+                return process, scratch.parent
+    return None
+
+
+def running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+ENDINGS = {
+    "kill the command": lambda command, student: command.kill(),
+    "kill its process group": lambda command, student: os.killpg(command.pid, signal.SIGKILL),
+    "Ctrl-C": lambda command, student: os.killpg(command.pid, signal.SIGINT),
+    "kill a job": lambda command, student: student.parents()[2].kill(),
+    "kill a fork server": lambda command, student: student.parent().kill(),
+}
+
+
+@pytest.mark.parametrize(
+    ("setting", "ending"),
+    [("ordinary user", ending) for ending in ENDINGS] + [("root without Landlock", "kill its process group")],
+)
+def test_no_process_or_folder_is_left(setting, ending):
+    with open_place() as place:
+        write(place / "class", {f"{name}.py": doing(f"{BUSY}  # {name}") for name in "ab"})
+        with SETTINGS[setting].start_grading(place, "--jobs", "2", start_new_session=True) as grading:
+            command = psutil.Process(grading.pid)
+            started = [command]
+            try:
+                student, scratch = wait_for(lambda: busy_student(command))
+                started += command.children(recursive=True)
+                ENDINGS[ending](command, student)
+                wait_for(lambda: not any(map(running, started)))
+            finally:
+                for process in filter(running, started):
+                    process.kill()
+        if SETTINGS[setting].landlock:  # otherwise another run may already have the same folder
+            assert not scratch.exists()
+        assert ACL not in os.listxattr(place / "class")
+
+
+TWO_JOBS = """
+import errno, os, subprocess, sys, seccompy
+from pathlib import Path
+from grader.calls.sandbox.permissions import STATE, closed_to_sandbox
+from grader.calls.sandbox.privileges import SANDBOX_GROUP
+
+folder = Path(sys.argv[1])
+STATE.mkdir(exist_ok=True)
+if sys.argv[2] == "no lists":
+    rules = seccompy.Filter()
+    rules.errno("fgetxattr", errno.EOPNOTSUPP)
+    rules.load()
+
+def show():
+    fd = os.open(folder, os.O_PATH)  # another run may have closed the folders above
+    for who in (SANDBOX_GROUP, 65534):
+        reader = ["cat", f"/proc/self/fd/{fd}/file"]
+        run = subprocess.run(reader, user=who, group=who, extra_groups=[], pass_fds=[fd], capture_output=True)
+        print("open" if run.returncode == 0 else "closed", end=" ")
+    print()
+
+first, second = closed_to_sandbox(folder), closed_to_sandbox(folder)
+for step in (first.__enter__, second.__enter__, lambda: first.__exit__(None, None, None)):
+    step()
+    show()
+second.__exit__(None, None, None)
+show()
+"""
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o705, 0o1777], ids=oct)
+@pytest.mark.parametrize("file_system", ["access lists", "no lists"])
+def test_a_folder_is_closed_to_the_sandbox_alone_until_the_last_job_ends(tmp_path, file_system, mode):
+    write(tmp_path, {"file": ""})
+    tmp_path.chmod(mode)
+    before = tmp_path.stat()
+    output = finish(SETTINGS["root without Landlock"].start("-c", TWO_JOBS, tmp_path, file_system))
+    assert [line.strip() for line in output.splitlines()] == ["closed open"] * 3 + ["open open"]
+    after = tmp_path.stat()
+    assert (after.st_mode, after.st_gid) == (before.st_mode, before.st_gid)
+    assert ACL not in os.listxattr(tmp_path)
