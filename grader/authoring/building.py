@@ -68,6 +68,7 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
         given=given,
         stub=stub,
         stub_digests={name: content_digest(name, text) for name, text in stubs.items()},
+        plots=(folders.public / "plots.py").is_file(),
     )
     manifest = replace(manifest, version=_version(folders, manifest, files, old))
     files[folders.manifest] = msgspec.json.format(_json(manifest)) + b"\n"

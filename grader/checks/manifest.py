@@ -59,6 +59,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     given: str  # the stub without its exercises: run before a student's code
     stub: str
     stub_digests: dict[str, str]  # of the stubs as they were built, to notice work typed into one
+    plots: bool = False
 
 
 class _Versioned(Struct):

@@ -1,0 +1,60 @@
+"""`grader release`: the students' folder, with the grader inside."""
+
+from pathlib import Path
+
+from grader.authoring.building import plan
+from grader.authoring.releasing import bundle
+from grader.authoring.releasing.contents import check_files, handout_files
+from grader.authoring.releasing.record import Record, Release, digests
+from grader.authoring.releasing.replacing import apply, compare
+from grader.authoring.releasing.workflows import student_workflows
+from grader.authoring.stub_files import stub_texts
+from grader.checks.course import Folders
+from grader.checks.manifest import Manifest
+from grader.errors import UsageError
+
+_IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothesis/\nreport.html\n*.bak\n"
+
+
+def require_current(folders: Folders) -> Manifest:
+    """Even a reworded handout needs a build, so that one version never names two releases."""
+    manifest = folders.require_built()
+    if plan(folders).manifest != manifest:
+        raise UsageError(
+            f"The build of {folders.name} is stale: it has changed since. Run `grader build {folders.name}`."
+        )
+    return manifest
+
+
+def make_release(folders: Folders) -> Release:
+    manifest = require_current(folders)
+    checks = check_files(folders.public, manifest)
+    wheel_name, wheel = bundle.wheel()
+    wheel_path = f"vendor/{wheel_name}"
+    stubs = stub_texts(folders, manifest.stub, [spec.name for spec in manifest.exercises])
+    starters = {name: text.encode() for name, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
+    needed = "\n".join([f"./{wheel_path}", *bundle.requirements(manifest), ""])
+    files = handout_files(folders.public, manifest) | checks | starters | student_workflows(manifest)
+    files |= {"requirements.txt": needed.encode(), wheel_path: wheel}
+    record = Record(
+        name=manifest.name, version=manifest.version, files=digests(files), starters=tuple(starters)
+    )
+    return Release(record, files)
+
+
+def write_release(folders: Folders, release: Release, out: Path) -> None:
+    """Into a new folder, or over an earlier release that nobody has worked in."""
+    place = out.resolve()
+    if any(place.is_relative_to(side.parent) for side in (folders.public, folders.hidden)):
+        raise UsageError(f"{out} is among the course's sources. Name another folder with --out.")
+    if folders.hidden.is_relative_to(place):
+        raise UsageError(f"{out} holds the course's solutions. Name another folder with --out.")
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. Name a folder with --out.")
+    changes = compare(out, release, restore_starters=True)
+    if theirs := [*(path for path in changes.kept if path != ".gitignore"), *changes.edited]:
+        raise UsageError(
+            f"{out / theirs[0]} holds someone's work, which a release neither replaces nor hands out. "
+            "Move it away, or name another folder with --out."
+        )
+    apply(out, release, changes)
