@@ -16,11 +16,10 @@ from grader.authoring.mistakes import read_mistakes
 from grader.authoring.stub_files import content_digest, digest_on_disk, stub_texts
 from grader.authoring.stubs import given_code, stub_of
 from grader.checks import fingerprints
-from grader.checks.assignment import case_file
 from grader.checks.authored import blaming, run_file
 from grader.checks.course import BuildRecord, Folders
 from grader.checks.declaring import Declarations
-from grader.checks.manifest import Manifest, read_stored
+from grader.checks.manifest import Manifest, case_file, read_stored
 from grader.errors import UsageError
 from grader.files import write_whole
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from grader.authoring.evaluating import Evaluator, key_of
 from grader.authoring.mistakes import Mistake
@@ -15,12 +16,11 @@ from grader.authoring.storing import Storer
 from grader.authoring.studying import build_study
 from grader.calls import plain
 from grader.checks import fingerprints
-from grader.checks.assignment import case_file
 from grader.checks.authored import run_file
 from grader.checks.case_files import CaseFile
 from grader.checks.course import Folders
 from grader.checks.declaring import Exercise
-from grader.checks.manifest import ExerciseSpec, read_stored
+from grader.checks.manifest import ExerciseSpec, case_file, read_stored
 from grader.errors import UsageError
 
 
@@ -41,8 +41,7 @@ def build_exercise(
     """`data` is a fingerprint of the data files, and `seed` the course's secret."""
     name = exercise.name
     function = function_named(reference, name)
-    is_fair = getattr(run_file(folders.fair_cases), name, None) if folders.fair_cases.is_file() else None
-    sampler = Sampler(exercise, case_parameters(exercise, reference), Evaluator(exercise, function), is_fair)
+    sampler = sampler_for(folders, exercise, reference)
     public_seed = f"{folders.name}/{name}"
     spec = spec_of(
         exercise, reference, sampler.reference.answer(sampler.pool(exercise.inputs, public_seed, 30)[0])
@@ -75,10 +74,22 @@ def build_exercise(
         known = {key_of(tuple(case)) for case in plain.decode([*scored.arguments, *study.ladder.arguments])}
         drawn = storer.store(*sampler.scored(fingerprints.digest(seed, name), known), scored=True)
         hidden = CaseFile(drawn_from=hidden_sources, scored=drawn)
-    return BuiltExercise(spec, public, hidden)
+    return BuiltExercise(spec, _sealed(public), _sealed(hidden))
+
+
+def sampler_for(folders: Folders, exercise: Exercise, reference: ModuleType) -> Sampler:
+    name = exercise.name
+    evaluator = Evaluator(exercise, function_named(reference, name))
+    is_fair = getattr(run_file(folders.fair_cases), name, None) if folders.fair_cases.is_file() else None
+    return Sampler(exercise, case_parameters(exercise, reference), evaluator, is_fair)
+
+
+def _sealed(file: CaseFile) -> CaseFile:
+    return replace(file, seal=fingerprints.digest(json.encode(replace(file, seal=""))))
 
 
 def _existing(path: Path) -> CaseFile | None:
     with suppress(UsageError):
-        return read_stored(path, CaseFile)
+        file = read_stored(path, CaseFile)
+        return file if file.seal == _sealed(file).seal else None
     return None

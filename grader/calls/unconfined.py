@@ -16,11 +16,11 @@ from grader.errors import UsageError
 
 
 class _Subprocess:
-    def __init__(self, packages: Sequence[str]) -> None:
+    def __init__(self, packages: Sequence[str], entry: str) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="numgrader-", ignore_cleanup_errors=True)
         self.folder: Path | None = Path(self._scratch.name)
         self._child = subprocess.Popen(
-            [*python_command("grader.calls.unconfined_main"), *packages],
+            [*python_command(entry), *packages],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -64,16 +64,16 @@ class _Subprocess:
 
 
 class Unconfined:
-    def __init__(self, packages: Sequence[str]) -> None:
-        self._packages = packages
+    def __init__(self, packages: Sequence[str], entry: str = "grader.calls.unconfined_main") -> None:
+        self._packages, self._entry = packages, entry
         # Started now, so that it imports NumPy while this process does the same.
-        self._waiting: _Subprocess | None = _Subprocess(packages)
+        self._waiting: _Subprocess | None = _Subprocess(packages, entry)
 
     def prove(self) -> None:
         self.start({}).close()
 
     def start(self, files: Mapping[str, bytes]) -> Process:
-        process, self._waiting = self._waiting or _Subprocess(self._packages), None
+        process, self._waiting = self._waiting or _Subprocess(self._packages, self._entry), None
         process.begin(files)
         return process
 

@@ -2,12 +2,13 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 from grader.calls.channel import Channel, take_standard_streams
 from grader.calls.interpreter import when_orphaned
 
 
-def main() -> None:
+def main(serve: Callable[[int, int], None] | None = None) -> None:
     read_fd, write_fd = take_standard_streams()
     when_orphaned(lambda: os._exit(1))
     channel = Channel(read_fd, write_fd)
@@ -19,5 +20,5 @@ def main() -> None:
         channel.send(f"the assignment needs {error.name}, which is not installed".encode())
         return
     channel.send(str(os.getpid()).encode())
-    runner.serve(read_fd, write_fd)
+    (serve or runner.serve)(read_fd, write_fd)
     os._exit(0)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from grader.checks import manifest
 from grader.checks.case_files import CaseFile, Study
 from grader.checks.cases import Cases
-from grader.checks.manifest import ExerciseSpec, Manifest, read_stored
+from grader.checks.manifest import ExerciseSpec, Manifest, case_file, read_stored
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class Assignment:
     def read_all(self) -> None:
         """Find a broken assignment before any student is graded."""
         for material in self.exercises.values():
-            _ = material.scored, material.first_look, material.pickled_call, material.judge
+            _ = material.scored, material.first_look, material.pickled_call
+            material.try_judges()
         _ = self.data
         if self.figures and not find_spec("matplotlib"):
             raise UsageError("The assignment's plots need matplotlib, which is not installed.")
@@ -132,9 +133,23 @@ class Material:
             return None
         return getattr(self.assignment.hidden_module("judges"), self.spec.name, self.public_judge)
 
+    def try_judges(self) -> None:
+        """While grading, a judge's error counts against the answer, so a slip in one would fail everyone."""
+        if not self.spec.judged:
+            return
+        from copy import deepcopy
 
-def case_file(folder: Path, exercise: str) -> Path:
-    return folder / "cases" / f"{exercise}.json"
+        from grader.checks.authored import blaming
+
+        folder, solutions = self.assignment.folder, self.assignment.solutions
+        place = f"{folder / 'checks.py'}, line {self.assignment.declarations.exercises[self.spec.name].line}"
+        for judge, cases in ((self.public_judge, self.public), (self.judge, self.scored)):
+            for expected, arguments in zip(cases.expected, cases.arguments, strict=True):
+                assert judge
+                with blaming(folder, solutions or folder, otherwise=place):
+                    verdict = judge(deepcopy(expected), *deepcopy((expected, *arguments)))
+                    if verdict is not None and not verdict:
+                        raise ValueError(f"a judge of {self.spec.name} rejects the reference's own answer")
 
 
 def open_hidden(course: Path, name: str) -> Assignment:

@@ -51,3 +51,4 @@ class CaseFile(Struct, frozen=True, kw_only=True):
     scored: StoredCases
     studied_from: str = ""
     study: Study | None = None  # in the public file only
+    seal: str = ""  # a digest of the rest: a file that was edited by hand is drawn again

@@ -6,7 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from grader.checks import fingerprints
-from grader.checks.manifest import FILE_NAME, FORMAT, Manifest, read_stored
+from grader.checks.manifest import FILE_NAME, FORMAT, Manifest, case_file, read_stored
 from grader.errors import UsageError
 
 
@@ -66,7 +66,7 @@ class Folders(Struct, frozen=True):
         return self.hidden / "build.json"
 
     def fingerprint(self, manifest: Manifest) -> str:
-        """Of every source that stored cases depend on. Comments and layout do not count."""
+        """Of the stored cases, and every source that they depend on. Comments and layout do not count."""
         graded = [spec.name for spec in manifest.exercises]
         costs = [spec.gradient.of for spec in manifest.exercises if spec.gradient]
         return fingerprints.digest(
@@ -75,6 +75,9 @@ class Folders(Struct, frozen=True):
             fingerprints.of_code(self.mistakes),
             fingerprints.of_code(self.fair_cases),
             fingerprints.of_files([self.seed, *(self.public / name for name in manifest.data)]),
+            fingerprints.of_files(
+                case_file(side, name) for side in (self.public, self.hidden) for name in graded
+            ),
             *sorted(path.name for path in self.public.glob("test_*.py")),
         )
 
@@ -87,7 +90,7 @@ class Folders(Struct, frozen=True):
             raise UsageError(f"The assignment's data file {self.public / missing[0]} is missing.")
         if read_stored(self.record, BuildRecord).sources != self.fingerprint(manifest):
             raise UsageError(
-                f"The stored cases of {self.name} are stale: its sources have changed since it was built. "
+                f"The stored cases of {self.name} are stale: they or their sources changed after the build. "
                 f"Run `grader build {self.name}`."
             )
         return manifest

@@ -41,7 +41,7 @@ def exercise_result(
     proven = any(
         one.passed and one.check.weight and not (trial.hidden and one.check.public) for one in outcomes
     )
-    earns = proven and trial.answered is not None and not trial.ended
+    earns = proven and trial.answered is not None and not trial.ended and not trial.is_constant()
     checks, score = [], 0.0
     for outcome in outcomes:
         worth, passed = spec.points * outcome.check.weight / total, outcome.passed and earns

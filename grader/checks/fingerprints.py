@@ -39,7 +39,7 @@ def _spell_file(
     with blaming(path.parent, otherwise=str(path)):
         statements = ast.parse(path.read_bytes(), str(path)).body
     if names is not None or line is not None:
-        statements = _used(statements, set(names or ()), line or 0)
+        statements = used_statements(statements, set(names or ()), line or 0)
     for statement in statements:
         yield from _spell(statement)
         if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -47,7 +47,7 @@ def _spell_file(
                 yield from _spell_file(path.with_name(f"{module}.py"), None, None, seen)
 
 
-def _used(statements: list[ast.stmt], names: set[str], line: int) -> list[ast.stmt]:
+def used_statements(statements: list[ast.stmt], names: set[str], line: int = 0) -> list[ast.stmt]:
     used: set[ast.stmt] = set()
     while more := [
         statement

@@ -32,6 +32,8 @@ class Bench:
     def __init__(self, assignment: Assignment, current_attempt: Callable[[], Attempt]) -> None:
         self.assignment = assignment
         self.current_attempt = current_attempt
+        # For authors alone: no result says why a hidden test failed.
+        self.on_failure: Callable[[pytest.Item, BaseException], None] | None = None
 
     def admit(self, item: pytest.Item) -> None:
         """Make an author's own test one of the checks."""
@@ -127,6 +129,8 @@ def record(item: pytest.Item, error: BaseException | None) -> None:
         return
     if error and isinstance(item, StoredCheck) and not isinstance(error, CheckFailedError):
         raise error
+    if error and bench.on_failure:
+        bench.on_failure(item, error)
     message = _describe(error) if error and check.public else None
     bench.current_attempt().outcomes[check.exercise].append(Outcome(check, error is None, message))
 

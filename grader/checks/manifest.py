@@ -80,6 +80,10 @@ def read_stored(path: Path, kind: type[Stored]) -> Stored:
         ) from error
 
 
+def case_file(folder: Path, exercise: str) -> Path:
+    return folder / "cases" / f"{exercise}.json"
+
+
 def find_folder(path: Path) -> Path:
     """The assignment beside `path`, or else in the current folder."""
     for folder in (path if path.is_dir() else path.parent, Path.cwd()):

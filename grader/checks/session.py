@@ -101,7 +101,7 @@ class _Driver(Generic[Made]):
         skipped = isinstance(error, pytest.skip.Exception)
         if call.when == "call":
             record(item, error)
-        elif error and not skipped and not _is_the_students(error):
+        elif error and not skipped and not is_the_students(error):
             raise _authors_error(item.path, error)
         elif error and call.when == "setup":
             record(item, error)
@@ -121,7 +121,7 @@ class _Driver(Generic[Made]):
         return True
 
 
-def _is_the_students(error: BaseException) -> bool:
+def is_the_students(error: BaseException) -> bool:
     from grader.calls.handles import StudentError
     from grader.calls.watchdog import Stopped
 

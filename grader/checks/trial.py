@@ -67,6 +67,15 @@ class Trial:
         scored = self.scored
         return scored if scored and not scored.answers.error and not scored.raised else None
 
+    def is_constant(self) -> bool:
+        """A wrong answer that ignores its input would pass any test of a shape or a symmetry."""
+        if self.scored is None or self.scored.passed:
+            return False
+        numbers = np.nan_to_num(self.scored.answers.numbers)
+        cases = len(self.scored.cases)
+        rows = numbers.reshape(cases, -1) if len(numbers) % cases == 0 else numbers
+        return bool((numbers == numbers[:1]).all() or (cases > 1 and (rows == rows[0]).all()))
+
     def whole_is_right(self) -> bool:
         return bool(self.scored and self.scored.passed)
 
@@ -94,6 +103,10 @@ class Trial:
             return None if self.ended else self.student.answer(batch, len(cases), self.spare, public=public)
         except Stopped:
             return None
+
+    def compare_on(self, cases: Cases) -> Comparison | None:
+        """Unscored calls on other cases, judged as the hidden ones are."""
+        return self._compare(cases, self.spare, public=False, past_errors=True)
 
     def _compare(
         self,

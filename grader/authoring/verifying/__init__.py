@@ -1,0 +1,1 @@
+"""`grader verify`: tests an assignment's own checks."""
