@@ -1,5 +1,6 @@
 """Nothing outlives its student or its job."""
 
+import json
 import os
 import signal
 import time
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from sandbox_runs import SETTINGS, doing, finish, linux_only, open_place, write
+from sandbox_runs import SETTINGS, doing, finish, linux_only, open_place, right_answer, write
 
 pytestmark = linux_only
 
@@ -67,7 +68,6 @@ ENDINGS = {
     "kill its process group": lambda command, student: os.killpg(command.pid, signal.SIGKILL),
     "Ctrl-C": lambda command, student: os.killpg(command.pid, signal.SIGINT),
     "kill a job": lambda command, student: student.parents()[2].kill(),
-    "kill a fork server": lambda command, student: student.parent().kill(),
 }
 
 
@@ -92,6 +92,18 @@ def test_no_process_or_folder_is_left(setting, ending):
         if SETTINGS[setting].landlock:  # otherwise another run may already have the same folder
             assert not scratch.exists()
         assert ACL not in os.listxattr(place / "class")
+
+
+def test_a_killed_fork_server_is_no_zero_and_the_class_goes_on():
+    with open_place() as place:
+        write(place / "class", {"a.py": doing(BUSY), "b.py": right_answer()})
+        grading = SETTINGS["ordinary user"].start_grading(place, "--jobs", "1")
+        student, scratch = wait_for(lambda: busy_student(psutil.Process(grading.pid)))
+        student.parent().kill()
+        finish(grading, status=1)
+        scores = [json.loads((place / f"out/students/{name}.json").read_bytes())["score"] for name in "ab"]
+    assert scores == [None, 100]
+    assert not running(student) and not scratch.exists()
 
 
 TWO_JOBS = """

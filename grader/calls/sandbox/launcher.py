@@ -29,6 +29,7 @@ NO_LANDLOCK = (
     "This system has no Landlock (Linux 5.13 and later), and without it only root can isolate students' "
     f"code. Run the same command with sudo, or as root in a container. {WITHOUT}"
 )
+SERVER_STOPPED = "the sandbox's fork server has stopped"
 
 KEPT_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "LD_LIBRARY_PATH", "PYTHONHOME")
 FIXED_VARIABLES = {
@@ -53,11 +54,9 @@ class Sandbox:
         if not self._landlock and os.geteuid() != 0:
             raise UsageError(NO_LANDLOCK)
         self._private = [path.resolve() for path in private]
-        self._ready: Ready | None = None
-        self._running: _Process | None = None
         python = python_folders(packages, self._private)
         temporary = Path(tempfile.gettempdir()).resolve()
-        settings = Settings(
+        self._settings = Settings(
             packages=list(packages),
             given=given,
             memory_mb=memory_mb,
@@ -66,6 +65,11 @@ class Sandbox:
             readable=[str(path) for path in readable_paths(python, [*self._private, temporary])],
             temporary_folder=str(temporary),
         )
+        self._launch()
+
+    def _launch(self) -> None:
+        self._ready: Ready | None = None
+        self._running: _Process | None = None
         self._channel, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         private_read, private_write = os.pipe()
         with far_end, os.fdopen(private_read, "rb"):
@@ -73,7 +77,7 @@ class Sandbox:
         assert self._keeper.stdin
         with suppress(BrokenPipeError), os.fdopen(private_write, "wb") as paths:  # prove() tells why
             with self._keeper.stdin as stdin:
-                stdin.write(msgspec.msgpack.encode(settings))
+                stdin.write(msgspec.msgpack.encode(self._settings))
             paths.write(msgspec.msgpack.encode([bytes(path) for path in self._private]))
 
     def prove(self) -> str:
@@ -82,10 +86,12 @@ class Sandbox:
         return "Landlock" if self._landlock else "unprivileged user"
 
     def start(self, files: Mapping[str, bytes]) -> Process:
+        server_lost = self._running is not None and self._running.end() is None
+        if self._ready and (server_lost or self._keeper.poll() is not None):
+            self._hang_up()
+            self._launch()
         ready = self._proven()
         scratch = Path(ready.scratch)
-        if self._running:
-            self._running.close()
         wipe(scratch)
         write_files(scratch, files)
         if files and ready.user is not None:
@@ -96,7 +102,7 @@ class Sandbox:
 
     def close(self) -> None:
         if self._running:
-            self._running.close()
+            self._running.end()
         self._hang_up()
 
     def _proven(self) -> Ready:
@@ -135,7 +141,7 @@ class Sandbox:
         except (BrokenPipeError, msgspec.DecodeError):
             return ["ended without an answer"]
         finally:
-            process.close()
+            process.end()
 
     def _hang_up(self) -> str:
         """End the server, wait until all is tidy, and give what it complained of."""
@@ -155,7 +161,7 @@ class _Process:
     def __init__(self, channel: socket.socket, folder: Path | None) -> None:
         message, fds, _, _ = socket.recv_fds(channel, NUMBER.size, 2)
         if not message:
-            raise ConnectionError("the sandbox's fork server has stopped")
+            raise ConnectionError(SERVER_STOPPED)
         self.pid: int = NUMBER.unpack(message)[0]
         self.read_fd, self.write_fd = fds
         self.folder = folder
@@ -170,10 +176,16 @@ class _Process:
                 os.kill(self.pid, signal.SIGKILL)
 
     def close(self) -> int | None:
+        if (status := self.end()) is None:  # it died with the server, which must not cost the student points
+            raise ConnectionError(SERVER_STOPPED)
+        return status
+
+    def end(self) -> int | None:
+        """Its exit status, or None if the server has stopped."""
         with self._lock:
             if not self._closed:
                 self._closed = True
-                with suppress(OSError, struct.error):  # the server has stopped
+                with suppress(OSError, struct.error):
                     self._channel.send(NEXT)
                     self._status = NUMBER.unpack(self._channel.recv(NUMBER.size))[0]
                 os.close(self.read_fd)
