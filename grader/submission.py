@@ -9,6 +9,7 @@ FlagKind = Literal[
     "unreadable",
     "refused",
     "no_submission",
+    "not_fetched",
     "not_on_roster",
     "several_candidates",
     "ambiguous_identity",

@@ -14,18 +14,22 @@ from grader.calls.interpreter import ONE_THREAD, python_command
 from grader.calls.process import Process, write_files
 from grader.errors import UsageError
 
+# Files through which a process commands GitHub's runner, and the runner's tokens.
+_CI_VARIABLES = ("GITHUB_", "ACTIONS_", "GH_TOKEN", "CI_JOB_", "GRADER_GIT_TOKEN")
+
 
 class _Subprocess:
     def __init__(self, packages: Sequence[str], entry: str) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="numgrader-", ignore_cleanup_errors=True)
         self.folder: Path | None = Path(self._scratch.name)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_CI_VARIABLES)}
         self._child = subprocess.Popen(
             [*python_command(entry), *packages],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd=self.folder,
-            env={**os.environ, **ONE_THREAD, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", "PYTHONUTF8": "1"},
+            env={**inherited, **ONE_THREAD, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", "PYTHONUTF8": "1"},
         )
         assert self._child.stdin and self._child.stdout
         self._pipes = self._child.stdin, self._child.stdout

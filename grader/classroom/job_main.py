@@ -45,7 +45,7 @@ def _work(channel: Channel, setup: Setup) -> None:
         from grader.checks.assignment import Assignment
         from grader.checks.session import with_judge
 
-        assignment = Assignment(Path(setup.public), Path(setup.hidden))
+        assignment = Assignment(Path(setup.public), None if setup.public_only else Path(setup.hidden))
         assignment.read_all()
         launcher.prove()
         with_judge(assignment, launcher, lambda judge: _serve(channel, judge))
@@ -60,9 +60,8 @@ def _launcher(setup: Setup) -> Launcher:
     from grader.calls.sandbox.launcher import Sandbox
 
     private = [Path(path) for path in setup.private]
-    return Sandbox(
-        packages=manifest.packages, given=manifest.given, memory_mb=manifest.memory_mb, private=private
-    )
+    memory_mb = setup.memory_mb or manifest.memory_mb
+    return Sandbox(packages=manifest.packages, given=manifest.given, memory_mb=memory_mb, private=private)
 
 
 def _serve(channel: Channel, judge: "Judge") -> None:

@@ -26,6 +26,8 @@ class Setup(Struct, frozen=True):
     hidden: str
     isolated: bool
     private: tuple[str, ...]  # what students' code must not reach
+    public_only: bool = False  # run the public checks, in place of the hidden ones
+    memory_mb: int | None = None  # in place of the assignment's limit
 
 
 class Task(Struct, frozen=True):

@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a script, notebook or folder (default: here)",
     )
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    printing = parser.add_mutually_exclusive_group()
+    printing.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument(
         "--fuzz", action="store_true", help="add checks on fresh inputs that Hypothesis draws"
     )
@@ -33,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write your page too (default: report.html)",
     )
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML too")
+    printing.add_argument("--github", action="store_true", help="add GitHub's annotations and job summary")
+    parser.add_argument("--classroom50", action="store_true", help="write Classroom 50's result.json too")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,6 +44,20 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(
             f"The page would replace {args.html}. Name an .html file, or put PATH before --html."
         )
+    if args.junit and args.junit.suffix.lower() != ".xml":
+        raise UsageError(f"JUnit XML would replace {args.junit}. Name an .xml file.")
+    if args.github:
+        from grader.platforms.student_ci import commands_stopped, tell_github
+
+        with commands_stopped():
+            result = _reported(args)
+        tell_github(result, args.path)
+    else:
+        result = _reported(args)
+    return 0 if result.passed else 1
+
+
+def _reported(args: argparse.Namespace) -> Result:
     result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html))
     if args.json:
         from grader.reports.stored import to_json
@@ -55,7 +73,16 @@ def run(args: argparse.Namespace) -> int:
 
         write_whole(args.html, student_page(result).encode())
         print(f"Wrote {args.html}", file=sys.stderr)
-    return 0 if result.passed else 1
+    if args.junit:
+        from grader.files import write_whole
+        from grader.reports.junit import junit_xml
+
+        write_whole(args.junit, junit_xml(result))
+    if args.classroom50:
+        from grader.platforms.student_ci import tell_classroom50
+
+        tell_classroom50(result)
+    return result
 
 
 def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:

@@ -17,11 +17,13 @@ COMMANDS = {
     "update": "bring an assignment's checks up to date, and leave your work as it is",
     "grade": "grade a class with the hidden checks",
     "export": "fill in a gradebook file from a graded class",
-    "fetch": "clone or update a list of students' git repositories",
+    "fetch": "get the latest commit of each of a list of students' git repositories",
     "new": "start an assignment",
     "build": "make an assignment's stubs and stored cases from its reference",
     "verify": "test an assignment's own checks",
     "release": "make the students' folder, or a Gradescope autograder",
+    "ci": "write the workflow that grades a class in your private repository",
+    "gradescope": "grade one submission inside Gradescope; the autograder's scripts call this",
 }
 
 

@@ -67,7 +67,8 @@ def _place(attempt: Attempt) -> str:
 
 def _submission(student: str, attempt: Attempt) -> Submission:
     if not attempt.parts:
-        return Submission(student, None, attempt.receipt, (Flag("no_submission", "Nothing was handed in."),))
+        flags = attempt.flags or (Flag("no_submission", "Nothing was handed in."),)
+        return Submission(student, None, attempt.receipt, flags)
     flags = attempt.flags
     if student != attempt.student and attempt.receipt.identity.site is None:
         message = f"This is {_place(attempt)}. Another submission of that name may be the same student's."

@@ -10,12 +10,12 @@ from grader.intake.clones import head_commit
 from grader.intake.entries import Entry
 from grader.intake.filenames import fold, is_code, is_environment, is_zip, stem, without_junk
 from grader.intake.folders import whole
-from grader.intake.sites import blackboard, brightspace, canvas, gradescope, moodle, nbgrader
+from grader.intake.sites import blackboard, brightspace, canvas, fetched, gradescope, moodle, nbgrader
 from grader.intake.zips import open_zip
 from grader.submission import Identity, Receipt
 
 # Canvas is last because its names are the least distinctive.
-_SITES = (gradescope.take, moodle.take, blackboard.take, brightspace.take, canvas.take)
+_SITES = (fetched.take, gradescope.take, moodle.take, blackboard.take, brightspace.take, canvas.take)
 _STAFF_FILE = re.compile(
     r"(readme|license)(\.(md|txt|rst))?|index\.html?|makefile|requirements\.txt"
     r"|.*(roster|grade|student|class|adjust|data|export|list).*\.(csv|tsv|xlsx?|ods|db)",

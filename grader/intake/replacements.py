@@ -12,7 +12,7 @@ from grader.intake.filenames import fold, stem, without_junk
 from grader.intake.folders import read_parts, whole
 from grader.submission import Submission
 
-_SETTLED = ("no_submission", "several_candidates")
+_SETTLED = ("no_submission", "not_fetched", "several_candidates")
 
 
 def with_replacements(submissions: list[Submission], folder: Path) -> list[Submission]:

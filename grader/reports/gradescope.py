@@ -37,7 +37,14 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
         output = inert("\n".join(flags))
         tests.append({"name": "Needs a look", "status": "failed", "output": output, "visibility": visibility})
     graded_file = f"Graded file: {public.file}" if public.file else "No file was graded."
-    paragraphs = (notice, f"{heading(public)}\n{graded_file}", render_remarks(public))
+    receipt = public.receipt
+    late = f"Submitted after the due date, at {receipt.submitted_at}. This score deducts nothing for that."
+    paragraphs = (
+        notice,
+        f"{heading(public)}\n{graded_file}",
+        late if receipt.late else "",
+        render_remarks(public),
+    )
     return readable_json(
         {
             "score": hidden.score or 0,
@@ -47,7 +54,11 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
             "test_name_format": "text",
             "visibility": "visible",
             "stdout_visibility": "hidden",
-            "extra_data": {"graded": hidden.score is not None, "version": hidden.version},
+            "extra_data": {
+                "graded": hidden.score is not None,
+                "version": hidden.version,
+                "late": receipt.late,
+            },
             "tests": tests,
         }
     )

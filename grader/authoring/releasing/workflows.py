@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jinja2
 
+from grader.authoring.releasing.bundle import requirements, wheel
 from grader.checks.manifest import Manifest
 
 PYTHON = "3.12"
@@ -38,8 +39,6 @@ def instructor_workflow(manifest: Manifest) -> dict[str, bytes]:
 
 def installation(manifest: Manifest, folder: str) -> dict[str, bytes]:
     """What `pip install FOLDER/*.whl -r FOLDER/requirements.txt` needs, the grader being on no index."""
-    from grader.authoring.releasing.bundle import requirements, wheel
-
     file_name, content = wheel()
     listed = "".join(f"{line}\n" for line in requirements(manifest))
     return {f"{folder}/{file_name}": content, f"{folder}/requirements.txt": listed.encode()}

@@ -99,23 +99,24 @@ jobs:
         run: tar -C "$RUNNER_TEMP" -xf "$RUNNER_TEMP/fetched.tar"
       - uses: actions/cache/restore@v5
         with:
-          path: grades/<< name >>/students
+          path: |
+            grades/<< name >>/students
+            grades/<< name >>/.origins.json
           key: grades-<< name >>-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: grades-<< name >>-
       - name: Grade what changed
         id: grade
         run: |
-          class=()
-          for folder in "submissions/$NAME" "$RUNNER_TEMP/fetched"; do
-            if [ -n "$(ls "$folder" 2> /dev/null)" ]; then class+=("$folder"); fi
-          done
-          if [ ${#class[@]} = 0 ]; then
+          # Always both, so that a student who is in neither any more is withdrawn.
+          class=("submissions/$NAME" "$RUNNER_TEMP/fetched")
+          mkdir -p "${class[@]}"
+          if [ -z "$(find "${class[@]}" -mindepth 1 ! -name '.*' -print -quit)" ]; then
             echo "::notice::Nothing to grade yet: add submissions/$NAME/ or repositories/$NAME.csv."
             exit 0
           fi
           if [ -f "rosters/$NAME.csv" ]; then class+=(--roster "rosters/$NAME.csv"); fi
           status=0
-          python -P -m grader grade "$NAME" "${class[@]}" --out "grades/$NAME" --whole-class \
+          python -P -m grader grade "$NAME" "${class[@]}" --out "grades/$NAME" \
             > "$RUNNER_TEMP/summary" || status=$?
           cat "$RUNNER_TEMP/summary"
           head -c 500000 "$RUNNER_TEMP/summary" | sed 's/^/    /' >> "$GITHUB_STEP_SUMMARY"
@@ -124,7 +125,9 @@ jobs:
       - uses: actions/cache/save@v5
         if: ${{ !cancelled() && steps.grade.outputs.graded }}
         with:
-          path: grades/<< name >>/students
+          path: |
+            grades/<< name >>/students
+            grades/<< name >>/.origins.json
           key: grades-<< name >>-${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() && steps.grade.outputs.graded }}
