@@ -5,6 +5,8 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
+from grader.checks.drawing import SALT
+
 __all__ = ["dense", "number"]
 
 _ROUND_VALUES = (1, 2, -1, 3, -2, 0.5, -0.5, 0, 4, -3, 5, 10, 0.1, 0.25)
@@ -12,7 +14,10 @@ _MOST_ROUND_ENTRIES = 16
 
 # Shared within one case: it is round throughout or not at all, and no two of its arrays are alike.
 _is_round = st.shared(st.sampled_from([True, False, False]), key="numgrader-round")
-_generator = st.shared(st.integers(0, 2**32).map(np.random.default_rng), key="numgrader-generator")
+_generator = st.shared(
+    st.integers(0, 2**32).map(lambda drawn: np.random.default_rng([drawn, int.from_bytes(SALT.get())])),
+    key="numgrader-generator",
+)
 
 
 @st.composite

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
@@ -9,6 +10,9 @@ from hypothesis.errors import Flaky
 from hypothesis.strategies import SearchStrategy
 
 from grader.calls.packing import Arguments
+
+# Hypothesis favours a few small integers, so without this the public and hidden draws would share arrays.
+SALT: ContextVar[bytes] = ContextVar("salt", default=b"")
 
 
 class _FoundError(Exception):
@@ -52,6 +56,10 @@ def smallest(
             found.append(arguments)
             raise _FoundError
 
-    with suppress(_FoundError, Flaky):
-        (search if seed_text is None else seed(seed_text)(search))()
+    token = SALT.set((seed_text or "").encode())
+    try:
+        with suppress(_FoundError, Flaky):
+            (search if seed_text is None else seed(seed_text)(search))()
+    finally:
+        SALT.reset(token)
     return found[-1] if found else None

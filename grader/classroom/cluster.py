@@ -25,12 +25,14 @@ class Cluster:
     def __init__(self, address: str, setup: Setup) -> None:
         try:
             from distributed import Client
+            from distributed.comm import resolve_address
         except ImportError:
             raise UsageError(
                 "--scheduler needs Dask: install this project with its extra `cluster`."
             ) from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors reach us as exceptions
         try:
+            resolve_address(address)  # a misspelt one is refused at once, and not tried for a while
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"There is no Dask scheduler at {address}: {error}") from error

@@ -1,0 +1,102 @@
+"""A second run into the same folder."""
+
+import json
+import shutil
+
+import pytest
+from support.answers import DOUBLED_PENALTY, REFERENCE
+from support.commands import ROOT, course_copy, grader, results_in, rows_in, write_files
+
+
+@pytest.fixture
+def rerun(tmp_path):
+    write_files(tmp_path / "class", {"ada.py": REFERENCE, "bob.py": DOUBLED_PENALTY})
+
+    def again(*options, given="class", **settings):
+        return grader(
+            "grade", "regularization", tmp_path / given, "--out", tmp_path / "out", *options, **settings
+        )
+
+    again()
+    return again
+
+
+def scores(tmp_path):
+    return {student: row["score"] for student, row in rows_in(tmp_path / "out").items()}
+
+
+def test_only_a_changed_submission_is_graded_and_its_scores_are_listed(rerun, tmp_path):
+    assert (tmp_path / "out/grades.csv").read_text().startswith("student,score,max_score")
+    untouched = (tmp_path / "out/students/ada.json").stat().st_mtime_ns
+    assert "Graded 0 of 2" in rerun().stdout
+    write_files(tmp_path / "class", {"bob.py": REFERENCE})
+    shown = rerun().stdout
+    assert "Graded 1 of 2" in shown
+    assert any(line.split()[:3] == ["bob", "85", "100"] for line in shown.splitlines())
+    assert (tmp_path / "out/students/ada.json").stat().st_mtime_ns == untouched
+    assert scores(tmp_path) == {"ada": "100", "bob": "100"}
+
+
+def test_a_changed_assignment_regrades_everyone(rerun, tmp_path):
+    course = course_copy(tmp_path / "course")
+    assert "Graded 0 of 2" in rerun("--course", course).stdout
+    test = "import pytest\n@pytest.mark.exercise('compute_cost_linear_reg', weight=5)\n"
+    test += "def test_it():\n    assert 0\n"
+    write_files(course, {"solutions/regularization/test_more.py": test})
+    assert "Graded 2 of 2" in rerun("--course", course).stdout
+    assert scores(tmp_path) == {"ada": "87.5", "bob": "80"}
+
+
+def test_a_changed_grader_regrades_everyone(rerun, tmp_path):
+    copy = shutil.copytree(ROOT / "grader", tmp_path / "newer/grader")
+    settings = {"cwd": copy.parent, "env": {"PYTHONPATH": str(copy.parent)}}
+    assert "Graded 0 of 2" in rerun("--course", ROOT, **settings).stdout
+    (copy / "errors.py").write_text((copy / "errors.py").read_text() + "# changed\n")
+    assert "Graded 2 of 2" in rerun("--course", ROOT, **settings).stdout
+
+
+def test_a_damaged_result_or_lost_page_is_made_again(rerun, tmp_path):
+    (tmp_path / "out/students/ada.json").write_text('{"format": 1, "ass')
+    (tmp_path / "out/students/bob.html").unlink()
+    assert "Graded 1 of 2" in rerun().stdout
+    assert results_in(tmp_path / "out")["ada"]["score"] == 100
+    assert (tmp_path / "out/students/bob.html").exists()
+
+
+def test_a_replacement_and_an_adjustment_survive_reruns(rerun, tmp_path):
+    adjustments = "student,points,reason\nada,-5,Shared her notebook\n"
+    write_files(tmp_path / "out", {"replacements/bob.py": REFERENCE, "adjustments.csv": adjustments})
+    rerun()
+    write_files(tmp_path / "class", {"ada.py": DOUBLED_PENALTY})
+    rerun()
+    ada, bob = (results_in(tmp_path / "out")[student] for student in ("ada", "bob"))
+    assert (ada["score"], ada["raw_score"]) == (80, 85)
+    assert (bob["score"], bob["receipt"]["replacement"]) == (100, "bob.py")
+    assert "Shared her notebook" in (tmp_path / "out/students/ada.html").read_text()
+
+
+def test_a_late_file_joins_the_class(rerun, tmp_path):
+    write_files(tmp_path, {"cy.py": REFERENCE})
+    rerun(given="cy.py")
+    assert scores(tmp_path) == {"ada": "100", "bob": "85", "cy": "100"}
+    rerun()
+    assert {row["flags"] for row in rows_in(tmp_path / "out").values()} == {""}
+    rerun("--no-isolation")
+    assert [flag["kind"] for flag in results_in(tmp_path / "out")["cy"]["flags"]] == ["outdated"]
+
+
+def test_a_removed_file_leaves_the_class_and_its_result_is_kept_aside(rerun, tmp_path):
+    (tmp_path / "class/bob.py").unlink()
+    assert "withdrawn" in rerun().stdout
+    assert scores(tmp_path) == {"ada": "100"}
+    assert json.loads((tmp_path / "out/withdrawn/bob.json").read_bytes())["score"] == 85
+
+
+@pytest.mark.parametrize(
+    ("change", "words"), [({"assignment": "solvers"}, "solvers"), ({"format": 2}, "format")]
+)
+def test_results_that_are_not_ours_to_replace_are_left(rerun, tmp_path, change, words):
+    path = tmp_path / "out/students/ada.json"
+    path.write_text(foreign := json.dumps(json.loads(path.read_bytes()) | change))
+    assert words in rerun(expect=2).stderr
+    assert path.read_text() == foreign
