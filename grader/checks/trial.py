@@ -94,7 +94,9 @@ class Trial:
 
     @cached_property
     def _terms_right(self) -> dict[str, bool | None]:
-        return Location(self.answered).right if self.answered else {}
+        scored = self.answered
+        # NaN or infinity anywhere counts as a crash does, so credit never depends on which case showed it.
+        return Location(scored).right if scored and np.isfinite(scored.answers.numbers).all() else {}
 
     def try_on(self, cases: list[Arguments], *, public: bool | None = None) -> Answers | None:
         """Unscored calls on arguments that are not stored."""
