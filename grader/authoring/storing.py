@@ -65,6 +65,11 @@ class Storer:
             raise ValueError(
                 f"{error}, so the answer cannot be stored: give call= to get numbers from it"
             ) from None
+        if not self._spec.judged and _has_row_labels(answer):
+            raise ValueError(
+                "the answer's pandas index holds labels, which are not compared. Give call=, with "
+                ".to_dict() on the answer if any order will do, or .reset_index() if the order counts"
+            )
         form, numbers = flat(answer)
         if split(form, self._spec.returns) is None:
             raise ValueError(f"the reference does not always return ({', '.join(self._spec.returns)})")
@@ -106,6 +111,12 @@ class Storer:
                 f"the derivative of {self._spec.gradient.of} is not finite, or not of the answer's size"
             )
         return found
+
+
+def _has_row_labels(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_row_labels, value.values() if isinstance(value, dict) else value))
+    return hasattr(value, "iloc") and (value.index.name is not None or value.index.dtype.kind != "i")
 
 
 def _joined(vectors: list[np.ndarray]) -> np.ndarray:

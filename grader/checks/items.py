@@ -1,5 +1,6 @@
 """The pytest items that an assignment's stored cases become, and what any item's outcome means."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 CHECK = pytest.StashKey[tuple["Bench", Check]]()
 _LONGEST_MESSAGE = 1500
+# Lines that only name a function, and addresses, which would make two runs differ.
+_PYTEST_NOISE = re.compile(r"\n \+ +(where|and) +<[^\n]*> = [\w.]+$| at 0x[0-9a-fA-F]+", re.M)
 
 
 class CheckFailedError(AssertionError):
@@ -53,7 +56,7 @@ class Bench:
         weight = 0 if item.get_closest_marker("fuzz") else weight
         item.stash[CHECK] = (
             self,
-            Check(name, title, weight, public=item.path.parent == self.assignment.folder),
+            Check(name, title.removesuffix("."), weight, public=item.path.parent == self.assignment.folder),
         )
         item.extra_keyword_matches.add(name)
 
@@ -145,5 +148,6 @@ def _describe(error: BaseException) -> str | None:
         text = (
             str(error) if problem or isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
         )
+    text = _PYTEST_NOISE.sub("", text)
     # Hypothesis adds the failing input as a note.
     return "\n".join([text[:_LONGEST_MESSAGE], *getattr(error, "__notes__", [])])[: 2 * _LONGEST_MESSAGE]

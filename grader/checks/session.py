@@ -99,7 +99,8 @@ class _Driver(Generic[Made]):
         assert call.when != "collect"
         error = call.excinfo.value if call.excinfo else None
         skipped = isinstance(error, pytest.skip.Exception)
-        if call.when == "call":
+        # No answer makes a test raise these, and every student would lose its points.
+        if call.when == "call" and type(error) not in (NameError, ImportError, ModuleNotFoundError):
             record(item, error)
         elif error and not skipped and not is_the_students(error):
             raise _authors_error(item.path, error)
