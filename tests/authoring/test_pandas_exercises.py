@@ -1,0 +1,55 @@
+import json
+import sys
+
+from small_course import CHECKS_PATH, REFERENCE_PATH, built, edited
+from support.commands import grade, grader, run, write_files
+
+REFERENCE = """
+from sklearn.preprocessing import minmax_scale
+
+
+def city_means(sales):
+    return sales.assign(price=minmax_scale(sales["price"])).groupby("city")["price"].mean()
+"""
+
+CHECKS = """
+import pandas as pd
+from hypothesis import strategies as st
+
+from grader import assignment, exercise
+
+assignment(packages=["pandas", "sklearn.preprocessing"])
+cities = ["Oslo", "Lima", "Oslo", "Pune"]
+sales = st.integers(2, 30).map(lambda n: pd.DataFrame({"city": cities, "price": [1.5, n, n * n, 0]}))
+exercise("city_means", sales, points=1, cases=10, call=lambda city_means, sales: city_means(sales).to_dict())
+"""
+
+RIGHT = """
+def city_means(sales):
+    return (sales.price / sales.price.max()).groupby(sales.city, sort=False).mean()
+"""
+MISLABELLED = edited(REFERENCE, {".mean()": '.mean().set_axis(["Oslo", "Lima", "Pune"])'})
+CHANGES_IT = edited(REFERENCE, {"    return": '    sales["price"] *= 2\n    return'})
+
+
+def test_frames_go_in_and_labels_count(tmp_path):
+    course = built(tmp_path, {REFERENCE_PATH: REFERENCE, CHECKS_PATH: CHECKS})
+    files = {"right.py": RIGHT, "mislabelled.py": MISLABELLED, "changes.py": CHANGES_IT}
+    results = grade(tmp_path, files, "--jobs", 1, name="hw", course=course)
+    assert {name: result["score"] for name, result in results.items()} == {
+        "right": 1,
+        "mislabelled": 0,
+        "changes": 0,
+    }
+    assert results["changes"]["exercises"][0]["diagnosis"][0]["where"] == "interface"
+
+    folder = write_files(course / "assignments/hw", {"hw.py": MISLABELLED})
+    (checked,) = json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)["exercises"]
+    assert "pd.DataFrame(" in checked["counterexample"]["snippet"]
+    run(sys.executable, "-m", "pytest", cwd=write_files(folder, {"hw.py": RIGHT}))
+
+
+def test_labels_are_never_silently_left_out(tmp_path):
+    checks = CHECKS.partition(", call=")[0] + ")"
+    write_files(tmp_path, {REFERENCE_PATH: RIGHT, CHECKS_PATH: checks})
+    assert "index holds labels" in grader("build", "hw", cwd=tmp_path, expect=2).stderr

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+from small_course import CHECKS_PATH, REFERENCE, REFERENCE_PATH, edit
+from support.commands import grader, write_files
+
+
+def cases(course):
+    return {f"{path.parts[-4]}/{path.stem}": path.read_bytes() for path in course.glob("*/hw/cases/*.json")}
+
+
+def rebuilt(course, *options):
+    """The case files that a build changes, and its version."""
+    before = cases(course)
+    version = grader("build", "hw", *options, cwd=course).stdout.split()[-1]
+    return {name for name, data in cases(course).items() if data != before[name]}, version
+
+
+def refusal(course):
+    write_files(course, {"ada.py": REFERENCE})
+    return grader("grade", "hw", "ada.py", "--out", "out", cwd=course, expect=2).stderr
+
+
+def test_fixing_one_exercise_leaves_the_other_as_it_was(course):
+    edit(course / REFERENCE_PATH, {"x**3": "x**3 + 1"})
+    assert "stale" in refusal(course)
+    assert "[stale] assignments/hw/cases/cube.json" in grader("verify", "hw", cwd=course, expect=1).stdout
+    changed, version = rebuilt(course)
+    assert changed == {"assignments/cube", "solutions/cube"}
+    assert version.startswith("v2-")
+
+    edit(course / CHECKS_PATH, {"halves =": "# A remark.\nhalves ="})
+    assert rebuilt(course) == (set(), version)
+
+
+def test_reseeding_changes_only_the_hidden_cases(course):
+    changed, version = rebuilt(course, "--reseed")
+    assert changed == {"solutions/double", "solutions/cube"}
+    assert version.startswith("v2-")
+
+
+def test_a_case_file_that_was_edited_by_hand_is_refused_and_drawn_again(course):
+    path = course / "solutions/hw/cases/cube.json"
+    original = path.read_bytes()
+    stored = json.loads(original)
+    stored["scored"]["expected"][0] += 1
+    path.write_text(json.dumps(stored, separators=(",", ":")) + "\n", "utf-8")
+    assert "stale" in refusal(course)
+    assert "[stale] solutions/hw/cases/cube.json" in grader("verify", "hw", cwd=course, expect=1).stdout
+    grader("build", "hw", cwd=course)
+    assert path.read_bytes() == original
+
+
+@pytest.mark.parametrize(("typed", "untouched"), [("hw.py", "hw.ipynb"), ("hw.ipynb", "hw.py")])
+def test_work_typed_into_a_stub_is_never_overwritten(course, typed, untouched):
+    folder = course / "assignments/hw"
+    edit(folder / typed, {"raise NotImplementedError": "return x + x"})
+    work = (folder / typed).read_bytes()
+    edit(course / REFERENCE_PATH, {"Return twice x.": "Return 2x."})
+    assert "typed into" in grader("build", "hw", cwd=course).stdout
+    assert (folder / typed).read_bytes() == work
+    assert "Return 2x." in (folder / untouched).read_text("utf-8")
+    assert f"{typed}: Someone has typed" in grader("verify", "hw", cwd=course, expect=1).stdout
