@@ -20,7 +20,7 @@ from grader.platforms.lateness import read_receipt
 from grader.reports.gradescope import results_json
 from grader.reports.inert import inert
 from grader.result import Result
-from grader.submission import Submission
+from grader.submission import Flag, Submission
 
 
 def grade_submission(root: Path, name: str) -> None:
@@ -39,7 +39,13 @@ def grade_submission(root: Path, name: str) -> None:
     public = _graded(submission, manifest, replace(setup, public_only=True))
     unfinished = fault_result(manifest, submission.student, "it stopped during the hidden checks.")
     write_whole(results, results_json(public, unfinished, manifest.visibility))
-    write_whole(results, results_json(public, _graded(submission, manifest, setup), manifest.visibility))
+    hidden = _graded(submission, manifest, setup)
+    if memory < manifest.memory_mb and _ran_out_of_memory(hidden):
+        message = (
+            f"It ran out of memory at {memory} MB here, though the assignment allows {manifest.memory_mb} MB."
+        )
+        hidden = replace(hidden, flags=(*hidden.flags, Flag("refused", message)))
+    write_whole(results, results_json(public, hidden, manifest.visibility))
 
 
 def rehearse(root: Path, name: str) -> None:
@@ -53,6 +59,11 @@ def rehearse(root: Path, name: str) -> None:
 
         raise UsageError(f"The reference does not get full marks here.\n{render(result, colour=False)}")
     print(f"The reference of {name} gets full marks.")
+
+
+def _ran_out_of_memory(result: Result) -> bool:
+    problems = (*result.notes, *(exercise.error for exercise in result.exercises))
+    return any(problem and "MemoryError" in problem.message for problem in problems)
 
 
 def _graded(submission: Submission, manifest: Manifest, setup: Setup) -> Result:

@@ -34,8 +34,9 @@ def write_commit(repository: Repository, commit: str, folder: Path) -> tuple[Fla
         # Or a student who listed the course's own repository would get the reference on their page.
         raise FetchError("It is a course's repository, with solutions/ in it.")
     files = _worth_reading([item for item in items if item.mode not in (_LINK, _SUBMODULE)])
-    if not files:
-        raise FetchError("It holds no files.")
+    left_out = _left_out(items)
+    if not files or (left_out and not any(is_code(item.path) for item in files)):
+        raise FetchError(left_out or "It holds no files.")
     total = sum(item.size for item in files)
     if total > limits.TOTAL_BYTES or len(files) > limits.ENTRIES:
         most = f"{limits.TOTAL_BYTES // limits.MB} MB or {limits.ENTRIES:,} files"
@@ -46,11 +47,14 @@ def write_commit(repository: Repository, commit: str, folder: Path) -> tuple[Fla
     for item in files:
         contents.readline()
         _write(folder, item.path, contents.read(item.size + 1)[:-1])
-    left_out = (
-        item for item in items if item.mode == _SUBMODULE or (item.mode == _LINK and is_code(item.path))
-    )
-    message = "{} is a link or a submodule, which is not fetched. The rest was graded."
-    return next(((Flag("not_fetched", message.format(_shown(item.path))),) for item in left_out), ())
+    return (Flag("not_fetched", f"{left_out} The rest was graded."),) if left_out else ()
+
+
+def _left_out(items: list[_Item]) -> str:
+    for item in items:
+        if item.mode == _SUBMODULE or (item.mode == _LINK and is_code(item.path)):
+            return f"{_shown(item.path)} is a link or a submodule, which is not followed."
+    return ""
 
 
 def _items(repository: Repository, commit: str) -> Iterator[_Item]:

@@ -23,7 +23,7 @@ def autograder_zip(folders: Folders) -> bytes:
     deadline = max(_DEADLINE_SECONDS, round(allowed * _SECONDS_FOR_EACH_ALLOWED))
     files = {
         **{name: rendered(f"gradescope_{name}", name=manifest.name, deadline=deadline) for name in _SCRIPTS},
-        "get_python.py": rendered("gradescope_get_python.py.in"),
+        "conda_forge.py": rendered("conda_forge.py.in"),
         "not_graded.json": _not_graded(manifest),
         **installation(manifest, "install"),
         **_files_in(folders.public, f"course/assignments/{folders.name}"),

@@ -19,7 +19,7 @@ else
     DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-upgrade python3-pip
   fi
   python3 -m pip install --quiet --only-binary :all: --target tmp/tools 'py-rattler>=0.28,<0.31'
-  PYTHONPATH=tmp/tools python3 -B "$root/source/get_python.py" "$home/python" "$home/tmp/cache"
+  PYTHONPATH=tmp/tools python3 -B "$root/source/conda_forge.py" "$home/python" "$home/tmp/cache" "python=<< python >>" pip
 fi
 
 python/bin/python -I -m pip install --quiet "$root"/source/install/*.whl -r "$root/source/install/requirements.txt"
