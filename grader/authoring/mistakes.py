@@ -1,5 +1,6 @@
 """Known mistakes, declared in `solutions/NAME/mistakes.py`. Students get their values, never their code."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
@@ -19,6 +20,7 @@ class Mistake(Struct, frozen=True):
     where: str | None
     whole: bool
     function: Callable[..., Any]
+    place: str  # the file and line that declared it
 
 
 _declared: ContextVar[list[Mistake] | None] = ContextVar("mistakes", default=None)
@@ -50,10 +52,12 @@ def _declaring(
     if not (isinstance(title, str) and isinstance(message, str)):
         raise TypeError("a mistake's title and message are strings")
     names = (exercises,) if isinstance(exercises, str) else tuple(exercises)
+    caller = sys._getframe(2)
+    place = f"{caller.f_code.co_filename}, line {caller.f_lineno}"
 
     def declare(function: Function) -> Function:
         if (declared := _declared.get()) is not None:
-            declared.append(Mistake(names, title, message, where, whole, function))
+            declared.append(Mistake(names, title, message, where, whole, function, place))
         return function
 
     return declare

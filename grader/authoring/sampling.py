@@ -81,7 +81,7 @@ class Sampler:
             if whole and (family := self.twinning.family(case, whole=True)).relatives:
                 whole -= take(family)
         if whole == _WHOLE_FAMILIES:
-            raise ValueError("no drawn case has a twin with its terms switched off: check each off=")
+            raise ValueError("no drawn case has a term that off= switches off: check the inputs and off=")
         for case in pool:
             if len(taken) < wanted:
                 take(Family(case))

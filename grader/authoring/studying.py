@@ -69,9 +69,7 @@ def _check_term(sampler: Sampler, mistake: Mistake) -> None:
 
 
 def _mistake_error(mistake: Mistake, problem: str) -> UsageError:
-    code = getattr(mistake.function, "__code__", None)
-    place = f"{code.co_filename}, line {code.co_firstlineno}" if code else "mistakes.py"
-    return UsageError(f"{place}: the mistake {mistake.title!r} {problem}.")
+    return UsageError(f"{mistake.place}: the mistake {mistake.title!r} {problem}.")
 
 
 def _default_advice(function: Callable[..., Any], case: Arguments) -> list[tuple[str, Arguments]]:

@@ -52,3 +52,15 @@ def test_a_hidden_test_that_the_reference_fails_is_a_finding(course):
     report = grader("verify", "hw", cwd=course, expect=1).stdout
     assert "the reference gets 3 of 6 from the hidden checks" in report
     assert "test_more.py, line 5: AssertionError" in report
+
+
+def test_a_slip_in_a_plot_is_named_by_its_line(course):
+    plots = "from grader import plot\n\nplot('Cube', lambda student: student.cub(2), needs='cube')(print)"
+    grader("build", "hw", cwd=write_files(course, {"assignments/hw/plots.py": plots}))
+    assert "plots.py, line 3: AttributeError" in grader("verify", "hw", cwd=course, expect=2).stderr
+
+
+def test_a_mistake_that_is_right_is_named_by_its_line(course):
+    mistakes = "from grader import wrong_answer\n\nwrong_answer('cube', 'a', 'b')(lambda x: x * x * x)"
+    write_files(course, {"solutions/hw/mistakes.py": mistakes})
+    assert "mistakes.py, line 3: the mistake 'a' never" in grader("build", "hw", cwd=course, expect=2).stderr

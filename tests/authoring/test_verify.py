@@ -11,8 +11,8 @@ from support.commands import grader, write_files
 from grader.authoring.verifying.leaks import find_leaks
 
 REFERENCE = """\
+from __future__ import annotations
 import numpy as np
-
 
 def lax(x):
     return 3 * x
@@ -135,7 +135,8 @@ def test_regularization_has_no_finding():
 SOLUTION = "def f(X, y, w):\n    m = len(y)\n    return np.sum((X @ w - y) ** 2) / (2 * m)  # halved\n"
 OTHER = {
     "solutions/other/other.py": SOLUTION,
-    "assignments/other/checks.py": "from grader import exercise\nfrom hypothesis import strategies as st\nexercise('f', st.none(), points=1)",
+    "assignments/other/checks.py": "import grader.strategies\n"
+    "grader.exercise('f', grader.strategies.number(), points=1)",
 }
 
 

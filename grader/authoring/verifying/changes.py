@@ -39,6 +39,11 @@ def changes(node: ast.AST) -> Iterator[ast.AST]:
             yield from (left, right)
             if isinstance(op, _ORDER_MATTERS):
                 yield _with(node, left=right, right=left)
+            if isinstance(op, ast.Mult | ast.Div):
+                # A factor that is only ever 0 or 1 hides this.
+                factors = {side: name for side, name in vars(node).items() if isinstance(name, ast.Name)}
+                for side, name in factors.items():
+                    yield _with(node, **{side: ast.BinOp(name, ast.Pow(), ast.Constant(2))})
         case ast.BoolOp(values=values):
             yield from values
         case ast.UnaryOp(operand=operand):

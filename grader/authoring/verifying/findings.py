@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from grader.authoring.stubs import read_source
 
-Kind = Literal["stale", "leak", "marks", "mutant", "loose", "float32", "time", "few"]
+Kind = Literal["stale", "leak", "marks", "mutant", "loose", "float32", "time", "few", "plot"]
 
 _ALWAYS_FAULTS = ("stale", "leak", "marks")
 

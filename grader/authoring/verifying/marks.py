@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pytest
 
+from grader.authoring.evaluating import as_in_a_submission
 from grader.authoring.verifying.findings import Finding
 from grader.authoring.verifying.mutants import Mutant, fused, unchanged
 from grader.authoring.verifying.subject import Subject
-from grader.checks.authored import place_of, summary
+from grader.checks.authored import blaming, place_of, summary
 from grader.checks.items import StoredCheck
 from grader.checks.session import Judge, is_the_students
 from grader.errors import UsageError
@@ -60,6 +61,24 @@ class Marker:
                 if (result := self._grade(work, name)).score:
                     yield subject.finding("marks", name, f"{what} {self._gets(result)}.")
 
+    def plot_findings(self) -> Iterator[Finding]:
+        subject = self._subject
+        if not subject.hidden.figures:
+            return
+        path = subject.folders.public / "plots.py"
+        needed = {name for figure in subject.hidden.figures for name in figure.needs}
+        if unknown := needed - set(subject.exercises):
+            raise UsageError(f"{path}: there is no exercise named {min(unknown)}.")
+        plots = self._judge.grade(subject.work(subject.source), "verify", plots=True).plots
+        for figure, plot in zip(subject.hidden.figures, plots, strict=True):
+            if plot.image is None:
+                # A student's page never names the line of plots.py that failed.
+                from matplotlib.figure import Figure
+
+                with as_in_a_submission(path.parent), blaming(path.parent, otherwise=str(path)):
+                    figure.draw(Figure(), **figure.values(subject.reference))
+                yield Finding("plot", f"The reference gets no figure {plot.title!r}. {plot.message}", path)
+
     def time_findings(self) -> Iterator[Finding]:
         subject = self._subject
         for name, exercise in subject.exercises.items():
@@ -71,7 +90,7 @@ class Marker:
             ):
                 message = (
                     f"the reference takes {taken:.2g} s of the {exercise.seconds:g} s allowed. "
-                    f"Students need {_HEADROOM} times its time: raise seconds, or draw fewer or smaller cases."
+                    f"Students need {_HEADROOM} times its time: raise seconds, or draw smaller cases."
                 )
                 yield subject.finding("time", name, message)
 
@@ -80,21 +99,26 @@ class Marker:
         everything = self._judge.items
         stored: list[pytest.Item] = [item for item in everything if isinstance(item, StoredCheck)]
         self._judge.items = stored
-        limit = _HEADROOM * self._seconds(unchanged(self._subject.source), name, fuse=True) + _SPARE_SECONDS
+        subject = self._subject
+        control = fused(unchanged(subject.source), subject.exercises[name].seconds)
+        if self._grade(subject.work(control), name).status != "passed":
+            # Every mutant would seem to be caught.
+            raise UsageError(f"{subject.folders.reference}: {name} fails when its loops are timed.")
+        limit = _HEADROOM * self._seconds(control, name) + _SPARE_SECONDS
         left = [mutant for mutant in mutants if self._passes(mutant, limit)]
         self._judge.items = everything
         if len(stored) == len(everything):
             return left
-        return [mutant for mutant in left if self._passes(mutant, self._subject.exercises[name].seconds)]
+        return [mutant for mutant in left if self._passes(mutant, subject.exercises[name].seconds)]
 
     def _passes(self, mutant: Mutant, seconds: float) -> bool:
         work = self._subject.work(fused(mutant.source, seconds))
         return self._grade(work, mutant.exercise).status == "passed"
 
-    def _seconds(self, source: str, name: str, *, fuse: bool = False) -> float:
+    def _seconds(self, source: str, name: str) -> float:
         subject = self._subject
         before = subject.launcher.cpu_seconds
-        self._grade(subject.work(fused(source, subject.exercises[name].seconds) if fuse else source), name)
+        self._grade(subject.work(source), name)
         return subject.launcher.cpu_seconds - before
 
     def _constant(self, name: str, number: int) -> Work:

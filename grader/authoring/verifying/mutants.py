@@ -9,6 +9,7 @@ from msgspec import Struct
 from grader.authoring.verifying.changes import changes
 from grader.checks.fingerprints import used_statements
 
+_NO_FUSE = "_burn = None"
 _BURN = ast.parse("_burn()").body[0]
 # A default earns advice and no points, and the rest are not part of any answer.
 _LEFT_ALONE = (ast.arguments, ast.Raise, ast.Assert, ast.JoinedStr, ast.pattern)
@@ -51,15 +52,14 @@ def unchanged(source: str) -> str:
 
 def fused(source: str, seconds: float) -> str:
     """Raising is far cheaper than having the process killed and starting another."""
-    return (
-        f"from grader.authoring.verifying.fuse import Fuse as _Fuse\n_burn = _Fuse({seconds}).burn\n{source}"
-    )
+    fuse = f"from grader.authoring.verifying.fuse import Fuse as _Fuse\n_burn = _Fuse({seconds}).burn"
+    return source.replace(_NO_FUSE, fuse, 1)
 
 
 def _with_burns(source: str) -> ast.Module:
     tree = ast.parse(source)
-    # They would have to come before the fuse, and change no answer.
-    tree.body = [node for node in tree.body if getattr(node, "module", None) != "__future__"]
+    futures = [at for at, node in enumerate(tree.body, 1) if getattr(node, "module", None) == "__future__"]
+    tree.body.insert(max(futures, default=0), ast.parse(_NO_FUSE).body[0])
     for node in ast.walk(tree):
         if isinstance(node, ast.For | ast.While):
             node.body.insert(0, _BURN)

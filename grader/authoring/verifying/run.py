@@ -80,7 +80,7 @@ def _test_the_checks(subject: Subject) -> tuple[list[Finding], list[Tally]]:
             return
         findings.extend(marker.unearned_findings())
         if side == "hidden":
-            findings.extend(marker.time_findings())
+            findings.extend([*marker.plot_findings(), *marker.time_findings()])
         for name in names:
             for mutant in marker.survivors(name, mutants[name]):
                 passed_by[mutant].append(side)

@@ -20,7 +20,7 @@ def widened(cases: Sequence[Arguments], parameters: Sequence[str]) -> Iterator[t
     for at, pool in pools.items():
         if at < len(parameters) and len(np.unique(pool)) == 1:
             varied = [(*case[:at], _varied(case[at], generator), *case[at + 1 :]) for case in cases[:_CASES]]
-            yield f"{parameters[at]} is always {pool[0]}", varied
+            yield f"{parameters[at]} is always {pool[0] + 0:g}", varied
 
     single = {at: axes for at, column in numeric.items() if (axes := _axes_always_one(column))}
     # A last axis of 1 in two-dimensional arrays alone is the convention of column vectors.
