@@ -1,0 +1,47 @@
+"""Follows the tutorial and the conversion guide, from their text."""
+
+import re
+import shutil
+
+from support.commands import ROOT, exercises_of, grade, grader, results_in, write_files
+
+EXAMPLE = ROOT / "examples/tutorial"
+
+
+def follow(page, folder):
+    """Write each file that the page shows and run each command, in order. Gives the files."""
+    steps = re.finditer(r"`([\w/]+\.py)`:\n\n```python\n(.*?)```|^\$ grader ([^\n]*)", page, re.S | re.M)
+    files = {}
+    for path, text, command in (step.groups() for step in steps):
+        if command:
+            grader(*command.split(), cwd=folder)
+        else:
+            files[path] = text
+            write_files(folder, {path: text})
+    return files
+
+
+def test_the_tutorial(tmp_path):
+    shutil.copytree(EXAMPLE / "class", tmp_path / "class")
+    files = follow((ROOT / "docs/tutorial.md").read_text("utf-8"), tmp_path)
+    kept = {
+        path.relative_to(EXAMPLE).as_posix(): path.read_text("utf-8")
+        for path in EXAMPLE.glob("*/basics/*.py")
+    }
+    assert files == kept
+
+    ada = results_in(tmp_path / "results")["ada"]
+    assert ada["score"] == 76
+    assert "by m - 1" in exercises_of(ada)["Scaler"]["diagnosis"][0]["message"]
+    assert len(exercises_of(ada)["Scaler"]["counterexample"]["arguments"]["X"]) == 2
+    shutil.copy(EXAMPLE / "class/ada.py", tmp_path / "handout/basics.py")
+    assert "76/100" in grader("check", cwd=tmp_path / "handout", expect=1).stdout
+
+
+def test_the_converted_question(tmp_path):
+    files = follow((ROOT / "docs/coming-from-otter-or-nbgrader.md").read_text("utf-8"), tmp_path)
+    assert len(files["assignments/errors/checks.py"].splitlines()) <= 10
+    right = files["solutions/errors/errors.py"]
+    answers = {"right.py": right, "wrong.py": right.replace("np.mean", "np.sum")}
+    results = grade(tmp_path, answers, name="errors", course=tmp_path)
+    assert (results["right"]["score"], results["wrong"]["score"]) == (5, 0)
