@@ -17,6 +17,7 @@ from grader.submission import Flag, Identity
 _HEADINGS = {
     "url": "url repositoryurl repourl giturl cloneurl githuburl gitlaburl studentrepositoryurl "
     "repositorylink repolink githublink link repository repo",
+    "student": "student",
     "ref": "ref commit tag branch",
     "group": "group team groupname teamname",
 }
@@ -50,7 +51,7 @@ def read_list(path: Path) -> list[Listed]:
         identity = identities.get(row, Identity())
         if known.get("repository") == columns["url"]:  # an address is no id, and may hold a password
             identity = replace(identity, ids={k: v for k, v in identity.ids.items() if k != "repository"})
-        student = _id_of(identity)
+        student = _id_of(identity, row[columns.get("student")])
         if not student and _address(cell, path.parent):
             raise sheet.error(row, "this repository has no student.")
         if student:
@@ -78,7 +79,9 @@ def _recognise(row: Row) -> int:
     return len(columns) + len(person) if "url" in columns and person else 0
 
 
-def _id_of(identity: Identity) -> str | None:
+def _id_of(identity: Identity, student: str) -> str | None:
+    if student == identity.name and " " not in student:  # a column headed "student" holds ids or names
+        return student
     ids = (identity.ids.get(kind) for kind in ("submission", "username", "github", "student_id"))
     return next(filter(None, (*ids, identity.email, identity.name)), None)
 

@@ -22,6 +22,7 @@ from grader.platforms.repository_list import read_list
 pytestmark = linux_only
 
 TOKEN = "made-up-token-5f2a"
+EMPTY = "Content-Length: 0\r\n\r\n"
 
 
 def fetch(folder, rows, *options, header="student,url", **more):
@@ -173,7 +174,8 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     ids=lambda value: str(value)[:40],
 )
 def test_addresses_as_people_type_them(tmp_path, typed, url):
-    [ada] = listed(tmp_path, f"Student,Repository\nada,{typed}")
+    [ada] = listed(tmp_path, f"Student,Email,Repository\nada,ada@example.org,{typed}")
+    assert ada.student == "ada"
     assert (ada.url, bool(ada.flags)) == (url, url is None)
     assert "ada:password" not in repr(ada)
 
@@ -216,10 +218,10 @@ class GitHost(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         if path.startswith("/moved") and self.server.elsewhere:
             self.wfile.write(
-                f"HTTP/1.0 302 Found\r\nLocation: {self.server.elsewhere}{self.path}\r\n\r\n".encode()
+                f"HTTP/1.0 302 Found\r\nLocation: {self.server.elsewhere}{self.path}\r\n{EMPTY}".encode()
             )
         elif not given.endswith(f":{TOKEN}"):
-            self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=git\r\n\r\n")
+            self.wfile.write(f"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=git\r\n{EMPTY}".encode())
         else:
             variables = {
                 **{
@@ -274,7 +276,8 @@ def test_the_token_reaches_only_its_own_host_and_no_file(tmp_path):
         "eve": None,
         "moved": None,
     }
-    assert any("/moved" in heard for heard in other.heard) and TOKEN not in str(other.heard)
+    assert any("/moved" in heard for heard in other.heard), fetched["moved"]
+    assert TOKEN not in str(other.heard)
     assert "remote-https" in (tmp_path / "commands").read_text("utf-8")
     assert not [
         path for path in tmp_path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()
