@@ -64,7 +64,7 @@ jobs:
             test "$status" = 1
             grep -q "$1" printed
           }
-          fails 0/100
+          fails "Score: 0/100"
           cp "$reference" .
           printf '\ndef compute_cost_linear_reg(X, y, w, b, lambda_=1):\n    while True: pass\n' >> regularization.py
           fails "time limit"
