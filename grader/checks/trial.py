@@ -73,6 +73,8 @@ class Trial:
             return False
         numbers = np.nan_to_num(self.scored.answers.numbers)
         cases = len(self.scored.cases)
+        if not len(numbers):  # the answers are text
+            return self.scored.answers.forms.count(self.scored.answers.forms[0]) == cases
         rows = numbers.reshape(cases, -1) if len(numbers) % cases == 0 else numbers
         return bool((numbers == numbers[:1]).all() or (cases > 1 and (rows == rows[0]).all()))
 
