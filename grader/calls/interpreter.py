@@ -15,7 +15,7 @@ ONE_THREAD = dict.fromkeys(
 def python_command(module: str) -> list[str]:
     """Run `module.main()`. With -P, a student's numpy.py in the current folder shadows nothing."""
     home = str(Path(__file__).parents[2])
-    code = f"import sys; sys.path.append({home!a}); import {module} as module; module.main()"
+    code = f"import sys; sys.path.insert(0, {home!a}); import grader; del sys.path[0]; import {module} as m; m.main()"
     return [sys.executable, "-P", "-c", code]
 
 
