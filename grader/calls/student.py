@@ -58,7 +58,7 @@ class Student:
         allowance: Allowance,
         *,
         public: bool | None,
-        usual: tuple[bytes, int] | None = None,
+        usual: bytes | None = None,
         keep_output: bool = False,
     ) -> Answers:
         self.make_ready(allowance, public=public)

@@ -27,7 +27,7 @@ class Cases:
         self.numbers = forms.as_vector(found)
         self.tolerance = np.frombuffer(stored.tolerance)
         self.starts = [0, *accumulate(map(forms.size, self.forms))]
-        self.usual = msgspec.json.encode(self.forms), len(self.numbers)
+        self.usual = msgspec.json.encode(self.forms)
 
     def __len__(self) -> int:
         return len(self.arguments)

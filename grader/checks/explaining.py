@@ -112,6 +112,9 @@ def _explained(trial: Trial, result: ExerciseResult, work: Work) -> ExerciseResu
     if error and (wrong_call := _WRONG_CALL.match(error.message)) and wrong_call[1] == trial.spec.name:
         message = f"Your function should take ({', '.join(trial.spec.parameters)}), in that order."
         findings.append(Finding("interface", message, "the parameters were changed"))
+    if error and error.message.startswith("EOFError"):
+        message = "It seems to call input(), but nobody types while it is checked: use its arguments."
+        findings.append(Finding("interface", message, "it calls input()"))
     example = smallest_failure(shown)
     return replace(result, right=tuple(right), diagnosis=tuple(findings), counterexample=example, error=error)
 

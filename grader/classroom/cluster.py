@@ -25,7 +25,7 @@ class Cluster:
     def __init__(self, address: str, setup: Setup) -> None:
         try:
             from distributed import Client
-            from distributed.comm import resolve_address
+            from distributed.comm.addressing import resolve_address
         except ImportError:
             raise UsageError(
                 "--scheduler needs Dask: install this project with its extra `cluster`."
