@@ -1,5 +1,6 @@
 """How to start another interpreter on this very copy of the grader."""
 
+import gc
 import os
 import sys
 import threading
@@ -17,6 +18,11 @@ def python_command(module: str) -> list[str]:
     home = str(Path(__file__).parents[2])
     code = f"import sys; sys.path.insert(0, {home!a}); import grader; del sys.path[0]; import {module} as m; m.main()"
     return [sys.executable, "-P", "-c", code]
+
+
+def collect_garbage_less_often() -> None:
+    """Imports make many objects and little garbage: searching it takes a tenth of a local check."""
+    gc.set_threshold(200_000)
 
 
 def when_orphaned(stop: Callable[[], object]) -> None:

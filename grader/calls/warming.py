@@ -11,7 +11,8 @@ from grader.calls.channel import Channel
 from grader.calls.packing import pack
 from grader.submission import Cell
 
-_ROUNDS = 10
+_ROUNDS = 3  # more only scatter the heap, and each fork then copies more pages
+_CASES = 10
 _CODE = '''
 import numpy as np
 
@@ -28,7 +29,7 @@ def sample(A, v, k):
 
 def warm_up(given: str, serve: Callable[[int, int], None]) -> None:
     load = messages.Load("sample.py", (Cell(None, _CODE),), {}, given, ("sample",), {})
-    batch = messages.Batch("sample", pack([(np.ones((3, 2)), np.ones(2), 0.5)] * _ROUNDS), 1000)
+    batch = messages.Batch("sample", pack([(np.ones((3, 2)), np.ones(2), 0.5)] * _CASES), 1000)
     with tempfile.TemporaryFile() as requests, open(os.devnull, "wb") as replies:  # noqa: PTH123
         channel = Channel(requests.fileno(), requests.fileno())
         for request in (load, batch):

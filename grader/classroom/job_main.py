@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from grader.calls.channel import Channel, ChannelError, take_standard_streams
-from grader.calls.interpreter import when_orphaned
+from grader.calls.interpreter import collect_garbage_less_often, when_orphaned
 from grader.calls.process import Launcher
 from grader.checks.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom.jobs import Reply, Setup, Task
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 def main() -> None:
     channel = Channel(*take_standard_streams())
+    collect_garbage_less_often()
     signal.signal(signal.SIGTERM, _interrupt)
     when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
     with suppress(ChannelError, KeyboardInterrupt):

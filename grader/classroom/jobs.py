@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from queue import SimpleQueue
@@ -101,6 +102,15 @@ class Job:
                     self._start()
         raise GraderFaultError("the process that was grading it died twice")
 
+    def keep_to(self, core: int) -> None:
+        """A job and its student take turns, and a turn passes more quickly within one core."""
+        import psutil
+
+        with suppress(psutil.Error):
+            job = psutil.Process(self._process.pid)
+            for process in (job, *job.children(recursive=True)):
+                process.cpu_affinity([core])
+
     def ask_to_stop(self) -> None:
         self._closed = True
         self._process.terminate()
@@ -159,6 +169,10 @@ class LocalJobs:
         for job in self._jobs:
             job.prove()
             self._idle.put(job)
+        # With cores to spare, the kernel knows better which of them are free.
+        if sys.platform == "linux" and len(self._jobs) == len(cores := os.sched_getaffinity(0)):
+            for job, core in zip(self._jobs, cores, strict=True):
+                job.keep_to(core)
 
     def grade(self, task: Task) -> Result:
         job = self._idle.get()

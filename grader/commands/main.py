@@ -1,6 +1,8 @@
 """The `grader` command."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -8,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from grader import __version__
-from grader.calls.interpreter import ONE_THREAD
+from grader.calls.interpreter import ONE_THREAD, collect_garbage_less_often
 from grader.errors import UsageError
 
 # Each is a module here with `add_arguments` and `run`. Only the one that is asked for is imported.
@@ -29,6 +31,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    collect_garbage_less_often()
+    atexit.register(gc.freeze)  # skips a last search for garbage
     for name, value in ONE_THREAD.items():
         os.environ.setdefault(name, value)  # starting BLAS's threads takes longer than our small sums
     for stream in (sys.stdout, sys.stderr):
