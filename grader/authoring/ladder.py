@@ -41,7 +41,9 @@ class Shows:
             gap = np.abs(self.wrong.numbers_like(form, case) - right)
             exercise = self._sampler.exercise
             clear = 20 * (exercise.atol + exercise.rtol * np.abs(answer))
-            self._seen[key] = bool(np.isfinite(gap).all() and (gap > clear).any())
+            # A whole answer may be NaN in part, such as a mean of no rows, and still be told by the rest.
+            finite = np.isfinite(gap)
+            self._seen[key] = bool((self.mistake.whole or finite.all()) and (finite & (gap > clear)).any())
         return self._seen[key]
 
 

@@ -67,6 +67,10 @@ def _hint(given: forms.Form, right: forms.Form) -> str:
         return " It has the right number of entries: look for a reshape, a transpose or an extra axis."
     if len(given) > len(right):
         return " Look for a sum that is missing, or arrays that broadcast against each other."
+    gaps = [one - other for one, other in zip(given, right, strict=False)]
+    if len(given) == len(right) and sum(map(abs, gaps)) == 1:
+        item = "entry" if len(gaps) == 1 else "row" if gaps[0] else "column"
+        return f" It has one {item} too {'many' if sum(gaps) > 0 else 'few'}: check the first and the last."
     return " Look for a sum over too many axes." if len(given) < len(right) else ""
 
 
