@@ -25,6 +25,12 @@ def collect_garbage_less_often() -> None:
     gc.set_threshold(200_000)
 
 
+def collect_garbage_as_usual() -> None:
+    """For a process that has started up, and will now run for long."""
+    gc.freeze()
+    gc.set_threshold(2_000)
+
+
 def when_orphaned(stop: Callable[[], object]) -> None:
     """Call `stop`, in another thread, soon after the process that started this one is killed."""
     parent = os.getppid()

@@ -1,6 +1,5 @@
 """The entry point of a job. It holds the hidden checks, and never runs a student's code itself."""
 
-import gc
 import os
 import signal
 import sys
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from grader.calls.channel import Channel, ChannelError, take_standard_streams
-from grader.calls.interpreter import collect_garbage_less_often, when_orphaned
+from grader.calls.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
 from grader.calls.process import Launcher
 from grader.checks.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom.jobs import Reply, Setup, Task
@@ -66,8 +65,11 @@ def _launcher(setup: Setup) -> Launcher:
 
 
 def _serve(channel: Channel, judge: "Judge") -> None:
+    from grader.classroom.self_test import require_full_marks
+
     decode = msgspec.msgpack.Decoder(Task).decode
-    gc.freeze()
+    require_full_marks(judge)
+    collect_garbage_as_usual()
     channel.send(msgspec.msgpack.encode(Reply()))
     while True:
         task = decode(channel.receive())

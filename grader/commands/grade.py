@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from grader.calls.interpreter import collect_garbage_as_usual
 from grader.checks.course import Folders
 from grader.classroom.jobs import Graders, LocalJobs, Setup
 from grader.commands.options import add_assignment, wants_colour
@@ -62,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
                 manifest, context_fingerprint(folders, manifest, isolated=not args.no_isolation), graders
             )
             graders.prove(len(submissions))
+            collect_garbage_as_usual()
             with tqdm(total=len(submissions), unit=" students", leave=False, disable=None) as bar:
                 finished = grade_class(submissions, args.submissions, folder, marker, graders, bar.update)
     _report(finished, args.out)

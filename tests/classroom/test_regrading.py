@@ -7,6 +7,15 @@ import pytest
 from support.answers import DOUBLED_PENALTY, REFERENCE
 from support.commands import ROOT, course_copy, grader, results_in, rows_in, write_files
 
+HIDDEN_TEST = """
+import numpy as np
+import pytest
+
+@pytest.mark.exercise("compute_cost_linear_reg", weight=5)
+def test_penalty(student):
+    assert student.compute_cost_linear_reg(np.zeros((1, 1)), np.zeros(1), np.ones(1), 0.0, 1.0) == {}
+"""
+
 
 @pytest.fixture
 def rerun(tmp_path):
@@ -40,11 +49,16 @@ def test_only_a_changed_submission_is_graded_and_its_scores_are_listed(rerun, tm
 def test_a_changed_assignment_regrades_everyone(rerun, tmp_path):
     course = course_copy(tmp_path / "course")
     assert "Graded 0 of 2" in rerun("--course", course).stdout
-    test = "import pytest\n@pytest.mark.exercise('compute_cost_linear_reg', weight=5)\n"
-    test += "def test_it():\n    assert 0\n"
-    write_files(course, {"solutions/regularization/test_more.py": test})
+    write_files(course, {"solutions/regularization/test_more.py": HIDDEN_TEST.format("0.5")})
     assert "Graded 2 of 2" in rerun("--course", course).stdout
-    assert scores(tmp_path) == {"ada": "87.5", "bob": "80"}
+    assert scores(tmp_path) == {"ada": "100", "bob": "80"}
+
+
+def test_a_check_that_the_reference_fails_costs_nobody_points(rerun, tmp_path):
+    course = course_copy(tmp_path / "course")
+    write_files(course, {"solutions/regularization/test_more.py": HIDDEN_TEST.format("len(0.5)")})
+    assert "does not get full marks" in rerun("--course", course, expect=2).stderr
+    assert scores(tmp_path) == {"ada": "100", "bob": "85"}
 
 
 def test_a_changed_grader_regrades_everyone(rerun, tmp_path):
