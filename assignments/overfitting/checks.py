@@ -1,0 +1,130 @@
+"""The exercises, and the inputs that they are checked on. Students need not read or change this file."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from grader import assignment, exercise
+from grader.strategies import dense
+
+assignment("Overfitting and its remedies", packages=["scipy"])
+
+POINTS = st.sampled_from([1, 2, 3, 4, 5])
+DEGREES = st.sampled_from([1, 2, 3, 4, 5])
+
+
+@st.composite
+def powers(draw, variables, m=POINTS, degrees=DEGREES):
+    m = draw(m)
+    return *(draw(dense(m)) for _ in range(variables)), draw(degrees)
+
+
+def power_corners(variables):
+    return [
+        powers(variables, m=st.just(1), degrees=st.just(3)),
+        powers(variables, m=st.just(3), degrees=st.just(1)),
+        powers(variables, m=st.just(3), degrees=st.just(3)),
+        powers(variables, m=st.just(2), degrees=st.integers(6, 9)),
+        powers(variables, m=st.integers(101, 110), degrees=st.just(2)),
+    ]
+
+
+exercise("polynomial_features", powers(1), points=15, cover=power_corners(1), cases=30)
+exercise("map_feature", powers(2), points=15, cover=power_corners(2), cases=30)
+
+ROWS = st.sampled_from([2, 3, 4, 5, 6])
+FEATURES = st.sampled_from([1, 2, 3])
+LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.7, 10.0, 5])
+
+
+@st.composite
+def split(draw, m=ROWS, m_val=POINTS, n=FEATURES, scale=1, whole_targets=False, tied=False):
+    """Training and validation examples that share a trend, under a good deal of noise."""
+    m, m_val, n = draw(m), draw(m_val), draw(n)
+    trend = np.round(draw(dense(n, -1, 1)))
+
+    def examples(count):
+        X = draw(dense((count, n), -2, 2))
+        y = np.round(scale * (draw(dense(count, -2, 2)) + (X * trend).sum(axis=1)), 3)
+        return X, y.astype(int) if whole_targets else y
+
+    (X, y), validation = examples(m), examples(m_val)
+    # Any fit to zeros is exactly zero, so every candidate ties, bit for bit, whatever the method.
+    return X, np.zeros_like(y) if tied else y, *validation
+
+
+def split_corners(problems):
+    three = st.just(3)
+    return [
+        problems(m=three, m_val=three, n=three),
+        problems(m=st.just(2), n=st.just(4)),
+        problems(m_val=st.just(1)),
+        problems(scale=1000),
+        problems(whole_targets=True),
+    ]
+
+
+@st.composite
+def curves(draw, lambdas=LAMBDAS, **options):
+    """Without a penalty, the fit to the first few rows would not be unique."""
+    return *draw(split(**options)), draw(lambdas)
+
+
+exercise(
+    "learning_curve",
+    curves(),
+    points=25,
+    cover=[
+        *split_corners(curves),
+        curves(m=st.just(1)),
+        curves(m=st.just(13), m_val=st.just(21), n=st.just(1)),
+        curves(lambdas=st.sampled_from([0.1, 100.0])),
+    ],
+    cases=30,
+    returns=("train_errors", "val_errors"),
+    atol=1e-5,
+)
+
+
+@st.composite
+def lambda_choices(draw, count=None, grid=(1.0, 10.0, 0.5, 3.0, 0.1, 30.0), **options):
+    """In no order, so that the first of equals need not be the least."""
+    count = draw(st.integers(2, 4)) if count is None else count
+    return *draw(split(**options)), draw(st.permutations(grid))[:count]
+
+
+exercise(
+    "select_lambda",
+    lambda_choices(),
+    points=20,
+    cover=[
+        *split_corners(lambda_choices),
+        lambda_choices(count=1),
+        lambda_choices(count=5, tied=True),
+        lambda_choices(count=6, tied=True),
+        *[lambda_choices(count=3, grid=(0.0, 3.0, 30.0), m=st.just(m), n=st.just(1)) for m in (5, 6, 8)],
+    ],
+    cases=70,
+)
+
+
+@st.composite
+def feature_choices(draw, n=None, k=None, lambdas=LAMBDAS, **options):
+    X, *others = draw(split(n=st.integers(2, 4) if n is None else n, **options))
+    k = min(draw(st.sampled_from([2, 1, 3, 2, 3])), X.shape[1]) if k is None else k
+    return X, *others, k, draw(lambdas)
+
+
+exercise(
+    "select_features",
+    feature_choices(),
+    points=25,
+    cover=[
+        *split_corners(feature_choices),
+        feature_choices(n=st.just(1)),
+        feature_choices(n=st.just(4), k=4),
+        feature_choices(n=st.just(9), k=2),
+        feature_choices(n=st.just(3), k=2, tied=True),
+        feature_choices(m=st.just(7), lambdas=st.just(0.0)),
+    ],
+    cases=60,
+)

@@ -1,0 +1,53 @@
+"""Keeps only the cases that have one right answer, whatever the method."""
+
+import numpy as np
+import solvers
+
+LARGEST_LOGIT = 6
+LEAST_LAST_STEP = 1e-3  # far above the tolerance, so one step more or fewer shows
+WORST_CONDITION = 1000
+# Between these, gradient descent converges for any step up to 1, and in 1,000 steps of 0.1.
+LEAST_CURVATURE, MOST_CURVATURE = 0.06, 1.9
+
+
+def path_of(descent, X, y, w, b, alpha, lambda_, num_iters):
+    """A row for the start and for each step: b, then w."""
+    path = [np.r_[b, w]]
+    for _ in range(num_iters):
+        w, b = descent(X, y, w, b, alpha, lambda_, 1)
+        path.append(np.r_[b, w])
+    return np.array(path)
+
+
+def is_moving(path):
+    return np.abs(path[-1] - path[-2]).max() > LEAST_LAST_STEP
+
+
+def with_ones(X):
+    return np.c_[np.ones(len(X)), X]
+
+
+def curvature(X, row_weights, lambda_):
+    design = with_ones(X)
+    return (design.T * row_weights @ design + np.diag([0] + [lambda_] * X.shape[1])) / len(X)
+
+
+def gradient_descent_linear_reg(*case):
+    return is_moving(path_of(solvers.gradient_descent_linear_reg, *case))
+
+
+def gradient_descent_logistic_reg(X, *rest):
+    path = path_of(solvers.gradient_descent_logistic_reg, X, *rest)
+    return is_moving(path) and np.abs(with_ones(X) @ path.T).max() <= LARGEST_LOGIT
+
+
+def normal_equation_reg(X, y, lambda_):
+    return np.linalg.cond(curvature(X, 1, lambda_)) <= WORST_CONDITION
+
+
+def fit_logistic_reg(X, y, lambda_):
+    w, b = solvers.fit_logistic_reg(X, y, lambda_)
+    f = solvers.sigmoid(X @ w + b)
+    least = np.linalg.eigvalsh(curvature(X, f * (1 - f), lambda_))[0]
+    most = np.linalg.eigvalsh(curvature(X, 1 / 4, lambda_))[-1]
+    return least >= LEAST_CURVATURE and most <= MOST_CURVATURE
