@@ -6,11 +6,26 @@ TYPE_CHECKING = False  # typing itself takes time to import, and pytest imports 
 if TYPE_CHECKING:
     from grader.authoring.mistakes import wrong_answer, wrong_term
     from grader.checks.declaring import Advice, Gradient, Term, assignment, exercise, plot
+    from grader.notebook.checking import check
 
 __version__ = "0.1.0"
-__all__ = ["Advice", "Gradient", "Term", "assignment", "exercise", "plot", "wrong_answer", "wrong_term"]
+__all__ = [
+    "Advice",
+    "Gradient",
+    "Term",
+    "assignment",
+    "check",
+    "exercise",
+    "plot",
+    "wrong_answer",
+    "wrong_term",
+]
 
-_HOMES = {"wrong_answer": "authoring.mistakes", "wrong_term": "authoring.mistakes"}
+_HOMES = {
+    "check": "notebook.checking",
+    "wrong_answer": "authoring.mistakes",
+    "wrong_term": "authoring.mistakes",
+}
 
 
 def __getattr__(name: str) -> object:

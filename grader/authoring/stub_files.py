@@ -7,6 +7,7 @@ from grader.authoring.notebooks import notebook_stub
 from grader.checks import fingerprints
 from grader.checks.course import Folders
 from grader.errors import UsageError
+from grader.intake.setup_line import without_setup
 
 
 def stub_texts(
@@ -28,7 +29,8 @@ def content_digest(name: str, text: str) -> str:
         import json
 
         try:
-            text = "\0".join("".join(cell["source"]) for cell in json.loads(text)["cells"])
+            sources = (without_setup("".join(cell["source"])) for cell in json.loads(text)["cells"])
+            text = "\0".join(filter(str.strip, sources))
         except (ValueError, LookupError, TypeError):
             return "damaged"
     return fingerprints.digest(text.replace("\r\n", "\n"))

@@ -83,6 +83,8 @@ class Watchdog:
             threads, resident = seen.num_threads(), seen.memory_info().rss
         if self._last_seen and self._last_seen[0] is process:
             used = total - self._last_seen[1]
+            if self._memory_mb is None:
+                used = min(used, TICK_SECONDS)  # in a notebook, the total holds the judge's own work too
             allowance.computing += used
             if waiting:
                 allowance.sleeping += max(TICK_SECONDS - used, 0)

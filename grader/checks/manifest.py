@@ -76,12 +76,18 @@ def read_stored(path: Path, kind: type[Stored]) -> Stored:
     except (OSError, msgspec.DecodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise UsageError(
-            f"Cannot read {path} ({cause}). Authors: run `grader build`. Students: get the assignment again."
+            f"Cannot read {path} ({cause}). Authors: run `grader build`. Students: run `grader update`."
         ) from error
 
 
 def case_file(folder: Path, exercise: str) -> Path:
     return folder / "cases" / f"{exercise}.json"
+
+
+def version_number(version: str) -> int:
+    """The 3 of "v3-9f2c1a": a later build has a higher one."""
+    count = version.removeprefix("v").partition("-")[0]
+    return int(count) if count.isdecimal() else 0
 
 
 def find_folder(path: Path) -> Path:

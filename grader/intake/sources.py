@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from grader.errors import UnreadableError
+from grader.intake.setup_line import without_setup
 from grader.submission import Cell
 
 # Far above any real code, because Colab's script exports carry their pictures as text.
@@ -85,7 +86,7 @@ def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
     text = _read_script(name, data, "utf-8" if marked else _declared_encoding(name, data))
     if ".ipynb" in name.lower() and not re.search(r"(?m)^(?:def|class|import|from) ", text):
         raise UnreadableError(f"{name} is not a notebook: it holds neither JSON nor Python code.")
-    return (Cell(None, text),)
+    return (Cell(None, without_setup(text)),)
 
 
 def _check_amount(name: str, characters: int) -> None:
@@ -137,9 +138,11 @@ def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
         raise UnreadableError(f"{name} is JSON, but not a notebook: it has no cells.")
     every = notebook.cells or [cell for sheet in notebook.worksheets or () for cell in sheet.cells]
     cells = tuple(
-        Cell(number, _plain_line_ends(source if isinstance(source, str) else "".join(source)))
+        Cell(number, text)
         for number, cell in enumerate(every, 1)
-        if cell.cell_type == "code" and (source := cell.source or cell.input)
+        if cell.cell_type == "code"
+        and (source := cell.source or cell.input)
+        and (text := without_setup(_plain_line_ends(source if isinstance(source, str) else "".join(source))))
     )
     if not cells:
         raise EmptyError(f"{name} is an empty notebook: it has no code.")

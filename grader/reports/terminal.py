@@ -33,7 +33,7 @@ _OUTPUT_LINES = 10
 
 
 def render(result: Result, *, colour: bool) -> str:
-    return joined(_result_lines(result), colour=colour)
+    return joined(result_lines(result), colour=colour)
 
 
 def render_exercise(exercise: ExerciseResult, *, colour: bool) -> str:
@@ -64,7 +64,7 @@ def _painted(text: str, style: Style) -> str:
     return colored(text, "cyan" if style == "snippet" else style, force_color=True)
 
 
-def _result_lines(result: Result) -> Iterator[Line]:
+def result_lines(result: Result) -> Iterator[Line]:
     yield heading(result), "bold"
     if result.file:
         yield f"File: {result.file}", "plain"

@@ -20,7 +20,7 @@ def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     sources = [(f"{manifest.name}.py", manifest.stub.encode()), *code.items()]
     for name, source in sources:
         with blaming(folder, otherwise=str(folder / name)):
-            modules = _imported(ast.parse(source, str(folder / name))) - {manifest.name}
+            modules = imported_modules(ast.parse(source, str(folder / name))) - {manifest.name}
         helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys())
         code |= helpers
         sources += helpers.items()
@@ -32,7 +32,7 @@ def handout_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     """The handout, and the pictures and other files that it links to. A stub on disk may hold work."""
     files = _read(folder, [HANDOUT])
     links = _LINK.findall(files.get(HANDOUT, b"").decode(errors="replace"))
-    linked = {Path(unquote("".join(link))).as_posix() for link in links if "://" not in "".join(link)}
+    linked = {Path(unquote("".join(link))).as_posix() for link in links if ":" not in "".join(link)}
     return files | _read(folder, linked - set(manifest.stub_digests))
 
 
@@ -41,11 +41,11 @@ def _read(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
     return {name.as_posix(): (folder / name).read_bytes() for name in inside if (folder / name).is_file()}
 
 
-def _imported(tree: ast.Module) -> set[str]:
+def imported_modules(tree: ast.Module) -> set[str]:
     modules = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             modules |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and node.module:
-            modules.add(node.module)
+            modules |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
     return modules

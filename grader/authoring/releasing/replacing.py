@@ -72,7 +72,7 @@ def compare(folder: Path, release: Release, *, restore_starters: bool = False) -
             raise UsageError(
                 f"The release has a file {name}, and {path} is another. Rename or move it first."
             )
-    for name in before.keys() - release.files.keys():
+    for name in sorted(before.keys() - new.files.keys()):
         path = folder / name
         if old and record.stays_inside(name) and path.is_file() and old.holds(name, path.read_bytes()):
             changes.removed.append(name)

@@ -7,8 +7,10 @@ from grader.authoring.releasing import bundle
 from grader.authoring.releasing.contents import check_files, handout_files
 from grader.authoring.releasing.record import Record, Release, digests
 from grader.authoring.releasing.replacing import apply, compare
+from grader.authoring.releasing.setup_cell import setup_cell
 from grader.authoring.releasing.workflows import student_workflows
 from grader.authoring.stub_files import stub_texts
+from grader.authoring.verifying.leaks import find_leaks
 from grader.checks.course import Folders
 from grader.checks.manifest import Manifest
 from grader.errors import UsageError
@@ -31,10 +33,13 @@ def make_release(folders: Folders) -> Release:
     checks = check_files(folders.public, manifest)
     wheel_name, wheel = bundle.wheel()
     wheel_path = f"vendor/{wheel_name}"
-    stubs = stub_texts(folders, manifest.stub, [spec.name for spec in manifest.exercises])
+    names = [spec.name for spec in manifest.exercises]
+    stubs = stub_texts(folders, manifest.stub, names, setup_cell(manifest, checks))
     starters = {name: text.encode() for name, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
     needed = "\n".join([f"./{wheel_path}", *bundle.requirements(manifest), ""])
     files = handout_files(folders.public, manifest) | checks | starters | student_workflows(manifest)
+    if leaks := find_leaks(folders.public.parents[1], files):
+        raise UsageError("\n".join(["Nothing was released, because it would give a solution away:", *leaks]))
     files |= {"requirements.txt": needed.encode(), wheel_path: wheel}
     record = Record(
         name=manifest.name, version=manifest.version, files=digests(files), starters=tuple(starters)

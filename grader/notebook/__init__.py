@@ -1,0 +1,1 @@
+"""`grader.check()`: the public checks, on the functions of a running notebook."""

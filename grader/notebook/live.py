@@ -1,0 +1,33 @@
+"""Answers the judge with the functions that a notebook has already defined."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from grader.calls.capture import Capture
+from grader.calls.channel import Channel
+from grader.calls.loading.explaining import explain
+from grader.calls.loading.loader import Loaded
+from grader.calls.messages import Load
+from grader.calls.runner import Module, Runner
+from grader.submission import Problem
+
+
+class LiveRunner(Runner):
+    def __init__(self, channel: Channel, capture: Capture, namespace: Mapping[str, Any]) -> None:
+        super().__init__(channel, capture)
+        self._namespace = dict(namespace)
+
+    def load(self, request: Load) -> Module:
+        absent = [name for name in request.wanted if name not in self._namespace]
+        missing = {name: self._missing(name, request.wanted) for name in absent}
+        return Loaded(self._namespace, missing, broken={}, notes=(), explain=explain)
+
+    def _missing(self, name: str, wanted: Sequence[str]) -> Problem:
+        others = [
+            other for other, value in self._namespace.items() if callable(value) and other not in wanted
+        ]
+        for other in get_close_matches(name, others, 3, 0.7):
+            if get_close_matches(other, wanted, 1, 0) == [name]:
+                return Problem(f"{name} is not defined. You defined {other}: did you mean {name}?")
+        return Problem(f"{name} is not defined. Run the cell that defines it.")
