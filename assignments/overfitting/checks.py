@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from grader import assignment, exercise
-from grader.strategies import dense
+from grader.strategies import dense, number
 
 assignment("Overfitting and its remedies", packages=["scipy"])
 
@@ -92,6 +92,15 @@ def lambda_choices(draw, count=None, grid=(1.0, 10.0, 0.5, 3.0, 0.1, 30.0), **op
     return *draw(split(**options)), draw(st.permutations(grid))[:count]
 
 
+@st.composite
+def overstated(draw):
+    """The training trend is a little too steep, so a middling λ wins, and its penalty would change that."""
+    steepness = draw(number(1.3, 1.7))
+    x, x_val = np.array([-2.0, 0.0, 2.0]) + draw(dense(3, -0.2, 0.2)), draw(dense(2, 0.5, 1.5))
+    lambdas = draw(st.permutations([0.1, 3.0, 30.0]))
+    return x[:, None], np.round(steepness * x, 3), x_val[:, None], x_val, lambdas
+
+
 exercise(
     "select_lambda",
     lambda_choices(),
@@ -99,11 +108,12 @@ exercise(
     cover=[
         *split_corners(lambda_choices),
         lambda_choices(count=1),
-        lambda_choices(count=5, tied=True),
-        lambda_choices(count=6, tied=True),
+        lambda_choices(count=3, tied=True).filter(lambda case: min(case[-1]) < case[-1][0] < max(case[-1])),
+        overstated(),
+        *[lambda_choices(count=6, m_val=st.just(m_val)) for m_val in (2, 3, 4, 6)],
         *[lambda_choices(count=3, grid=(0.0, 3.0, 30.0), m=st.just(m), n=st.just(1)) for m in (5, 6, 8)],
     ],
-    cases=70,
+    cases=100,
 )
 
 
@@ -114,17 +124,27 @@ def feature_choices(draw, n=None, k=None, lambdas=LAMBDAS, **options):
     return X, *others, k, draw(lambdas)
 
 
+@st.composite
+def rivals(draw, lambda_):
+    """One feature is exact but needs a large weight, and the other is a little off. λ decides."""
+    y, y_val = np.array([-2.0, 0.0, 2.0]) + draw(dense(3, -0.2, 0.2)), draw(dense(2, 1, 1.5))
+    order = draw(st.permutations([0, 1]))
+    return np.c_[y / 2, 2 * y][:, order], y, np.c_[y_val / 2, 2 * y_val + 0.4][:, order], y_val, 1, lambda_
+
+
 exercise(
     "select_features",
     feature_choices(),
     points=25,
     cover=[
         *split_corners(feature_choices),
+        rivals(0.1),
+        rivals(2.0),
         feature_choices(n=st.just(1)),
         feature_choices(n=st.just(4), k=4),
         feature_choices(n=st.just(9), k=2),
         feature_choices(n=st.just(3), k=2, tied=True),
         feature_choices(m=st.just(7), lambdas=st.just(0.0)),
     ],
-    cases=60,
+    cases=80,
 )

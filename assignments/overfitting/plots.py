@@ -10,7 +10,7 @@ BLUE, ORANGE, GREY, BLACK = "#0072b2", "#d55e00", "#999999", "#222222"
 
 
 def trend(x):
-    return np.sin(2.6 * x) + 0.5 * x
+    return np.sin(2.6 * x) + 0.5 * x + 3
 
 
 def noisy_curve(count, seed):
@@ -22,17 +22,19 @@ def noisy_curve(count, seed):
 def noisy_disc(count, seed):
     random = np.random.RandomState(seed)
     x1, x2 = random.uniform(-1, 1, (2, count))
-    return x1, x2, np.hypot(x1 - 0.1, 1.15 * x2 + 0.3 * x1) + random.normal(0, 0.17, count) < 0.75
+    distance = np.hypot(x1 - 0.1, 1.15 * x2 + 0.3 * x1) + random.normal(0, 0.2, count)
+    return x1, x2, distance < np.quantile(distance, 0.48)
 
 
-FEW, MORE, VALIDATION = noisy_curve(12, 3), noisy_curve(24, 5), noisy_curve(40, 2)
+FEW, MORE, VALIDATION = noisy_curve(12, 23), noisy_curve(24, 43), noisy_curve(40, 2)
 LINE = np.linspace(-1, 1, 101)
 HIGH_DEGREE = 10
-MODELS = {"Underfit": (1, 0), "Good fit": (3, 0), "Overfit": (HIGH_DEGREE, 0), "Huge λ": (HIGH_DEGREE, 10**6)}
+MODELS = {"Underfit": (1, 0), "Good fit": (3, 0), "Overfit": (HIGH_DEGREE, 0), "Huge λ": (HIGH_DEGREE, 10000)}
 LEARNERS = {"High bias": 1, "High variance": HIGH_DEGREE}
 LAMBDAS = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0]
 
-X1, X2, INSIDE = noisy_disc(120, 1)
+# No curve of degree 6 separates these classes, so even λ = 0 has a best fit.
+X1, X2, INSIDE = noisy_disc(120, 19)
 GRID = np.meshgrid(*[np.linspace(-1.05, 1.05, 45)] * 2)
 BOUNDARIES = {"Overfit": 0, "Good fit": 1, "Underfit": 100}
 
@@ -81,8 +83,8 @@ def draw_fitted_curves(figure, curves):
         axes.plot(LINE, trend(LINE), ":", color=GREY)
         axes.plot(LINE, curve, color=BLUE, linewidth=2)
         axes.plot(*FEW, "o", color=BLACK, markersize=4)
-        axes.set(xlim=(-1.15, 1.15), ylim=(-2.2, 2.2), xticks=[-1, 0, 1], yticks=[-2, 0, 2], xlabel="x")
-        axes.set_title(f"{title}\ndegree {degree}, λ = {lambda_:,}", fontsize=10)
+        axes.set(xlim=(-1.15, 1.15), ylim=(0.5, 5.5), xticks=[-1, 0, 1], yticks=[1, 3, 5], xlabel="x")
+        axes.set_title(f"{title}\ndegree {degree}, λ = {lambda_}", fontsize=10)
     row[0].set_ylabel("y")
 
 
@@ -102,7 +104,7 @@ def draw_learning_curves(figure, errors):
     row = panels(figure, len(LEARNERS), 3.2)
     for axes, (title, degree), (train, validation) in zip(row, LEARNERS.items(), errors, strict=True):
         draw_errors(axes, np.arange(len(train)) + 1, train, validation)
-        axes.set(xlabel="training examples", xticks=[1, 6, 12, 18, 24], ylim=(-0.01, 0.5))
+        axes.set(xlabel="training examples", xticks=[1, 6, 12, 18, 24], ylim=(-0.01, 0.45))
         axes.set_title(f"{title}\ndegree {degree}, λ = 0.001", fontsize=10)
     row[0].set_ylabel("error")
     row[-1].legend(frameon=False, loc="upper right")
@@ -129,7 +131,7 @@ def draw_errors_by_lambda(figure, errors, chosen):
     if chosen > 0:
         axes.axvline(np.log10(chosen), color=GREY, label=f"your choice, λ = {chosen:.2g}")
     axes.set_xticks(exponents, [np.format_float_positional(one, trim="-") for one in LAMBDAS])
-    axes.set(xlabel="λ", ylabel="error")
+    axes.set(xlabel="λ", ylabel="error", ylim=(-0.005, 0.3))
     axes.legend(frameon=False, loc="upper left")
 
 
