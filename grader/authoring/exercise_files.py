@@ -9,15 +9,16 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from grader.authoring.evaluating import Evaluator, key_of
+from grader.authoring.ladder import Shows
 from grader.authoring.mistakes import Mistake
 from grader.authoring.sampling import Sampler
 from grader.authoring.specs import case_parameters, function_named, spec_of
 from grader.authoring.storing import Storer
-from grader.authoring.studying import build_study
+from grader.authoring.studying import build_study, tests_for
 from grader.calls import plain
 from grader.checks import fingerprints
 from grader.checks.authored import run_file
-from grader.checks.case_files import CaseFile
+from grader.checks.case_files import CaseFile, StoredCases
 from grader.checks.course import Folders
 from grader.checks.declaring import Exercise
 from grader.checks.manifest import ExerciseSpec, case_file, read_stored
@@ -59,22 +60,28 @@ def build_exercise(
     )
     studied_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")
     old = _existing(case_file(folders.public, name))
-    scored = (
-        old.scored
-        if old and old.drawn_from == sources
-        else storer.store(*sampler.scored(public_seed), scored=True)
+    showing = tests_for(sampler, mistakes)
+    scored = _still_good(old, sources, showing) or storer.store(
+        *sampler.scored(public_seed, showing), scored=True
     )
     study = old.study if old and old.studied_from == studied_from else None
-    study = study or build_study(sampler, storer, function, mistakes, f"{public_seed}/ladder")
+    study = study or build_study(sampler, storer, function, showing, f"{public_seed}/ladder")
     public = CaseFile(drawn_from=sources, scored=scored, studied_from=studied_from, study=study)
 
     hidden_sources = fingerprints.digest(sources, seed)
-    hidden = _existing(case_file(folders.hidden, name))
-    if hidden is None or hidden.drawn_from != hidden_sources:
+    hidden = _still_good(_existing(case_file(folders.hidden, name)), hidden_sources, showing)
+    if hidden is None:
         known = {key_of(tuple(case)) for case in plain.decode([*scored.arguments, *study.ladder.arguments])}
-        drawn = storer.store(*sampler.scored(fingerprints.digest(seed, name), known), scored=True)
-        hidden = CaseFile(drawn_from=hidden_sources, scored=drawn)
-    return BuiltExercise(spec, _sealed(public), _sealed(hidden))
+        hidden = storer.store(*sampler.scored(fingerprints.digest(seed, name), showing, known), scored=True)
+    return BuiltExercise(spec, _sealed(public), _sealed(CaseFile(drawn_from=hidden_sources, scored=hidden)))
+
+
+def _still_good(file: CaseFile | None, sources: str, showing: Sequence[Shows]) -> StoredCases | None:
+    """Its cases, unless their sources have changed, or a known mistake would pass them all."""
+    if file is None or file.drawn_from != sources:
+        return None
+    cases = [tuple(case) for case in plain.decode(file.scored.arguments)]
+    return file.scored if all(any(map(shows, cases)) for shows in showing) else None
 
 
 def sampler_for(folders: Folders, exercise: Exercise, reference: ModuleType) -> Sampler:

@@ -1,7 +1,8 @@
 """Draws the cases that are scored."""
 
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from hypothesis.strategies import SearchStrategy
@@ -15,6 +16,7 @@ from grader.checks.drawing import as_arguments, draw
 
 CASES_PER_COVER = 2
 _WHOLE_FAMILIES = 6
+_CASES_PER_MISTAKE = 2
 _DRAWS_PER_CASE = (
     3  # Hypothesis begins with its simplest examples and repeats itself, so most are passed over
 )
@@ -57,8 +59,13 @@ class Sampler:
             self.pool(one, f"{seed}/{at}", _DRAWS_PER_COVER) for at, one in enumerate(self.exercise.cover)
         ]
 
-    def scored(self, seed: str, known: Collection[bytes] = ()) -> tuple[list[Arguments], Twins]:
-        """Cases that students can see, given by key in `known`, are used only if there are no others."""
+    def scored(
+        self, seed: str, mistakes: Sequence[Callable[[Arguments], bool]], known: Collection[bytes] = ()
+    ) -> tuple[list[Arguments], Twins]:
+        """Each of `mistakes` says whether a case shows it, and some cases will.
+
+        Cases that students can see, given by key in `known`, are used only if there are no others.
+        """
         wanted = self.exercise.cases
         families: list[Family] = []
         taken: set[bytes] = set()
@@ -70,7 +77,8 @@ class Sampler:
             taken.update(family.members)
             return True
 
-        for pool in self.cover_pools(seed):
+        covers = self.cover_pools(seed)
+        for pool in covers:
             left = CASES_PER_COVER
             for case in sorted(pool, key=is_round):
                 if left > 0 and take(self.twinning.family(case, whole=False)):
@@ -82,6 +90,11 @@ class Sampler:
                 whole -= take(family)
         if whole == _WHOLE_FAMILIES:
             raise ValueError("no drawn case has a term that off= switches off: check the inputs and off=")
+        for shows in mistakes:
+            shown = len(list(islice(filter(shows, (family.case for family in families)), _CASES_PER_MISTAKE)))
+            others = (case for case in chain(pool, *covers) if shows(case))
+            while shown < _CASES_PER_MISTAKE and (other := next(others, None)):
+                shown += take(Family(other))
         for case in pool:
             if len(taken) < wanted:
                 take(Family(case))

@@ -15,13 +15,16 @@ from grader.checks.case_files import KnownMistake, Study
 from grader.errors import UsageError
 
 
-def build_study(
-    sampler: Sampler, storer: Storer, function: Callable[..., Any], mistakes: Sequence[Mistake], seed: str
-) -> Study:
-    exercise = sampler.exercise
+def tests_for(sampler: Sampler, mistakes: Sequence[Mistake]) -> list[Shows]:
     for mistake in mistakes:
         _check_term(sampler, mistake)
-    showing = [Shows(sampler, mistake) for mistake in mistakes]
+    return [Shows(sampler, mistake) for mistake in mistakes]
+
+
+def build_study(
+    sampler: Sampler, storer: Storer, function: Callable[..., Any], showing: Sequence[Shows], seed: str
+) -> Study:
+    exercise = sampler.exercise
     families = ladder_families(sampler, showing, seed)
     cases, twins = sampler.twinning.gather(families, effort)
     look = first_look(families, showing)

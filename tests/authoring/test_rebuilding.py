@@ -61,3 +61,24 @@ def test_work_typed_into_a_stub_is_never_overwritten(course, typed, untouched):
     assert (folder / typed).read_bytes() == work
     assert "Return 2x." in (folder / untouched).read_text("utf-8")
     assert f"{typed}: Someone has typed" in grader("verify", "hw", cwd=course, expect=1).stdout
+
+
+RARE_MISTAKE = """
+from grader import wrong_answer
+
+@wrong_answer("cube", "too large", "You stop at 2.5.")
+def cube(x):
+    return min(x, 2.5) ** 3
+"""
+
+
+def test_few_cases_still_show_each_known_mistake(course):
+    checks = "from grader import exercise\nfrom grader.strategies import number\n"
+    checks += 'exercise("double", number(), points=1)\nexercise("cube", number(), points=1, cases=10)\n'
+    wrong = REFERENCE.replace("x**3", "min(x, 2.5) ** 3")
+    write_files(course, {CHECKS_PATH: checks, "solutions/hw/mistakes.py": RARE_MISTAKE, "ada.py": wrong})
+    for seed in "abc":
+        write_files(course, {"solutions/hw/seed": seed})
+        grader("build", "hw", cwd=course)
+        grader("grade", "hw", "ada.py", "--out", "out", cwd=course)
+        assert json.loads((course / "out/students/ada.json").read_bytes())["score"] == 1
