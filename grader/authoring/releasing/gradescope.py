@@ -1,10 +1,8 @@
 """The zip that Gradescope builds its autograder from."""
 
-import io
-import stat
-import zipfile
 from pathlib import Path
 
+from grader.authoring.releasing.bundle import zipped
 from grader.authoring.releasing.workflows import installation, rendered
 from grader.checks.course import Folders
 from grader.checks.manifest import Manifest
@@ -33,14 +31,7 @@ def autograder_zip(folders: Folders) -> bytes:
             for name in manifest.data  # these may lie behind a link
         },
     }
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, data in sorted(files.items()):
-            entry = zipfile.ZipInfo(name)
-            entry.create_system = 3  # Unix, or a zip made on Windows would lose the modes
-            entry.external_attr = (stat.S_IFREG | (0o755 if name in _SCRIPTS else 0o644)) << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    return content.getvalue()
+    return zipped(dict(sorted(files.items())), executable=_SCRIPTS)
 
 
 def _not_graded(manifest: Manifest) -> bytes:

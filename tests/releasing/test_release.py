@@ -1,0 +1,87 @@
+import json
+import shutil
+
+import pytest
+from msgspec.structs import replace
+from support.commands import grade, grader, write_files
+from support.releases import HIDDEN, PUBLIC, REFERENCE, contents, edit, release, with_cells
+
+from grader.authoring.releasing.bundle import requirements
+from grader.checks.manifest import Manifest, read_stored
+from grader.errors import UsageError
+from grader.intake.sources import read_cells
+
+
+@pytest.fixture
+def course(sums, tmp_path):
+    return shutil.copytree(sums / "course", tmp_path / "course")
+
+
+def test_only_what_belongs_is_released_and_always_the_same(sums, course, tmp_path):
+    strays = ["sums.py", "sums.ipynb", "ada.py", "report.html", "cases/old.json", "__pycache__/sums.pyc"]
+    write_files(course / PUBLIC, dict.fromkeys(strays, REFERENCE))
+    release(course, tmp_path / "out")
+    released = contents(tmp_path / "out")
+    assert released == contents(sums / "old")
+    assert {name for name in released if not name.startswith((".", "vendor/"))} == {
+        *("README.md", "pictures/a sum.svg", "sums.py", "sums.ipynb", "requirements.txt", "release.json"),
+        *("assignment.json", "checks.py", "sizes.py", "factor.csv", "cases/scaled.json", "cases/total.json"),
+    }
+    assert ".github/workflows/check.yml" in released
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"), [(f"{HIDDEN}/sums.py", "square", "abs"), (f"{PUBLIC}/README.md", "Fill", "Write")]
+)
+def test_a_stale_build_is_refused(course, tmp_path, path, old, new):
+    edit(course / path, old, new)
+    assert "grader build sums" in release(course, tmp_path / "out", expect=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_solution_text_is_refused(course, tmp_path):
+    edit(course / PUBLIC / "README.md", "Fill", "`return float(np.sum(np.square(x)))` Fill")
+    grader("build", "sums", cwd=course)
+    assert "README.md holds solution text" in release(course, tmp_path / "out", expect=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_release_replaces_an_earlier_one_but_never_work(sums, tmp_path):
+    out = shutil.copytree(sums / "old", tmp_path / "out")
+    release(sums / "fixed", out)
+    assert contents(out) == contents(sums / "new")
+    before = contents(write_files(out, {"sums.py": REFERENCE}))
+    assert "holds someone's work" in release(sums / "course", out, expect=2).stderr
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("out", [".", PUBLIC, "../notes"])
+def test_a_folder_with_other_things_is_left_alone(course, tmp_path, out):
+    before = contents(write_files(tmp_path, {"notes/README.md": "My notes"}))
+    release(course, course / out, expect=2)
+    assert contents(tmp_path) == before
+
+
+def test_requirements_name_distributions(sums):
+    manifest = read_stored(sums / "old/assignment.json", Manifest)
+    assert requirements(manifest) == []
+    manifest = replace(manifest, packages=("scipy.optimize", "sklearn", "statistics"), plots=True)
+    assert requirements(manifest) == ["matplotlib", "scikit-learn", "scipy"]
+    with pytest.raises(UsageError, match="no_such_module"):
+        requirements(replace(manifest, packages=("no_such_module",)))
+
+
+def test_the_setup_cell_is_no_part_of_the_work(sums, tmp_path):
+    with_cells(sums / "old/sums.ipynb", tmp_path / "with.ipynb", REFERENCE)
+    notebook = json.loads((tmp_path / "with.ipynb").read_bytes())
+    setup = "".join(notebook["cells"][0]["source"])
+    assert read_cells("with.ipynb", (tmp_path / "with.ipynb").read_bytes())[0].number > 1
+    notebook["cells"] = [notebook["cells"][0] | {"source": f"{setup}\n{REFERENCE}"}]
+    files = {
+        "whole.ipynb": (tmp_path / "with.ipynb").read_bytes(),
+        "typed_below.ipynb": json.dumps(notebook),
+        "exported.py": f"{setup}\n{REFERENCE}".replace("\n", "\r\n"),
+    }
+    results = grade(tmp_path, files, name="sums", course=sums / "course")
+    assert [(one["score"], one["flags"], one["notes"]) for one in results.values()] == [(10, [], [])] * 3
+    assert not any(b"b64decode" in data for data in contents(tmp_path / "out").values())
