@@ -31,7 +31,7 @@ class Mistake(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True):
-    """Students without a score are in `rows` and `flags`, and in no statistic."""
+    """Students with no file that could be graded are in `rows` and `flags`, and in no statistic."""
 
     rows: list[Row]  # by student
     scores: list[float]
@@ -52,7 +52,8 @@ def exercise_names(rows: Iterable[Row]) -> list[str]:
 
 def overview_of(unordered: Iterable[Row]) -> Overview:
     rows = in_order(unordered)
-    scores = [row.score for row in rows if row.score is not None]
+    graded = [row for row in rows if row.file is not None]
+    scores = [row.score for row in graded if row.score is not None]
     max_score = max((row.max_score for row in rows), default=0)
     names = exercise_names(rows)
     flags = defaultdict(list)
@@ -64,8 +65,8 @@ def overview_of(unordered: Iterable[Row]) -> Overview:
         scores=scores,
         max_score=max_score,
         spread=_spread(scores, max_score) if scores else None,
-        exercises=[_pass_rate(name, rows, len(scores)) for name in names],
-        mistakes=_ranked_mistakes(rows, names),
+        exercises=[_pass_rate(name, graded, len(scores)) for name in names],
+        mistakes=_ranked_mistakes(graded, names),
         # The rarest first, so that one fault is not buried under a hundred absences.
         flags=dict(sorted(flags.items(), key=lambda item: (len(item[1]), item[0]))),
     )
