@@ -118,6 +118,8 @@ def test_what_the_functions_do_not_need_is_never_run(run, announced, tmp_path, e
 STYLES = [
     "ONE = 1\ndef mean(X): return sum(X) / len(X)\ndef cost(X): return mean(X) + ONE",
     "cost = lambda X: X.mean() + 1",
+    "def cost(X): return K['k']\nif __name__ == '__main__':\n    K = {}\n    K['k'] = 3",
+    "from math import *\ndef cost(X): return floor(pi)\nif __name__ == '__main__':\n    pi = 0",
     "def mine(X): return X.mean() + 1\ncost = mine",
     "from numpy import *\ndef cost(X): return mean(X) + 1",
     "try:\n    from numpy import *\nexcept ImportError:\n    pass\ndef cost(X): return mean(X) + 1",
@@ -175,6 +177,8 @@ def test_what_the_functions_need_is_run(run, style, form):
         [">>> def cost(X):\n...     return 3", SLOPE],
         ["%%writefile tools.py\nK = 3", "from tools import K\ndef cost(X): return K", SLOPE],
         ["def cost(X): return K", SLOPE, "K = 3", SLOPE],
+        ["%%writefile mine.py\n" + BOTH, "!python mine.py"],
+        ["%%writefile tools.py\nK = 3", "%%writefile -a tools.py\ndef cost(X): return K", SLOPE],
     ],
 )
 def test_cells_as_ipython_reads_them(run, cells):
@@ -321,6 +325,8 @@ TOOLS = (
     ("source", "beside"),
     [
         ("from tools import mean as cost", {"tools.py": TOOLS}),
+        ("from .tools import mean as cost", {"tools.py": TOOLS}),
+        ("from . import tools\ncost = tools.mean", {"tools.py": TOOLS}),
         (
             "from tools import *\ndef cost(X): return mean(X)",
             {"tools.py": TOOLS + "\n__all__ = ['mean', 'X2']"},
@@ -388,3 +394,83 @@ def test_a_helpers_statement_can_be_abandoned(run, announced):
         "tools.py, line 4: Slow."
         in failure(run(source, {"tools.py": TOOLS}, {index: "Slow."}), "cost").message
     )
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "z = np.arange(3)\nsigmoid = 1 / (1 + np.exp(-z))",
+        "len = 0\nfor i in range(3):\n    len += i",
+        "np = 3",
+        "del np",
+        "cost = cost(np.ones(2))",
+    ],
+)
+def test_a_function_or_module_that_data_replaced_is_put_back(run, slip):
+    loaded = run([BOTH, slip])
+    assert_right(loaded)
+    assert [(note.place.cell, "put back" in note.message) for note in loaded.notes] == [(2, True)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "max = 3\ndef cost(X): return max",
+        "max = 3\ndef cost(X): return float(max)",
+        "def k(): return 3\nk = k()\ndef cost(X): return k",
+        "import math as k\nk = 3\ndef cost(X): return k.real",
+        "def k(): return 0\ndef k(): return 3\ndef cost(X): return k()",
+    ],
+)
+def test_a_name_that_is_reused_on_purpose_keeps_its_last_meaning(run, source):
+    loaded = run([source, SLOPE])
+    assert_right(loaded)
+    assert loaded.notes == ()
+
+
+@pytest.mark.parametrize("form", ["\n".join, list], ids=["script", "notebook"])
+def test_the_main_block_supplies_only_what_is_lacking(run, capsys, form):
+    main = "if __name__ == '__main__':  # go\n\n  import math\n  L = 0\n  A = 1\n  print(A)\n  K = A + 1"
+    assert_right(run(form(["L = 1\ndef cost(X): return math.floor(K + L)", main, SLOPE])))
+    assert capsys.readouterr().out == ""
+
+
+def test_a_failure_in_the_main_block_is_named_with_its_line(run):
+    loaded = run("def cost(X): return m\nif __name__ == '__main__':\n    m = len(np.load('gone.npy'))\n")
+    assert "hw.py, line 3: FileNotFoundError" in failure(loaded, "cost").message
+
+
+def test_a_stray_indent_spares_the_line_above_unless_it_continues_it(run):
+    assert_right(run("import math\n  print(1)\nK = 3\n K\ndef cost(X): return math.floor(K)\n" + SLOPE))
+    assert "IndentationError" in failure(run("K = 2\n  + 1\ndef cost(X): return K"), "cost").message
+
+
+def test_a_given_name_can_be_imported_under_another(run):
+    assert_right(run(f"from gone import sigmoid as g\n{COST}def slope(X): return 2 * g(0)"))
+
+
+def test_a_failed_import_of_a_given_name_is_not_blamed_for_a_missing_exercise(run):
+    assert run("from gone import sigmoid\n" + SLOPE).notes == ()
+
+
+def test_a_stub_below_the_answer_is_pointed_out(run):
+    (note,) = run([BOTH, "def cost(X):\n    raise NotImplementedError"]).notes
+    assert note.place.cell == 2
+    assert "cost of hw.ipynb, cell 1, line 1" in note.message
+
+
+def test_a_cell_magic_that_hides_an_exercise_is_named(run):
+    assert "%%timeit" in run(["%%timeit\n" + COST, SLOPE]).missing["cost"].message
+
+
+def test_after_one_overrun_no_more_training_is_tried(run, announced):
+    cells = [
+        "seen = []\ndef cost(X):\n    seen.append(X)\n    return K\ndef train(): cost(1)",
+        *["train()"] * 9,
+        "K = int('3')\n" + SLOPE,
+    ]
+    run(cells)
+    skip = {announced[0][0]: "Slow."}
+    announced.clear()
+    assert_right(run(cells, skip=skip))
+    assert [place.text for _, place in announced] == ["K = int('3')"]

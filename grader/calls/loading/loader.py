@@ -3,7 +3,7 @@
 import builtins
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import CodeType, ModuleType
@@ -11,10 +11,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from grader.calls.loading import bytecode, magics
+from grader.calls.loading import bytecode, fallbacks, magics
 from grader.calls.loading.explaining import Explainer
 from grader.calls.loading.helpers import HelperFinder
-from grader.calls.loading.slicing import select
+from grader.calls.loading.shadowing import Shadows
+from grader.calls.loading.slicing import select, trials
 from grader.calls.loading.statements import Statement, lazy_annotations, mentions, read_statements, shown_line
 from grader.errors import UnreadableError
 from grader.intake.sources import MAX_CODE_CHARACTERS, read_cells
@@ -66,8 +67,10 @@ class _Loading:
         self.announce: Callable[[int, Place], None] | None = announce
         self.explainer = Explainer()
         self.failures: dict[Statement, Problem] = {}
+        self.undone: list[Problem] = []
         self.kept: set[Statement] = set()
-        self.helper_files = magics.written_modules(work.cells) | {
+        self.written = magics.written_modules(work.cells)
+        self.helper_files = self.written | {
             path: data for path, data in work.beside.items() if path.endswith((".py", ".ipynb"))
         }
 
@@ -79,9 +82,8 @@ class _Loading:
         exec(self.given, namespace)
         self.provided = namespace.copy()
         self.wanted = wanted
-        statements = read_statements(work.file, work.cells)
+        statements, self.kept, needed = self._plan()
         self.explainer.add_file(MODULE, work.file, work.cells, statements)
-        self.kept, needed = select(statements, [*wanted, *self.given_reads])
         finder = HelperFinder(self.helper_files, self._run_helper) if self.helper_files else None
         if finder:
             finder.install()
@@ -104,6 +106,19 @@ class _Loading:
             namespace, missing, broken, self._notes(statements, broken, undefined), self.explainer.explain
         )
 
+    def _plan(self) -> tuple[list[Statement], set[Statement], set[str]]:
+        """The file's statements, those to run, and the globals that are needed."""
+        work, roots = self.work, [*self.wanted, *self.given_reads]
+        statements = read_statements(work.file, work.cells)
+        if self.written:
+            statements = fallbacks.with_written_exercises(work, statements, self.wanted, self.written)
+        kept, needed = select(statements, roots)
+        more = fallbacks.with_guarded_names(work, statements, needed, {*self.wanted, *self.provided})
+        if self.skip or more != statements:
+            # One training run has overrun, and the rest must not use up the time that needed statements have.
+            kept, needed = select(more, roots, trials(more, self.wanted) if self.skip else ())
+        return more, kept, needed
+
     def _run(
         self,
         module: str,
@@ -112,10 +127,14 @@ class _Loading:
         kept: set[Statement],
         first_index: int,
     ) -> None:
+        shadows = Shadows(namespace)
         for index, statement in enumerate(statements, first_index):
-            if statement in kept and (problem := self._attempt(statement, index, namespace)):
-                self.failures[statement] = problem
-                self.explainer.add_failure(module, statement, problem)
+            if statement in kept:
+                shadows.before(statement)
+                if problem := self._attempt(statement, index, namespace):
+                    self.failures[statement] = problem
+                    self.explainer.add_failure(module, statement, problem)
+        self.undone += shadows.undo(kept, self.wanted)
 
     def _attempt(self, statement: Statement, index: int, namespace: dict[str, Any]) -> Problem | None:
         if statement.code is None:
@@ -134,6 +153,11 @@ class _Loading:
                 with suppress(BaseException):
                     exec(statement.compile(lazy_annotations()), namespace)
                     return None
+            if statement.imports and isinstance(error, ImportError):
+                for source in fallbacks.other_imports(statement, self.provided):
+                    with suppress(BaseException):
+                        exec(source, namespace)
+                        return None
             problem = self.explainer.explain(error)
             return Problem(problem.message, problem.place or statement.place(), problem.missing_module)
         return None
@@ -185,10 +209,13 @@ class _Loading:
     def _notes(
         self, statements: Sequence[Statement], broken: Mapping[str, Problem], undefined: set[str]
     ) -> tuple[Problem, ...]:
-        notes = []
+        notes = [*self.undone, *_stubs_after_answers(statements, self.wanted)]
         for statement, problem in self.failures.items():
-            replaced_by_given = statement.imports and statement.binds <= self.provided.keys()
-            if statement.defines not in self.wanted and (undefined or not replaced_by_given):
+            # A failed `import *` binds nothing, and matters only if a name is lacking.
+            harmless = statement.imports and (
+                statement.binds <= self.provided.keys() if statement.binds else not undefined
+            )
+            if statement.defines not in self.wanted and not harmless:
                 notes.append(problem)
         if undefined:
             notes += [statement.error for statement in statements if statement.error]
@@ -203,6 +230,15 @@ def _already_imported(statement: Statement) -> bool:
     return module is not None and (name is None or name in getattr(module, "__dict__", ()))
 
 
+def _stubs_after_answers(statements: Sequence[Statement], wanted: Sequence[str]) -> Iterator[Problem]:
+    for name in wanted:
+        definitions = [statement for statement in statements if statement.defines == name]
+        answers = [statement for statement in definitions if "NotImplementedError" not in statement.reads]
+        if answers and (last := definitions[-1]) not in answers:
+            message = f"This replaces your {name} of {answers[-1].place()}: the last definition counts."
+            yield Problem(message, last.place())
+
+
 def _missing(name: str, work: Work, statements: Sequence[Statement], wanted: Sequence[str]) -> Problem:
     from difflib import get_close_matches
 
@@ -212,6 +248,8 @@ def _missing(name: str, work: Work, statements: Sequence[Statement], wanted: Seq
             line = cell.text.count("\n", 0, match.start()) + 1
             if "#" in match[1]:
                 why = "is commented out"
+            elif magic := magics.hiding_magic(cell):
+                why = f"is in a %%{magic} cell, which defines nothing"
             else:
                 why = "is never run: it must be at the top level, outside any function, class, string or `if`"
             return Problem(

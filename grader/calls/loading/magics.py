@@ -23,12 +23,23 @@ def python_of(cell: Cell) -> str:
             text = _COLAB_CELL.sub(
                 lambda match: "\n" + re.sub(r"(?m)^# ?", "", match[0][len(_COLAB_NOTE) :]), text
             )
-    elif "%%" in text and (magic := _CELL_MAGIC.match(text)) and magic[1] not in _TRANSPARENT:
+    elif hiding_magic(cell):
         return ""
     if text.startswith(">>>"):
         text = _PROMPT.sub("", text)
     # IPython accepts a cell that is indented as a whole.
-    if (first := _FIRST_INDENT.match(text)) and (indent := first[1]) and cell.number is not None:
+    return text if cell.number is None else dedented(text)
+
+
+def hiding_magic(cell: Cell) -> str | None:
+    """The cell's magic, if under it the cell defines nothing."""
+    magic = _CELL_MAGIC.match(cell.text) if cell.number is not None and "%%" in cell.text else None
+    return magic[1] if magic and magic[1] not in _TRANSPARENT else None
+
+
+def dedented(text: str) -> str:
+    """Without the indentation of its first line of code."""
+    if (first := _FIRST_INDENT.match(text)) and (indent := first[1]):
         text = "\n".join(line.removeprefix(indent) for line in text.split("\n"))
     return text
 
@@ -72,16 +83,18 @@ def exported_magic(method: str, arguments: list[str]) -> str | None:
 
 def written_modules(cells: tuple[Cell, ...]) -> dict[str, bytes]:
     """The modules that `%%writefile` cells would save."""
-    modules = {}
+    modules: dict[str, bytes] = {}
     for cell in cells:
         if (
             "%%" in cell.text
             and (magic := _CELL_MAGIC.match(cell.text))
             and magic[1] in ("writefile", "file")
         ):
-            path = magic[2].strip()
-            if path.endswith(".py") and not path.startswith("-"):
-                modules[path.rpartition("/")[2]] = cell.text[magic.end() + 1 :].encode()
+            words = magic[2].split()
+            for path in words:
+                if (name := path.strip("\"'").rpartition("/")[2]).endswith(".py"):
+                    earlier = modules.get(name, b"") if "-a" in words or "--append" in words else b""
+                    modules[name] = earlier + cell.text[magic.end() + 1 :].encode() + b"\n"
     return modules
 
 

@@ -1,12 +1,10 @@
 """Which statements the wanted names can depend on. When in doubt, a statement is kept."""
 
-import ast
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 from grader.calls.loading import bytecode, effects
-from grader.calls.loading.statements import Statement, mentions
+from grader.calls.loading.statements import Statement, mentions, tree
 
 # Code that uses these may read or bind any name.
 _DYNAMIC = {"eval", "exec", "globals"}
@@ -23,20 +21,39 @@ _HIDDEN_STATE = (
 )
 
 
-def select(statements: Sequence[Statement], wanted: Iterable[str]) -> tuple[set[Statement], set[str]]:
-    """The statements to run, and the global names that they or the caller read."""
+def select(
+    statements: Sequence[Statement], wanted: Iterable[str], slow: Collection[Statement] = ()
+) -> tuple[set[Statement], set[str]]:
+    """The statements to run, and the global names that they or the caller read.
+
+    Those in `slow` do not get the benefit of the doubt.
+    """
     plan = _Plan(statements)
     plan.need(wanted)
     for statement in statements:
         if not statement.defines and "*" in statement.text and _imports_everything(statement):
             plan.keep(statement)
-    while doubtful := plan.with_effects():
+    while doubtful := [statement for statement in plan.with_effects() if statement not in slow]:
         for statement in doubtful:
             plan.keep(statement)
     if plan.needed & _DYNAMIC - plan.binders.keys():
         for statement in statements:
             plan.keep(statement)
     return plan.kept, plan.needed
+
+
+def trials(statements: Sequence[Statement], exercises: Iterable[str]) -> set[Statement]:
+    """The statements that train or test with an exercise, directly or through other functions."""
+    names = set(exercises)
+    functions = [statement for statement in statements if statement.defines and not statement.sets]
+    while callers := [f for f in functions if f.defines not in names and f.reads & names]:
+        names.update(filter(None, (function.defines for function in callers)))
+    return {statement for statement in statements if not statement.defines and statement.reads & names}
+
+
+def binds_unseen(statement: Statement) -> bool:
+    """Whether it may bind names that are not written in it."""
+    return _imports_everything(statement) or _binds_dynamically(statement)
 
 
 def _imports_everything(statement: Statement) -> bool:
@@ -140,12 +157,6 @@ class _Plan:
 
 
 @cache
-def _tree(statement: Statement) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(statement.text)
-
-
-@cache
 def _makes_state(statement: Statement) -> bool:
     if statement.code is None or statement.imports:
         return False
@@ -153,7 +164,7 @@ def _makes_state(statement: Statement) -> bool:
         return True
     if statement.text.startswith("def") and not bytecode.uses(statement.code, bytecode.BUILDS_CONTAINER):
         return False
-    return effects.makes_state(_tree(statement))
+    return effects.makes_state(tree(statement))
 
 
 def _passes_on(statement: Statement, names: set[str]) -> bool:
@@ -165,7 +176,7 @@ def _passes_on(statement: Statement, names: set[str]) -> bool:
 
 @cache
 def _exposed(statement: Statement) -> set[str]:
-    return effects.exposed(_tree(statement))
+    return effects.exposed(tree(statement))
 
 
 @cache
@@ -175,5 +186,5 @@ def _altered(statement: Statement) -> set[str]:
     if any(bytecode.uses(code, stores) for code in statement.codes()) or any(
         map(effects.CHANGING_CALL.fullmatch, mentions([statement]))
     ):
-        return effects.altered(_tree(statement)) & statement.reads
+        return effects.altered(tree(statement)) & statement.reads
     return set()

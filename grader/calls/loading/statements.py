@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from types import CodeType
 
 from grader.calls.loading import bytecode, magics
@@ -79,6 +80,12 @@ def mentions(statements: Iterable[Statement]) -> set[str]:
     return names
 
 
+@cache
+def tree(statement: Statement) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(statement.text)
+
+
 def label(file: str, cell: int | None) -> str:
     """The file name that tracebacks and warnings show."""
     return file if cell is None else f"{file}, cell {cell}"
@@ -101,6 +108,18 @@ def read_statements(file: str, cells: Sequence[Cell]) -> list[Statement]:
                 if statement.error:
                     _blame_unfinished_function(statement, statements)
                 statements.append(statement)
+    return statements
+
+
+def guarded_statements(file: str, cells: Sequence[Cell]) -> list[Statement]:
+    """What stands under `if __name__ == "__main__"`, as if it were at the top level."""
+    statements: list[Statement] = []
+    for cell in cells:
+        text = magics.python_of(cell) if "__main__" in cell.text else ""
+        for guard in re.finditer(rf"(?m)^{_MAIN_GUARD.pattern}[ \t]*(?:#.*)?(?=\n)", text):
+            body = magics.dedented(text[guard.end() : _end_of_statement(text, guard.start())])
+            with warnings.catch_warnings(action="ignore"):
+                statements += _split(file, cell.number, text.count("\n", 0, guard.end()) + 1, body)
     return statements
 
 
@@ -127,6 +146,11 @@ def _split(file: str, cell: int | None, line: int, text: str) -> Iterator[Statem
             # Only the parser knows a magic from a continued line that starts with "%".
             if rewritten := _without_magic(statement.text, getattr(error, "lineno", None) or 1):
                 text, start = rewritten + text[end:], 0
+                continue
+            if cut := _stray_indent(statement, error):
+                yield from _split(file, cell, line, statement.text[:cut])
+                line += statement.text.count("\n", 0, cut)
+                start += cut
                 continue
             if cut := _swallowed_definition(statement, error):
                 end = start + cut
@@ -173,6 +197,18 @@ def _without_magic(text: str, line: int) -> str | None:
         line += 1
     lines[line - 1] = python
     return "\n".join(lines)
+
+
+def _stray_indent(statement: Statement, error: Exception) -> int | None:
+    """Where a line starts that is indented by mistake, below a whole import or assignment."""
+    text = statement.text
+    if not isinstance(error, IndentationError) or error.msg != "unexpected indent" or statement.defines:
+        return None
+    above = text.split("\n")[: (error.lineno or 1) - 1]
+    cut = sum(len(line) + 1 for line in above)
+    in_block = above and STRING_OR_COMMENT.sub("", above[0]).rstrip().endswith(":")
+    # A line that starts with an operator was meant to go on from the one above.
+    return cut if not in_block and re.match(r"[ \t]+[^\W\d]", text[cut:]) else None
 
 
 def _swallowed_definition(statement: Statement, error: Exception) -> int | None:
