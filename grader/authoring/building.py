@@ -10,16 +10,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.authoring.evaluating import as_in_a_submission
-from grader.authoring.exercise_files import BuiltExercise, build_exercise
+from grader.authoring.cases.evaluating import as_in_a_submission
+from grader.authoring.cases.exercise_files import BuiltExercise, build_exercise
 from grader.authoring.mistakes import read_mistakes
 from grader.authoring.stub_files import content_digest, digest_on_disk, stub_texts
 from grader.authoring.stubs import given_code, stub_of
-from grader.checks import fingerprints
-from grader.checks.authored import blaming, run_file
-from grader.checks.course import BuildRecord, Folders
-from grader.checks.declaring import Declarations
-from grader.checks.manifest import Manifest, case_file, read_stored
+from grader.checks.declared.authored import blaming, run_file
+from grader.checks.declared.declaring import Declarations
+from grader.checks.stored import fingerprints
+from grader.checks.stored.course import BuildRecord, Folders
+from grader.checks.stored.manifest import Manifest, case_file, read_stored
 from grader.errors import UsageError
 from grader.files import write_whole
 

@@ -7,7 +7,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 from grader.authoring.building import apply, plan
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.errors import UsageError
 
 _TEMPLATES = Path(__file__).with_name("templates")

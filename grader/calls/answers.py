@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from grader.calls import forms, plain
-from grader.calls.messages import Answered
+from grader.calls.wire import forms, plain
+from grader.calls.wire.messages import Answered
 
 # What a forged reply can raise while it is decoded.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, ImportError)

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from grader.calls import plain
 from grader.calls.answers import MALFORMED
-from grader.calls.messages import Action, CallBack, CalledBack, Raised, Returned, Touch
 from grader.calls.student import Student
 from grader.calls.watchdog import Allowance
+from grader.calls.wire import plain
+from grader.calls.wire.messages import Action, CallBack, CalledBack, Raised, Returned, Touch
 from grader.submission import Problem
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 
 class Process(Protocol):
-    """Runs `grader.calls.runner.serve` at the far end of two blocking pipes."""
+    """Runs `grader.calls.inside.runner.serve` at the far end of two blocking pipes."""
 
     pid: int
     read_fd: int

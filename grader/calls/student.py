@@ -3,12 +3,12 @@
 import signal
 from collections.abc import Mapping, Sequence
 
-from grader.calls import messages
 from grader.calls.answers import MALFORMED, Answers
-from grader.calls.channel import Channel, ChannelError
-from grader.calls.messages import MOST_OUTPUT_BYTES, Answered, Batch, Load, Ready, Starting
 from grader.calls.process import Launcher, Process
 from grader.calls.watchdog import Allowance, Stopped, Watchdog
+from grader.calls.wire import messages
+from grader.calls.wire.channel import Channel, ChannelError
+from grader.calls.wire.messages import MOST_OUTPUT_BYTES, Answered, Batch, Load, Ready, Starting
 from grader.submission import Work
 
 STATEMENT_SECONDS = 2

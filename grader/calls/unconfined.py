@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from grader.calls.channel import Channel, ChannelError
 from grader.calls.interpreter import ONE_THREAD, python_command
 from grader.calls.process import Process, write_files
+from grader.calls.wire.channel import Channel, ChannelError
 from grader.errors import UsageError
 
 # Files through which a process commands GitHub's runner, and the runner's tokens.
@@ -68,7 +68,7 @@ class _Subprocess:
 
 
 class Unconfined:
-    def __init__(self, packages: Sequence[str], entry: str = "grader.calls.unconfined_main") -> None:
+    def __init__(self, packages: Sequence[str], entry: str = "grader.calls.inside.unconfined_main") -> None:
         self._packages, self._entry = packages, entry
         # Started now, so that it imports NumPy while this process does the same.
         self._waiting: _Subprocess | None = _Subprocess(packages, entry)

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from grader.calls.messages import Ready
 from grader.calls.process import Launcher
 from grader.calls.student import Student
 from grader.calls.watchdog import Allowance, Stopped, Watchdog
-from grader.checks.assignment import Assignment
-from grader.checks.explaining import Outcome, bounded, exercise_result
+from grader.calls.wire.messages import Ready
+from grader.checks.feedback.explaining import Outcome, bounded, exercise_result
 from grader.checks.results import bare_result
-from grader.checks.trial import Trial
+from grader.checks.stored.assignment import Assignment
+from grader.checks.verdicts.trial import Trial
 from grader.result import ExerciseResult, Plot, Result, Status
 from grader.submission import Flag, Problem, Work
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from grader.checks.assignment import Assignment
 from grader.checks.attempt import Attempt
-from grader.checks.explaining import Check, Outcome
-from grader.checks.manifest import ExerciseSpec
-from grader.checks.trial import Trial
+from grader.checks.feedback.explaining import Check, Outcome
+from grader.checks.stored.assignment import Assignment
+from grader.checks.stored.manifest import ExerciseSpec
+from grader.checks.verdicts.trial import Trial
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Bench:
         """Let test files `import checks`, and make their @given tests the same for every student."""
         from hypothesis import Phase, settings
 
-        from grader.checks.drawing import steady_settings
+        from grader.checks.declared.drawing import steady_settings
 
         sys.modules["checks"] = self.assignment.declarations.module
         phases = [Phase.explicit, Phase.generate, *([] if self.assignment.solutions else [Phase.shrink])]
@@ -104,7 +104,7 @@ class StoredChecks(pytest.File):
             yield "fuzz", "fresh inputs", 0, self._survives_fuzzing
 
     def _survives_fuzzing(self, trial: Trial) -> bool:
-        from grader.checks.fuzzing import fuzz
+        from grader.checks.feedback.fuzzing import fuzz
 
         if trial.answered and (fault := fuzz(trial, self._bench.current_attempt().trials)):
             raise CheckFailedError(fault)

@@ -9,7 +9,7 @@ import numpy as np
 from grader.calls.handles import ModuleProxy, StudentError
 from grader.calls.watchdog import Allowance, Stopped
 from grader.checks.attempt import Attempt
-from grader.checks.declaring import Figure
+from grader.checks.declared.declaring import Figure
 from grader.errors import UsageError
 from grader.result import Plot
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from grader.checks.manifest import Manifest
+from grader.checks.stored.manifest import Manifest
 from grader.errors import RefusedError, SubmissionError
 from grader.result import ExerciseResult, Result
 from grader.submission import Flag, Problem

@@ -11,10 +11,11 @@ import pytest
 
 from grader.calls.process import Launcher
 from grader.calls.watchdog import Watchdog
-from grader.checks import manifest, plugin
-from grader.checks.assignment import Assignment
+from grader.checks import plugin
 from grader.checks.attempt import Attempt
 from grader.checks.items import CHECK, Bench, StoredCheck, record
+from grader.checks.stored import manifest
+from grader.checks.stored.assignment import Assignment
 from grader.errors import UsageError
 from grader.result import Result
 from grader.submission import Work
@@ -130,7 +131,7 @@ def is_the_students(error: BaseException) -> bool:
 
 
 def _authors_error(path: Path, error: BaseException) -> UsageError:
-    from grader.checks.authored import place_of, summary
+    from grader.checks.declared.authored import place_of, summary
 
     error = error.__cause__ or error
     if isinstance(error, SyntaxError):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from grader.checks.manifest import FILE_NAME, Manifest, read_stored
+from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom import cluster_worker
 from grader.classroom.cluster_worker import Shipment
 from grader.classroom.context import grader_fingerprint

@@ -10,7 +10,7 @@ import msgspec
 
 from grader.calls.process import write_files
 from grader.calls.sandbox.support import require_linux
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.classroom.context import grader_fingerprint
 from grader.classroom.jobs import LocalJobs, Setup, Task
 from grader.errors import UsageError

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import grader
-from grader.checks import fingerprints
-from grader.checks.course import Folders
-from grader.checks.manifest import Manifest
+from grader.checks.stored import fingerprints
+from grader.checks.stored.course import Folders
+from grader.checks.stored.manifest import Manifest
 
 
 def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from grader.calls.channel import Channel, ChannelError, take_standard_streams
 from grader.calls.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
 from grader.calls.process import Launcher
-from grader.checks.manifest import FILE_NAME, Manifest, read_stored
+from grader.calls.wire.channel import Channel, ChannelError, take_standard_streams
+from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom.jobs import Reply, Setup, Task
 from grader.errors import UsageError
 
@@ -42,8 +42,8 @@ def _interrupt(*_: object) -> None:
 def _work(channel: Channel, setup: Setup) -> None:
     launcher = _launcher(setup)
     with closing(launcher):
-        from grader.checks.assignment import Assignment
         from grader.checks.session import with_judge
+        from grader.checks.stored.assignment import Assignment
 
         assignment = Assignment(Path(setup.public), None if setup.public_only else Path(setup.hidden))
         assignment.read_all()

@@ -12,8 +12,8 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from grader.calls.channel import Channel, ChannelError
 from grader.calls.interpreter import ONE_THREAD, python_command
+from grader.calls.wire.channel import Channel, ChannelError
 from grader.errors import UsageError
 from grader.result import Result
 from grader.submission import Work

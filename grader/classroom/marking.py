@@ -3,9 +3,9 @@
 import msgspec
 from msgspec.structs import replace
 
-from grader.checks import fingerprints
-from grader.checks.manifest import Manifest
 from grader.checks.results import bare_result, fault_result, unreadable_result
+from grader.checks.stored import fingerprints
+from grader.checks.stored.manifest import Manifest
 from grader.classroom.jobs import GraderFaultError, Graders, Task
 from grader.errors import SubmissionError
 from grader.intake.choosing import choose

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.checks import fingerprints
+from grader.checks.stored import fingerprints
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.classroom.folder import ResultsFolder, ScoreChange
 from grader.classroom.jobs import Graders

@@ -2,7 +2,7 @@
 
 import argparse
 
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.commands.options import add_assignment
 
 

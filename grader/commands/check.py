@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from grader.calls.unconfined import Unconfined
-from grader.checks.manifest import FILE_NAME, Manifest, find_folder, read_stored
+from grader.checks.stored.manifest import FILE_NAME, Manifest, find_folder, read_stored
 from grader.commands.options import wants_colour
 from grader.errors import SubmissionError, UsageError
 from grader.result import Result
@@ -92,9 +92,9 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
     manifest = read_stored(folder / FILE_NAME, Manifest)
     student = path.resolve().stem.encode(errors="replace").decode()
     with closing(Unconfined(manifest.packages)) as launcher:
-        from grader.checks.assignment import Assignment
         from grader.checks.results import unreadable_result
         from grader.checks.session import with_judge
+        from grader.checks.stored.assignment import Assignment
         from grader.intake.own_work import own_work
 
         try:

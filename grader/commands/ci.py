@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from grader.authoring.releasing.workflows import instructor_workflow
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.commands.options import add_assignment
 from grader.files import write_whole
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.calls.interpreter import collect_garbage_as_usual
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.classroom.jobs import Graders, LocalJobs, Setup
 from grader.commands.options import add_assignment, wants_colour
 from grader.errors import UsageError

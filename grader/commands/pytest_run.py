@@ -10,10 +10,10 @@ import pytest
 
 from grader.calls.unconfined import Unconfined
 from grader.calls.watchdog import Watchdog
-from grader.checks.assignment import Assignment
 from grader.checks.attempt import Attempt
-from grader.checks.explaining import exercise_result
+from grader.checks.feedback.explaining import exercise_result
 from grader.checks.items import CHECK, Bench, record
+from grader.checks.stored.assignment import Assignment
 from grader.errors import SubmissionError, UsageError
 from grader.intake.own_work import own_work
 from grader.reports.inert import inert

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.commands.options import add_assignment
 from grader.errors import UsageError
 from grader.files import write_whole

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from grader.checks.course import Folders
+from grader.checks.stored.course import Folders
 from grader.commands.options import add_assignment
 
 

@@ -37,7 +37,7 @@ def choose_column(sheet: Sheet, wanted: str | None, assignment_names: Collection
         fitting = _named(sheet, columns, wanted)
     elif len(columns) == 1 and _may_be_ours(sheet, columns[0]):
         fitting = columns
-    else:  # such as "HW 3: Regularization", but not "Regularization quiz"
+    else:  # such as "HW 3: Softmax", but not "Softmax quiz"
         names = {_NUMBERING.sub("", heading(name)) for name in assignment_names} - {""}
         fitting = [c for c in columns if heading(c.title) in map(heading, assignment_names)] or [
             c for c in columns if _NUMBERING.sub("", heading(c.title)) in names

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pytest
 
-from grader.calls.capture import Capture
+from grader.calls.inside.capture import Capture
 
 
 @contextmanager

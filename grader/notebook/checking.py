@@ -7,11 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from grader.calls.capture import Capture
-from grader.calls.runner import import_packages
-from grader.checks.assignment import Assignment
-from grader.checks.authored import blaming
+from grader.calls.inside.capture import Capture
+from grader.calls.inside.runner import import_packages
+from grader.checks.declared.authored import blaming
 from grader.checks.session import with_judge
+from grader.checks.stored.assignment import Assignment
 from grader.errors import UsageError
 from grader.notebook.borrowing import borrowed
 from grader.notebook.finding import newest

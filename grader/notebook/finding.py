@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grader.checks.manifest import FILE_NAME, Manifest, read_stored, version_number
+from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored, version_number
 from grader.errors import UsageError
 
 # From the set-up cell: the folder where it ran, and the copy that it unpacked.

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from grader.calls.capture import Capture
-from grader.calls.channel import Channel
+from grader.calls.inside.capture import Capture
+from grader.calls.inside.runner import Module, Runner
 from grader.calls.loading.explaining import explain
 from grader.calls.loading.loader import Loaded
-from grader.calls.messages import Load
-from grader.calls.runner import Module, Runner
+from grader.calls.wire.channel import Channel
+from grader.calls.wire.messages import Load
 from grader.submission import Problem
 
 

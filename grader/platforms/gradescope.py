@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grader.checks.course import Folders
-from grader.checks.manifest import Manifest
 from grader.checks.results import fault_result
+from grader.checks.stored.course import Folders
+from grader.checks.stored.manifest import Manifest
 from grader.classroom.jobs import LocalJobs, Setup
 from grader.classroom.marking import Marker
 from grader.errors import UsageError

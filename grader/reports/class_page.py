@@ -37,7 +37,7 @@ def _answers(row: Row, names: list[str]) -> list[ExerciseRow | None]:
 
 
 def _mistake_ranks(row: Row, ranks: dict[str, int]) -> str:
-    made = {ranks[title] for exercise in row.exercises for title in exercise.mistakes}
+    made = {ranks[title] for exercise in row.exercises for title in exercise.mistakes if title in ranks}
     return " ".join(map(str, sorted(made)))
 
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from grader.calls import forms, plain
 from grader.calls.answers import MALFORMED, Answers
-from grader.calls.messages import Answered
-from grader.calls.packing import Unpacked, pack
+from grader.calls.wire import forms, plain
+from grader.calls.wire.messages import Answered
+from grader.calls.wire.packing import Unpacked, pack
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 shapes = arrays.array_shapes(min_dims=0, max_dims=3, min_side=1, max_side=3)

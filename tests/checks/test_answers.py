@@ -42,7 +42,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from grader.calls.sandbox.launcher import Sandbox
-from grader.checks.assignment import Assignment
+from grader.checks.stored.assignment import Assignment
 from grader.checks.session import with_judge
 from grader.intake.choosing import with_helpers
 from grader.reports.stored import to_json

@@ -16,7 +16,7 @@ from support.answers import (
 )
 from support.commands import ROOT, exercises_of, grade
 
-from grader.checks.assignment import open_hidden
+from grader.checks.stored.assignment import open_hidden
 
 GRADIENT = "db, dw = right(X, y, w, b, lambda_)\n"
 CASES = {

@@ -8,7 +8,7 @@ import pytest
 from support.answers import EXERCISES, REFERENCE
 from support.commands import ROOT, grade
 
-from grader.checks.assignment import open_hidden
+from grader.checks.stored.assignment import open_hidden
 
 FUNCTIONS = runpy.run_path(str(ROOT / "solutions/regularization/regularization.py"))
 ASSIGNMENT = open_hidden(ROOT, "regularization")

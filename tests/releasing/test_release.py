@@ -7,7 +7,7 @@ from support.commands import grade, grader, write_files
 from support.releases import HIDDEN, PUBLIC, REFERENCE, contents, edit, release, with_cells
 
 from grader.authoring.releasing.bundle import requirements
-from grader.checks.manifest import Manifest, read_stored
+from grader.checks.stored.manifest import Manifest, read_stored
 from grader.errors import UsageError
 from grader.intake.sources import read_cells
 

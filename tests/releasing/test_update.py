@@ -9,7 +9,7 @@ from support.releases import PUBLIC, contents, edit, with_cells
 
 from grader.authoring.releasing import replacing
 from grader.authoring.releasing.updating import update
-from grader.checks.manifest import Manifest, read_stored
+from grader.checks.stored.manifest import Manifest, read_stored
 from grader.errors import UsageError
 from grader.files import write_whole
 

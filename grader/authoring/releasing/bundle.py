@@ -11,8 +11,8 @@ from importlib import metadata
 from pathlib import Path
 
 import grader
-from grader.checks import fingerprints
-from grader.checks.manifest import Manifest
+from grader.checks.stored import fingerprints
+from grader.checks.stored.manifest import Manifest
 from grader.errors import UsageError
 
 DISTRIBUTION = "numgrader"

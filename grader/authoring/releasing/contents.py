@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from grader.authoring.releasing.record import stays_inside
-from grader.checks.authored import blaming
-from grader.checks.manifest import FILE_NAME, Manifest, case_file
+from grader.checks.declared.authored import blaming
+from grader.checks.stored.manifest import FILE_NAME, Manifest, case_file
 
 HANDOUT = "README.md"
 _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["']([^"'#]+)""")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from grader.authoring.releasing.bundle import zipped
 from grader.authoring.releasing.workflows import installation, rendered
-from grader.checks.course import Folders
-from grader.checks.manifest import Manifest
 from grader.checks.results import fault_result
+from grader.checks.stored.course import Folders
+from grader.checks.stored.manifest import Manifest
 from grader.reports.gradescope import results_json
 
 _SCRIPTS = ("setup.sh", "run_autograder")

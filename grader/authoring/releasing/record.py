@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from grader.authoring.stub_files import content_digest
-from grader.checks.manifest import FORMAT
+from grader.checks.stored.manifest import FORMAT
 
 FILE_NAME = "release.json"
 

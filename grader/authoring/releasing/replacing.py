@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from grader.authoring.releasing import record
 from grader.authoring.releasing.contents import check_files, handout_files
 from grader.authoring.releasing.record import Record, Release
-from grader.checks import manifest
-from grader.checks.manifest import Manifest, read_stored
+from grader.checks.stored import manifest
+from grader.checks.stored.manifest import Manifest, read_stored
 from grader.errors import UsageError
 from grader.files import write_whole
 

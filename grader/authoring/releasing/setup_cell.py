@@ -9,11 +9,11 @@ from collections.abc import Mapping
 
 from grader.authoring.releasing import bundle
 from grader.authoring.releasing.contents import imported_modules
-from grader.checks.manifest import Manifest
+from grader.checks.stored.manifest import Manifest
 from grader.intake.setup_line import END, TITLE
 from grader.notebook.setting_up import BLOB
 
-_ROOTS = ("grader.notebook.checking", "grader.checks.declaring", "grader.strategies")
+_ROOTS = ("grader.notebook.checking", "grader.checks.declared.declaring", "grader.strategies")
 _ALWAYS_NEEDED = ("pytest", "msgspec", "psutil", "termcolor")
 _NUMBERS = re.compile(rb'(?<=")(?:[A-Za-z0-9+/]{4}){16,}')
 

@@ -11,8 +11,8 @@ from grader.authoring.releasing.setup_cell import setup_cell
 from grader.authoring.releasing.workflows import student_workflows
 from grader.authoring.stub_files import stub_texts
 from grader.authoring.verifying.leaks import find_leaks
-from grader.checks.course import Folders
-from grader.checks.manifest import Manifest
+from grader.checks.stored.course import Folders
+from grader.checks.stored.manifest import Manifest
 from grader.errors import UsageError
 
 _IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothesis/\nreport.html\n*.bak\n"

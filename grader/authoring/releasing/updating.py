@@ -7,8 +7,8 @@ import msgspec
 from grader.authoring.releasing import record
 from grader.authoring.releasing.record import Record, Release
 from grader.authoring.releasing.replacing import Changes, apply, compare, record_in
-from grader.checks import manifest
-from grader.checks.manifest import FORMAT, version_number
+from grader.checks.stored import manifest
+from grader.checks.stored.manifest import FORMAT, version_number
 from grader.errors import SubmissionError, UsageError
 from grader.intake.entries import DiskEntry, Entry
 from grader.intake.filenames import without_junk

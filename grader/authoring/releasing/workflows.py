@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from grader.authoring.releasing.bundle import requirements, wheel
-from grader.checks.manifest import Manifest
+from grader.checks.stored.manifest import Manifest
 
 PYTHON = "3.12"
 

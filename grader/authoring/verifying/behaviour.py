@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from grader.authoring.evaluating import Evaluator, as_in_a_submission, flat
-from grader.authoring.exercise_files import sampler_for
+from grader.authoring.cases.evaluating import Evaluator, as_in_a_submission, flat
+from grader.authoring.cases.exercise_files import sampler_for
 from grader.authoring.verifying.mutants import Mutant, fused, unchanged
 from grader.authoring.verifying.subject import Subject
 from grader.authoring.verifying.widening import widened
-from grader.calls import plain
-from grader.calls.packing import Arguments
 from grader.calls.watchdog import Watchdog
+from grader.calls.wire import plain
+from grader.calls.wire.packing import Arguments
 from grader.checks.attempt import Attempt
-from grader.checks.authored import blaming
-from grader.checks.case_files import StoredCases
-from grader.checks.cases import Cases
+from grader.checks.declared.authored import blaming
+from grader.checks.stored.case_files import StoredCases
+from grader.checks.stored.cases import Cases
 
 _DRAWS = 300
 _RELATIVE = 2e-3  # twenty times the default rtol

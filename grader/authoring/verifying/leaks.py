@@ -11,10 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from grader.authoring.stubs import read_source, solution_regions
-from grader.checks.authored import blaming
-from grader.checks.course import Folders
-from grader.checks.declaring import Declarations
-from grader.checks.manifest import Manifest, read_stored
+from grader.checks.declared.authored import blaming
+from grader.checks.declared.declaring import Declarations
+from grader.checks.stored.course import Folders
+from grader.checks.stored.manifest import Manifest, read_stored
 from grader.errors import UsageError
 
 # In words and signs. Anything shorter, such as `m = len(y)`, turns up in other code by chance.

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pytest
 
-from grader.authoring.evaluating import as_in_a_submission
+from grader.authoring.cases.evaluating import as_in_a_submission
 from grader.authoring.verifying.findings import Finding
 from grader.authoring.verifying.mutants import Mutant, fused, unchanged
 from grader.authoring.verifying.subject import Subject
-from grader.checks.authored import blaming, place_of, summary
+from grader.checks.declared.authored import blaming, place_of, summary
 from grader.checks.items import StoredCheck
 from grader.checks.session import Judge, is_the_students
 from grader.errors import UsageError

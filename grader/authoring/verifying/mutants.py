@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from grader.authoring.verifying.changes import changes
-from grader.checks.fingerprints import used_statements
+from grader.checks.stored.fingerprints import used_statements
 
 _NO_FUSE = "_burn = None"
 _BURN = ast.parse("_burn()").body[0]

@@ -3,9 +3,9 @@
 import sys
 import time
 
-from grader.calls import unconfined_main
-from grader.calls.capture import Capture
-from grader.calls.channel import Channel, ChannelError
+from grader.calls.inside import unconfined_main
+from grader.calls.inside.capture import Capture
+from grader.calls.wire.channel import Channel, ChannelError
 
 
 class _Loan(Channel):
@@ -26,7 +26,7 @@ class _Loan(Channel):
 
 
 def _serve(read_fd: int, write_fd: int) -> None:
-    from grader.calls.runner import Runner, seed_generators
+    from grader.calls.inside.runner import Runner, seed_generators
 
     capture = Capture()
     sys.stdout = sys.stderr = capture.stream

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from grader.calls.channel import Channel, ChannelError
 from grader.calls.process import Process
 from grader.calls.unconfined import Unconfined
+from grader.calls.wire.channel import Channel, ChannelError
 
 _LONGEST_REPLY = 32
 

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import Struct
 
 from grader.authoring.building import plan
-from grader.authoring.evaluating import key_of
+from grader.authoring.cases.evaluating import key_of
 from grader.authoring.verifying.behaviour import Behaviour
 from grader.authoring.verifying.findings import Finding
 from grader.authoring.verifying.leaks import find_leaks
@@ -17,8 +17,8 @@ from grader.authoring.verifying.mutants import Mutant, mutants_of
 from grader.authoring.verifying.reusing import Reusing
 from grader.authoring.verifying.subject import Subject
 from grader.authoring.verifying.tolerances import tolerance_findings
-from grader.checks.course import Folders
 from grader.checks.session import Judge, with_judge
+from grader.checks.stored.course import Folders
 from grader.errors import UsageError
 
 _FEWEST_CASES = 10

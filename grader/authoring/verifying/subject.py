@@ -1,12 +1,12 @@
 """The built assignment that is being verified."""
 
-from grader.authoring.evaluating import as_in_a_submission
+from grader.authoring.cases.evaluating import as_in_a_submission
 from grader.authoring.stubs import read_source
 from grader.authoring.verifying.findings import Finding, Kind
 from grader.authoring.verifying.reusing import Reusing
-from grader.checks.assignment import Assignment
-from grader.checks.authored import run_file
-from grader.checks.course import Folders
+from grader.checks.declared.authored import run_file
+from grader.checks.stored.assignment import Assignment
+from grader.checks.stored.course import Folders
 from grader.submission import Cell, Work
 
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from grader.authoring.evaluating import Evaluator, as_in_a_submission, flat
+from grader.authoring.cases.evaluating import Evaluator, as_in_a_submission, flat
 from grader.authoring.verifying.behaviour import noticeable
 from grader.authoring.verifying.findings import Finding
 from grader.authoring.verifying.subject import Subject
 from grader.authoring.verifying.values import map_numbers
-from grader.calls import runner
 from grader.calls.answers import Answers
-from grader.calls.capture import Capture
-from grader.calls.messages import Batch
-from grader.checks.assignment import Material
-from grader.checks.comparing import Comparison
+from grader.calls.inside import runner
+from grader.calls.inside.capture import Capture
+from grader.calls.wire.messages import Batch
+from grader.checks.stored.assignment import Material
+from grader.checks.verdicts.comparing import Comparison
 
 Change = Callable[[np.ndarray], Any]
 

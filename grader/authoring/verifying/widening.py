@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.calls.packing import Arguments
+from grader.calls.wire.packing import Arguments
 
 _CASES = 20
 _STRETCHED_LENGTH = 3

@@ -1,4 +1,4 @@
-"""Undoing a slip such as `sum = 0` or `sigmoid = 1 / (1 + np.exp(-z))` in a cell that only plots or tests."""
+"""Undoing a slip such as `sum = 0` or `helper = helper(x)` in a cell that only plots or tests."""
 
 import ast
 import builtins

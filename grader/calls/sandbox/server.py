@@ -28,7 +28,7 @@ def run(settings: Settings, scratch: Path, user: int | None, channel_fd: int) ->
     detours = Detours(settings.python_folders, user)
     detours.redirect_imports()
 
-    from grader.calls import runner  # only now, so that NumPy is found by a path that stays open
+    from grader.calls.inside import runner  # only now, so that NumPy is found by a path that stays open
 
     try:
         runner.prepare(settings.packages, settings.given)

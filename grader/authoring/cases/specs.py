@@ -1,0 +1,121 @@
+"""Checks a declaration against the reference, and reduces it to the plain data that a check needs."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from grader.checks.declared.declaring import Exercise
+from grader.checks.stored.manifest import ExerciseSpec, GradientSpec, TermSpec
+
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def function_named(reference: ModuleType, name: str) -> Callable[..., Any]:
+    function = getattr(reference, name, None)
+    if not callable(function):
+        raise LookupError(f"the reference {reference.__file__} defines no function or class {name}")
+    return function  # type: ignore[no-any-return]
+
+
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    return [one for one in inspect.signature(function).parameters.values() if one.kind in _POSITIONAL]
+
+
+def case_parameters(exercise: Exercise, reference: ModuleType) -> tuple[str, ...]:
+    function = function_named(reference, exercise.name)
+    if exercise.call:
+        return tuple(one.name for one in parameters_of(exercise.call)[1:])
+    if inspect.isclass(function):
+        raise TypeError(f"{exercise.name} is a class: say how to use it, with call=")
+    return tuple(one.name for one in parameters_of(function))
+
+
+def spec_of(exercise: Exercise, reference: ModuleType, sample_answer: Any) -> ExerciseSpec:
+    parameters = case_parameters(exercise, reference)
+    for term in exercise.terms:
+        _require_known([*term.off, *term.zero_at, *term.unmoved_by], parameters)
+    _require_known([*exercise.may_change, *(name for name, _ in exercise.sizes.values())], parameters)
+    returns = _part_names(exercise.returns, sample_answer)
+    return ExerciseSpec(
+        exercise.name,
+        exercise.points,
+        exercise.weight,
+        exercise.seconds,
+        parameters,
+        returns,
+        tuple(
+            TermSpec(one.name, one.label or one.name, one.weight, tuple(one.off), one.adds)
+            for one in exercise.terms
+        ),
+        _gradient_spec(exercise, reference, parameters, max(len(returns), 1)),
+        _call_source(exercise.call) if exercise.call else None,
+        exercise.judge is not None,
+        exercise.any_shape,
+        exercise.seeded,
+        exercise.may_change,
+    )
+
+
+def _require_known(names: Iterable[str], parameters: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in parameters]:
+        raise LookupError(f"{unknown[0]!r} is not one of the parameters ({', '.join(parameters)})")
+
+
+def _part_names(declared: tuple[str, ...], answer: Any) -> tuple[str, ...]:
+    if isinstance(answer, dict) and declared:
+        if set(declared) != set(answer):
+            raise ValueError(f"returns= names {declared}, but the reference's keys are {tuple(answer)}")
+        return tuple(sorted(declared))
+    if not isinstance(answer, tuple) or len(answer) < 2:
+        if declared:
+            raise ValueError(
+                "returns= names the parts of a tuple or a dict, and the reference returns neither"
+            )
+        return ()
+    if declared and len(declared) != len(answer):
+        raise ValueError(f"returns= names {len(declared)} values, but the reference returns {len(answer)}")
+    return declared or tuple(f"result[{index}]" for index in range(len(answer)))
+
+
+def _gradient_spec(
+    exercise: Exercise, reference: ModuleType, parameters: tuple[str, ...], parts: int
+) -> GradientSpec | None:
+    gradient = exercise.gradient
+    if gradient is None:
+        return None
+    wrt = (gradient.wrt,) if isinstance(gradient.wrt, str) else tuple(gradient.wrt)
+    if len(wrt) != parts:
+        raise ValueError(f"wrt= needs an entry for each of the {parts} returned values")
+    if gradient.of == exercise.name and None not in wrt:
+        raise ValueError("wrt= needs None in the place of the returned cost")
+    cost = parameters_of(function_named(reference, gradient.of))
+    cost_names = [one.name for one in cost if one.name in parameters or one.default is one.empty]
+    _require_known([*filter(None, wrt), *cost_names], parameters)
+    return GradientSpec(
+        gradient.of,
+        tuple(None if name is None else parameters.index(name) for name in wrt),
+        tuple(map(parameters.index, cost_names)),
+        gradient.weight,
+    )
+
+
+def _call_source(call: Callable[..., Any]) -> str:
+    """Python that defines `call`, for a student to paste."""
+    code = call.__code__
+    module = Path(code.co_filename)
+    if code.co_name == "<lambda>":
+        nodes = ast.walk(ast.parse(module.read_bytes()))
+        found = [
+            node for node in nodes if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
+        ]
+        own = next(node for node in found if len(node.args.args) == code.co_argcount)
+        source = f"call = {ast.unparse(own)}"
+    else:
+        source = f"{textwrap.dedent(inspect.getsource(call))}call = {code.co_name}"
+    used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    needed = sorted(used & set(call.__globals__) - {"np", "call", code.co_name})
+    return f"from {module.stem} import {', '.join(needed)}\n{source}" if needed else source

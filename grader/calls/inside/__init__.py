@@ -1,0 +1,1 @@
+"""What runs in the student's process, apart from loading their file."""

@@ -1,0 +1,1 @@
+"""What a student is told about an answer that is not right."""

@@ -1,0 +1,141 @@
+"""Turns a trial and the outcomes of its checks into an exercise's result."""
+
+import builtins
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from grader.checks.feedback.advising import advice_for
+from grader.checks.verdicts.comparing import Comparison
+from grader.checks.verdicts.trial import Trial
+from grader.result import CheckResult, ExerciseResult, Finding
+from grader.submission import Place, Problem, Work
+
+_LONGEST_MESSAGE = 2000
+_WRONG_CALL = re.compile(r"TypeError: (\S+)\(\) (takes|missing) .*(positional|keyword-only) argument")
+
+
+class Check(Struct, frozen=True):
+    """What one pytest item stands for."""
+
+    exercise: str
+    title: str
+    weight: float
+    public: bool
+
+
+class Outcome(Struct, frozen=True):
+    check: Check
+    passed: bool
+    message: str | None = None
+
+
+def exercise_result(
+    trial: Trial, outcomes: Sequence[Outcome], trials: Mapping[str, Trial], work: Work
+) -> ExerciseResult:
+    spec = trial.spec
+    total = sum(outcome.check.weight for outcome in outcomes) or 1
+    # In a class run, answers written for the public tests alone must earn nothing.
+    proven = any(
+        one.passed and one.check.weight and not (trial.hidden and one.check.public) for one in outcomes
+    )
+    earns = proven and trial.answered is not None and not trial.ended and not trial.is_constant()
+    checks, score = [], 0.0
+    for outcome in outcomes:
+        worth, passed = spec.points * outcome.check.weight / total, outcome.passed and earns
+        score += worth * passed
+        checks.append(
+            CheckResult(
+                outcome.check.title, passed, round(worth * passed, 2), round(worth, 2), outcome.message
+            )
+        )
+    passed = earns and all(outcome.passed for outcome in outcomes if outcome.check.weight)
+    result = ExerciseResult(
+        spec.name,
+        "passed" if passed else "failed",
+        spec.points if passed else round(score, 2),
+        spec.points,
+        tuple(checks),
+    )
+    if ended := trial.ended:
+        return _never_answered(trial, replace(result, status=ended[0], error=bounded(ended[1])))
+    result = replace(result, advice=tuple(advice_for(trial, trials)))
+    if not trial.whole_is_right():
+        return _explained(trial, result, work)
+    findings = [
+        Finding(None, f'It fails the check "{outcome.check.title}".', f"fails: {outcome.check.title}")
+        for outcome in outcomes
+        if outcome.check.weight and not outcome.passed
+    ]
+    return replace(result, diagnosis=tuple(findings))
+
+
+def bounded(problem: Problem) -> Problem:
+    """A student's process may send text of any length."""
+    place = problem.place and replace(
+        problem.place, file=problem.place.file[:200], text=problem.place.text[:300]
+    )
+    module = problem.missing_module and problem.missing_module[:100]
+    return Problem(problem.message[:_LONGEST_MESSAGE], place, module)
+
+
+def _never_answered(trial: Trial, result: ExerciseResult) -> ExerciseResult:
+    if trial.allowance.stopped is None or trial.first_look is not None:
+        return result
+    from grader.checks.feedback.counterexamples import counterexample
+
+    return replace(result, counterexample=counterexample(trial.spec, trial.material.first_look, 0, None))
+
+
+def _explained(trial: Trial, result: ExerciseResult, work: Work) -> ExerciseResult:
+    from grader.checks.feedback.counterexamples import smallest_failure
+    from grader.checks.feedback.diagnosis import diagnose
+
+    assert trial.scored
+    raised = trial.answered is None
+    if raised:
+        result = replace(result, status="error")
+    shown = next(
+        (one for one in _public_runs(trial) if (one.answers.error if raised else not one.passed)), None
+    )
+    if shown is None:
+        finding = Finding(None, "It goes wrong on hidden inputs, though not on the public ones.")
+        error = _without_text(trial.scored.answers.error, work) if raised else None
+        return replace(result, diagnosis=(finding,), error=error)
+    error = shown.answers.error and bounded(shown.answers.error)
+    if error and error.message.startswith("NotImplementedError"):
+        return replace(result, status="missing", error=Problem("You have not written this yet.", error.place))
+    doubted = [term.name for term in trial.spec.terms if not trial.term_is_right(term.name)]
+    right, findings = diagnose(trial.material, shown, doubted)
+    if error and (wrong_call := _WRONG_CALL.match(error.message)) and wrong_call[1] == trial.spec.name:
+        message = (
+            f"Your function should take ({', '.join(trial.spec.parameters)}), by position and in that order."
+        )
+        findings.append(Finding("interface", message, "the parameters were changed"))
+    if error and error.message.startswith("EOFError"):
+        message = "It seems to call input(), but nobody types while it is checked: use its arguments."
+        findings.append(Finding("interface", message, "it calls input()"))
+    example = smallest_failure(shown)
+    return replace(result, right=tuple(right), diagnosis=tuple(findings), counterexample=example, error=error)
+
+
+def _public_runs(trial: Trial) -> Iterator[Comparison]:
+    if trial.ladder:
+        yield trial.ladder
+    if trial.public:
+        yield trial.public
+
+
+def _without_text(error: Problem | None, work: Work) -> Problem:
+    """An exception's own words could repeat a hidden input, so only its kind and line are kept."""
+    kind = error.message.partition(":")[0] if error else ""
+    is_builtin = kind.endswith(("Error", "Exit")) and hasattr(builtins, kind)
+    place = error.place if error else None
+    lines = next((cell.text.split("\n") for cell in work.cells if place and cell.number == place.cell), [])
+    if place and place.file == work.file and 0 < place.line <= len(lines):
+        place = Place(work.file, place.line, place.cell, lines[place.line - 1].strip()[:300])
+    else:
+        place = None
+    return Problem(f"{kind if is_builtin else 'An exception'}, on a hidden input", place)

@@ -1,0 +1,1 @@
+"""What `build` stores, and reading it back."""

@@ -1,0 +1,1 @@
+"""Whether an answer, and each of its terms, is right."""

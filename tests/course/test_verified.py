@@ -1,0 +1,8 @@
+import pytest
+
+from support.commands import grader
+
+
+@pytest.mark.parametrize("name", ["solvers", "overfitting"])
+def test_no_finding_and_no_surviving_mutant(name):
+    assert "no findings" in grader("verify", name).stdout.lower()
