@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from support.commands import ROOT
 
 ORDER = [

@@ -16,8 +16,8 @@ ONE_THREAD = dict.fromkeys(
 def python_command(module: str) -> list[str]:
     """Run `module.main()`. With -P, a student's numpy.py in the current folder shadows nothing."""
     home = str(Path(__file__).parents[2])
-    code = f"import sys; sys.path.insert(0, {home!a}); import grader; del sys.path[0]; import {module} as m; m.main()"
-    return [sys.executable, "-P", "-c", code]
+    find_grader = f"import sys; sys.path.insert(0, {home!a}); import grader; del sys.path[0]"
+    return [sys.executable, "-P", "-c", f"{find_grader}; import {module} as m; m.main()"]
 
 
 def collect_garbage_less_often() -> None:

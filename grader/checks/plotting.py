@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +17,11 @@ from grader.result import Plot
 _SECONDS = 10
 _MOST_NUMBERS = 200_000
 _BITS = 10  # finer than a pixel, and coarse enough that right answers share one drawing
+
+# Each student's page and result hold the drawings, and matplotlib writes six decimals of each point.
+_GEOMETRY = re.compile(rb' (?:d|x|y)="[^"]*"')
+_FINE_DIGITS = re.compile(rb"(\.\d\d)\d+")
+_INDENT = re.compile(rb"\s*\n\s*")
 
 _Rounded = tuple[tuple[str, tuple[int, ...], bytes], ...]
 
@@ -68,4 +74,5 @@ def _draw(draw: object, values: _Rounded) -> str:
         figure.savefig(
             image, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}
         )
-    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+    svg = _GEOMETRY.sub(lambda found: _FINE_DIGITS.sub(rb"\1", found[0]), image.getvalue())
+    return f"data:image/svg+xml;base64,{base64.b64encode(_INDENT.sub(b' ', svg)).decode()}"

@@ -1,5 +1,4 @@
 import pytest
-
 from support.commands import grader
 
 
