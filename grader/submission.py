@@ -16,6 +16,7 @@ FlagKind = Literal[
     "missing_package",
     "grader_fault",
     "outdated",
+    "wrong_file",
 ]
 
 
@@ -54,6 +55,7 @@ class Submission(Struct, frozen=True):
     read: Callable[[], Mapping[str, bytes]] | None
     receipt: Receipt = Receipt()
     flags: tuple[Flag, ...] = ()
+    earlier: bool = False  # it was given to an earlier run, so there is a result in place of files to read
 
 
 class Cell(Struct, frozen=True):

@@ -45,6 +45,16 @@ class Attempt:
             problem = Problem(f"The file could not be loaded. {stopped.message}")
             ready = Ready({}, dict.fromkeys(self.assignment.exercises, problem), (), "")
             self._flags.append(Flag("unreadable", problem.message))
+        if (
+            self.assignment.solutions
+            and len(self.assignment.exercises) > 1
+            and ready.missing.keys() >= self.assignment.exercises.keys()
+        ):
+            self._flags.append(
+                Flag(
+                    "wrong_file", f"{self.work.file} defines none of the exercises. It may be the wrong file."
+                )
+            )
         self._notes = tuple(map(bounded, ready.notes[:_MOST_NOTES]))
         for name, material in self.assignment.exercises.items():
             absent: tuple[Status, Problem] | None = None

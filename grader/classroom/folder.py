@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
+from grader.checks.stored import fingerprints
 from grader.errors import UsageError
 from grader.files import PARTIAL_SUFFIX, write_whole
 from grader.reports.class_page import class_page
@@ -36,6 +37,8 @@ class ResultsFolder:
         self.path, self._assignment = path, assignment
         self.replacements = path / "replacements"
         self.adjustments = path / "adjustments.csv"
+        self.withdrawn = path / "withdrawn"
+        self._roster = path / ".roster.csv"
         self._students = path / "students"
         self._class_reports = path / "grades.csv", path / "index.html"
         self._changes = path / ".changes"  # outlives a kill, so that the next run still lists them
@@ -61,10 +64,21 @@ class ResultsFolder:
             ):
                 partial.unlink()
             self._present = {path.name for path in self._students.iterdir()}
-            next(self.results_except(set()), None)  # another assignment's folder is refused before any write
+            self._claim()
             yield
         finally:
             lock.release()
+
+    def _claim(self) -> None:
+        """Refuse another assignment's results, and files of the user's own that a report would replace."""
+        if next(self.results_except(set()), None) or self._origins.exists():
+            return
+        in_the_way = [*filter(Path.exists, self._class_reports), *self._students.iterdir()]
+        if in_the_way:
+            raise UsageError(
+                f"{in_the_way[0]} is not from an earlier run, and is in the way. Use another --out."
+            )
+        write_whole(self._origins, msgspec.json.encode(_Origins()))
 
     def stored(self, student: str) -> tuple[Result | None, bool]:
         """A student's result from an earlier run, and whether their page is there too."""
@@ -87,13 +101,26 @@ class ResultsFolder:
         write_whole(self._students / f"{stem}.html", page)
         write_whole(self._students / f"{stem}.json", data)
 
+    def set_aside(self, result: Result) -> None:
+        """Keep a copy of a result that is about to go. Its name is of its content, so it replaces nothing."""
+        data = to_json(result)
+        self.withdrawn.mkdir(exist_ok=True)
+        write_whole(
+            self.withdrawn / f"{file_stem(result.student)}-{fingerprints.digest(data)[:8]}.json", data
+        )
+
     def withdraw(self, result: Result) -> None:
-        """Take a student out of the class, and keep their files."""
         self._before_changing(result.student, result, None)
-        (self.path / "withdrawn").mkdir(exist_ok=True)
-        for name in (f"{file_stem(result.student)}.html", f"{file_stem(result.student)}.json"):
-            with suppress(FileNotFoundError):
-                (self._students / name).replace(self.path / "withdrawn" / name)
+        if result.score is not None:
+            self.set_aside(result)
+        for suffix in ("html", "json"):
+            (self._students / f"{file_stem(result.student)}.{suffix}").unlink(missing_ok=True)
+
+    def earlier_roster(self) -> Path | None:
+        return self._roster if self._roster.is_file() else None
+
+    def keep_roster(self, roster: Path) -> None:
+        write_whole(self._roster, roster.read_bytes())
 
     def origins(self) -> dict[str, list[str]]:
         with suppress(OSError, msgspec.DecodeError):

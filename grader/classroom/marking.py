@@ -10,10 +10,14 @@ from grader.classroom.jobs import GraderFaultError, Graders, Task
 from grader.errors import SubmissionError
 from grader.intake.choosing import choose
 from grader.result import Result
-from grader.submission import Submission
+from grader.submission import Flag, Submission
 
 # Nothing in the submission or the assignment has to change for these to be mended.
 _WORTH_RETRYING = ("grader_fault", "missing_package")
+_OUTDATED = Flag(
+    "outdated",
+    "This result is from an earlier assignment or grader, and its submission was not in the latest run.",
+)
 
 
 class Marker:
@@ -24,6 +28,8 @@ class Marker:
     def mark(self, submission: Submission, old: Result | None) -> tuple[Result, bool]:
         """The result, and whether code had to be run for it."""
         manifest, student = self._manifest, submission.student
+        if submission.read is None and submission.earlier and old:
+            return self._carried_over(old, submission), False
         if submission.read is None:
             return self._stamped(bare_result(manifest, student, None, hidden=True), submission), False
         try:
@@ -45,8 +51,14 @@ class Marker:
             result = fault_result(manifest, student, str(error))
         return self._stamped(result, submission, digest), True
 
-    def is_current(self, result: Result) -> bool:
-        return result.fingerprint.startswith(f"{self._context}:")
+    def _carried_over(self, old: Result, submission: Submission) -> Result:
+        flags = [
+            *submission.flags,
+            *(flag for flag in old.flags if flag.kind not in ("not_on_roster", "outdated")),
+        ]
+        if not old.fingerprint.startswith(f"{self._context}:"):
+            flags.append(_OUTDATED)
+        return replace(old, receipt=submission.receipt, flags=tuple(dict.fromkeys(flags)))
 
     def _stamped(self, result: Result, submission: Submission, digest: str = "") -> Result:
         flags = (*submission.flags, *result.flags)

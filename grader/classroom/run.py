@@ -3,79 +3,62 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from grader.checks.stored import fingerprints
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.classroom.folder import ResultsFolder, ScoreChange
 from grader.classroom.jobs import Graders
 from grader.classroom.marking import Marker
+from grader.classroom.membership import Membership, was_handed_in
 from grader.reports.rows import Row, row_of
-from grader.result import Result
-from grader.submission import Flag, Submission
-
-_OUTDATED = Flag(
-    "outdated",
-    "This result is from an earlier assignment or grader, and its submission was not in the latest run.",
-)
+from grader.submission import Submission
 
 
 class ClassRun(Struct, frozen=True):
     rows: list[Row]
     changes: list[ScoreChange]
     graded: int  # students whose code was run
-    kept: list[str]  # from earlier runs on other files
     withdrawn: list[str]  # no longer in the files that they once came from
+    displaced: list[str]  # their id now belongs to work from other files
 
 
 def grade_class(
     submissions: Sequence[Submission],
-    paths: Sequence[Path],
+    membership: Membership,
     folder: ResultsFolder,
     marker: Marker,
     graders: Graders,
     on_progress: Callable[[], object],
 ) -> ClassRun:
     students = {submission.student for submission in submissions}
-    given = sorted(fingerprints.digest(bytes(path.resolve()))[:8] for path in paths)
-    origins = folder.origins()
-    others = [result.student for result in folder.results_except(students)]
-    withdrawn = [student for student in others if student in origins and {*origins[student]} <= {*given}]
-    adjustments = read_adjustments(folder.adjustments, {*students, *others})
+    gone = {result.student: was_handed_in(result) for result in folder.results_except(students)}
+    adjustments = read_adjustments(folder.adjustments, {*students, *gone})
     rows: list[Row] = []
     graded: list[bool] = []
-
-    def settle(result: Result, old: Result | None, has_page: bool) -> None:
-        result = adjusted(result, adjustments.get(result.student, ()))
-        if result != old or not has_page:
-            folder.store(result, old)
-        rows.append(row_of(result))
+    displaced: list[str] = []
 
     def grade(submission: Submission, stopping: threading.Event) -> None:
         old, has_page = folder.stored(submission.student)
         result, ran = marker.mark(submission, old)
-        if not stopping.is_set():  # a job that was stopped is no fault to record
-            settle(result, old, has_page)
-            graded.append(ran)
-            on_progress()
+        if stopping.is_set():
+            return  # a job that was stopped is no fault to record
+        result = adjusted(result, adjustments.get(result.student, ()))
+        if old and not submission.earlier and membership.is_displaced(old, result):
+            folder.set_aside(old)
+            displaced.append(old.student)
+        if result != old or not has_page:
+            folder.store(result, old)
+        rows.append(row_of(result))
+        graded.append(ran)
+        on_progress()
 
     _for_each(submissions, grade, graders)
     for old in folder.results_except(students):
-        if old.student in withdrawn:
-            folder.withdraw(old)
-            continue
-        flags = [flag for flag in old.flags if flag != _OUTDATED] + (
-            [] if marker.is_current(old) else [_OUTDATED]
-        )
-        settle(replace(old, flags=tuple(flags)), *folder.stored(old.student))
-    kept = [student for student in others if student not in withdrawn]
-    origins = {student: origins[student] for student in kept if student in origins} | dict.fromkeys(
-        students, given
-    )
-    return ClassRun(rows, folder.finish(rows, origins), sum(graded), kept, withdrawn)
+        folder.withdraw(old)
+    changes = folder.finish(rows, membership.after(submissions))
+    withdrawn = [student for student, handed_in in gone.items() if handed_in]
+    return ClassRun(rows, changes, sum(graded), withdrawn, sorted(displaced))
 
 
 def _for_each(

@@ -40,6 +40,12 @@ def run(args: argparse.Namespace) -> int:
     manifest = folders.require_built()
     if missing := [path for path in args.submissions if not path.exists()]:
         raise UsageError(f"There is no file or folder {missing[0]}.")
+    if any(
+        path.resolve() in (args.out.resolve(), args.out.resolve() / "students") for path in args.submissions
+    ):
+        raise UsageError(
+            f"The results would be written among the submissions. Try --out {args.out / 'results'}."
+        )
     args.out.mkdir(parents=True, exist_ok=True)
     with closing(_graders(args, folders)) as graders:
         from tqdm import tqdm
@@ -47,25 +53,33 @@ def run(args: argparse.Namespace) -> int:
         from grader.classroom.context import context_fingerprint
         from grader.classroom.folder import ResultsFolder
         from grader.classroom.marking import Marker
+        from grader.classroom.membership import Membership
         from grader.classroom.run import grade_class
         from grader.intake.classes import find_submissions
 
         folder = ResultsFolder(args.out, manifest.name)
         with folder.locked():
+            membership = Membership(folder, args.submissions)
+            roster = args.roster or folder.earlier_roster()
             submissions = find_submissions(
                 args.submissions,
                 assignment=manifest.name,
-                roster=args.roster,
+                roster=roster,
                 replacements=folder.replacements,
                 exclude=[args.out],
+                earlier=membership.earlier(),
             )
+            if args.roster:
+                folder.keep_roster(args.roster)
+            elif roster:
+                print(f"Using the roster of an earlier run. To do without, delete {roster}.")
             marker = Marker(
                 manifest, context_fingerprint(folders, manifest, isolated=not args.no_isolation), graders
             )
             graders.prove(len(submissions))
             collect_garbage_as_usual()
             with tqdm(total=len(submissions), unit=" students", leave=False, disable=None) as bar:
-                finished = grade_class(submissions, args.submissions, folder, marker, graders, bar.update)
+                finished = grade_class(submissions, membership, folder, marker, graders, bar.update)
     _report(finished, args.out)
     return 1 if any(flag.kind == "grader_fault" for row in finished.rows for flag in row.flags) else 0
 
@@ -97,12 +111,12 @@ def _report(finished: "ClassRun", out: Path) -> None:
     print(class_summary(finished.rows, colour=wants_colour()).rstrip("\n"), end="\n\n")
     if finished.changes:
         print(changed_scores(finished.changes).rstrip("\n"), end="\n\n")
-    if finished.kept:
-        print(f"Kept {len(finished.kept)} from earlier runs on other files.")
-    if finished.withdrawn:
-        print(
-            inert(f"No longer handed in, and moved to {out / 'withdrawn'}: {', '.join(finished.withdrawn)}")
-        )
+    for what, students in (
+        ("No longer handed in", finished.withdrawn),
+        ("Replaced by work of the same name from other files", finished.displaced),
+    ):
+        if students:
+            print(inert(f"{what}: {', '.join(students)}. The earlier results are in {out / 'withdrawn'}."))
     print(f"Graded {finished.graded} of {len(finished.rows)} in this run.")
     print(f"Open {out / 'index.html'}, or {out / 'grades.csv'}.")
 

@@ -25,8 +25,12 @@ def find_submissions(
     roster: Path | None = None,
     replacements: Path | None = None,
     exclude: Sequence[Path] = (),
+    earlier: Sequence[Submission] = (),
 ) -> list[Submission]:
-    """Every student of the class, sorted by id. No student's code is read until `Submission.read`."""
+    """Every student of the class, sorted by id. No student's code is read until `Submission.read`.
+
+    Those in `earlier` stay in the class, unless these paths hold a student with the same id.
+    """
     excluded = {os.path.realpath(path) for path in (*exclude, roster, replacements) if path}
     by_owner: dict[str, list[Attempt]] = defaultdict(list)
     for path in dict.fromkeys(Path(os.path.realpath(path.parent), path.name) for path in paths):
@@ -37,6 +41,8 @@ def find_submissions(
     counted = [latest(attempts) for attempts in by_owner.values()]
     ids = unique_ids([(attempt.student, _place(attempt)) for attempt in counted])
     submissions = [_submission(student, attempt) for student, attempt in zip(ids, counted, strict=True)]
+    found = set(ids)
+    submissions += [submission for submission in earlier if submission.student not in found]
     if roster:
         from grader.intake.roster import with_roster
 
@@ -49,7 +55,8 @@ def find_submissions(
 def _attempts_at(path: Path, assignment: str, excluded: Collection[str]) -> list[Attempt]:
     try:
         entry = DiskEntry.at(path, excluded)
-        if entry.kind == "folder":
+        # A folder that holds the public checks is one student's copy of the assignment.
+        if entry.kind == "folder" and not _is_released_folder(path):
             return find_attempts(entry, path.resolve().as_posix(), assignment)
         if entry.kind == "file" and is_zip(entry.name):
             return find_attempts(open_zip(entry.name, path), path.with_suffix("").as_posix(), assignment)
@@ -58,6 +65,10 @@ def _attempts_at(path: Path, assignment: str, excluded: Collection[str]) -> list
     except SubmissionError as error:
         raise UsageError(str(error)) from error
     return [plain(entry, path.parent.as_posix(), Receipt())]
+
+
+def _is_released_folder(path: Path) -> bool:
+    return all((path / name).exists() for name in ("assignment.json", "checks.py", "cases"))
 
 
 def _place(attempt: Attempt) -> str:

@@ -34,6 +34,11 @@ def scores(tmp_path):
     return {student: row["score"] for student, row in rows_in(tmp_path / "out").items()}
 
 
+def set_aside(tmp_path):
+    results = [json.loads(path.read_bytes()) for path in tmp_path.glob("out/withdrawn/*.json")]
+    return [(result["student"], result["score"]) for result in results]
+
+
 def test_only_a_changed_submission_is_graded_and_its_scores_are_listed(rerun, tmp_path):
     assert (tmp_path / "out/grades.csv").read_text().startswith("student,score,max_score")
     untouched = (tmp_path / "out/students/ada.json").stat().st_mtime_ns
@@ -99,11 +104,47 @@ def test_a_late_file_joins_the_class(rerun, tmp_path):
     assert [flag["kind"] for flag in results_in(tmp_path / "out")["cy"]["flags"]] == ["outdated"]
 
 
+def test_a_late_file_with_a_roster_leaves_the_others_as_they_were(rerun, tmp_path):
+    write_files(tmp_path, {"roster.csv": "username\nada\nbob\ncy\ndee\n", "cy.py": REFERENCE})
+    rerun("--roster", tmp_path / "roster.csv")
+    write_files(tmp_path / "out", {"replacements/bob.py": REFERENCE})
+    rerun("--roster", tmp_path / "roster.csv", given="cy.py")
+    expected = {"ada": "100", "bob": "100", "cy": "100", "dee": ""}
+    assert scores(tmp_path) == expected
+    assert "roster of an earlier run" in rerun().stdout
+    assert scores(tmp_path) == expected
+    assert [row["flags"] for row in rows_in(tmp_path / "out").values()] == ["", "", "", "no_submission"]
+
+
+def test_a_namesake_from_other_files_does_not_erase_a_result(rerun, tmp_path):
+    write_files(tmp_path / "other", {"ada.py": DOUBLED_PENALTY, "bob.py": DOUBLED_PENALTY})
+    assert "from other files: ada." in rerun(given="other").stdout
+    assert set_aside(tmp_path) == [("ada", 100)]
+
+
+@pytest.mark.parametrize("own", ["grades.csv", "index.html", "students/ada.json"])
+def test_the_users_own_files_are_never_replaced(tmp_path, own):
+    write_files(tmp_path, {own: "mine"})
+    assert (
+        "in the way"
+        in grader("grade", "regularization", "examples/class", "--out", tmp_path, expect=2).stderr
+    )
+    assert (tmp_path / own).read_text() == "mine"
+
+
+def test_results_are_not_written_among_the_submissions(tmp_path):
+    write_files(tmp_path, {"ada.py": REFERENCE})
+    assert (
+        "among the submissions"
+        in grader("grade", "regularization", tmp_path, "--out", tmp_path, expect=2).stderr
+    )
+
+
 def test_a_removed_file_leaves_the_class_and_its_result_is_kept_aside(rerun, tmp_path):
     (tmp_path / "class/bob.py").unlink()
     assert "withdrawn" in rerun().stdout
     assert scores(tmp_path) == {"ada": "100"}
-    assert json.loads((tmp_path / "out/withdrawn/bob.json").read_bytes())["score"] == 85
+    assert set_aside(tmp_path) == [("bob", 85)]
 
 
 @pytest.mark.parametrize(

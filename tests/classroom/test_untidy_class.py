@@ -6,7 +6,17 @@ import re
 
 import pytest
 from support.answers import DOUBLED_PENALTY, LINEAR_COST, REFERENCE, notebook_of, with_body
-from support.commands import ROOT, course_copy, exercises_of, grade, grader, rows_in, write_files
+from support.commands import (
+    ROOT,
+    course_copy,
+    exercises_of,
+    grade,
+    grader,
+    reference_of,
+    rows_in,
+    student_folder,
+    write_files,
+)
 from support.downloads import zipped
 
 STUB = (ROOT / "assignments/regularization/regularization.py").read_text("utf-8")
@@ -45,6 +55,7 @@ def results(folder):
         "cut.ipynb": UNTIDY[:500],
         "escapes.zip": zipped({"../up.py": REFERENCE}),
         "earned_zero.py": STUB,
+        "other_homework.py": reference_of("solvers"),
         "=SUM(A1).py": with_body(LINEAR_COST, "raise ValueError('<script>\\x1b[2J\\n::error::x \\ud800')"),
     }
     students = sorted({re.split(r"[/.]", name)[0] for name in files})
@@ -68,6 +79,7 @@ def results(folder):
         ("cut", 0, ["unreadable"]),
         ("escapes", 0, ["refused"]),
         ("earned_zero", 0, []),
+        ("other_homework", 0, ["wrong_file"]),
         ("absent", None, ["no_submission"]),
         ("gatecrasher", 100, ["not_on_roster"]),
     ],
@@ -90,6 +102,12 @@ def test_hostile_text_stays_text(results, folder):
     assert "'=SUM(A1)" in rows_in(folder / "out")
     (page,) = (folder / "out/students").glob("*SUM*.html")
     assert "&lt;script&gt;" in page.read_text("utf-8")
+
+
+def test_a_students_copy_of_the_assignment_is_one_student(tmp_path):
+    folder = write_files(student_folder(tmp_path).rename(tmp_path / "ada"), {"regularization.py": REFERENCE})
+    grader("grade", "regularization", folder, "--out", tmp_path / "out")
+    assert {student: row["score"] for student, row in rows_in(tmp_path / "out").items()} == {"ada": "100"}
 
 
 def test_canvas_takes_the_highest_attachment(tmp_path):

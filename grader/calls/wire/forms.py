@@ -21,6 +21,7 @@ Form = Any
 
 RAISED = "<an error>"
 _NUMBER_TYPES = frozenset({float, np.float64, np.float32, np.int64, bool})
+_SET = "set of"
 _LONGEST_TEXT = 10_000
 
 
@@ -62,7 +63,9 @@ def _flatten_unusual(value: Any, found: list[Any], most: int) -> Form:
     if hasattr(value, "__array__"):
         return flatten(np.asarray(value), found, most)
     if isinstance(value, set | frozenset):
-        return flatten(sorted(value), found, most)
+        return {
+            _SET: flatten(sorted(value), found, most)
+        }  # it has no order, so it will not do for a sequence
     if isinstance(value, Sequence | deque):
         return flatten(list(islice(value, most + 1)), found, most)
     return f"<an object of type {ascii(type(value).__name__)[1:-1][:60]}>"
@@ -104,6 +107,8 @@ def rebuild(form: Form, found: Iterator[Any]) -> Any:
 def describe(form: Form) -> str:
     if type(form) is str:
         return form[:80].strip("<>")
+    if type(form) is dict and list(form) == [_SET]:
+        return "a set"
     if type(form) is dict:
         return f"a dict with the keys {', '.join(map(repr, form))}"[:160]
     if is_shape(form):

@@ -1,7 +1,6 @@
 """Turns a trial and the outcomes of its checks into an exercise's result."""
 
 import builtins
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -14,7 +13,6 @@ from grader.result import CheckResult, ExerciseResult, Finding
 from grader.submission import Place, Problem, Work
 
 _LONGEST_MESSAGE = 2000
-_WRONG_CALL = re.compile(r"TypeError: (\S+)\(\) (takes|missing) .*(positional|keyword-only) argument")
 
 
 class Check(Struct, frozen=True):
@@ -92,6 +90,7 @@ def _never_answered(trial: Trial, result: ExerciseResult) -> ExerciseResult:
 def _explained(trial: Trial, result: ExerciseResult, work: Work) -> ExerciseResult:
     from grader.checks.feedback.counterexamples import smallest_failure
     from grader.checks.feedback.diagnosis import diagnose
+    from grader.checks.feedback.hints import hints_for
 
     assert trial.scored
     raised = trial.answered is None
@@ -109,14 +108,7 @@ def _explained(trial: Trial, result: ExerciseResult, work: Work) -> ExerciseResu
         return replace(result, status="missing", error=Problem("You have not written this yet.", error.place))
     doubted = [term.name for term in trial.spec.terms if not trial.term_is_right(term.name)]
     right, findings = diagnose(trial.material, shown, doubted)
-    if error and (wrong_call := _WRONG_CALL.match(error.message)) and wrong_call[1] == trial.spec.name:
-        message = (
-            f"Your function should take ({', '.join(trial.spec.parameters)}), by position and in that order."
-        )
-        findings.append(Finding("interface", message, "the parameters were changed"))
-    if error and error.message.startswith("EOFError"):
-        message = "It seems to call input(), but nobody types while it is checked: use its arguments."
-        findings.append(Finding("interface", message, "it calls input()"))
+    findings += hints_for(trial.spec, error.message) if error else []
     example = smallest_failure(shown)
     return replace(result, right=tuple(right), diagnosis=tuple(findings), counterexample=example, error=error)
 
