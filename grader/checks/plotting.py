@@ -23,7 +23,7 @@ _GEOMETRY = re.compile(rb' (?:d|x|y)="[^"]*"')
 _FINE_DIGITS = re.compile(rb"(\.\d\d)\d+")
 _INDENT = re.compile(rb"\s*\n\s*")
 
-_Rounded = tuple[tuple[str, tuple[int, ...], bytes], ...]
+_Rounded = tuple[tuple[str, tuple[int, ...], str, bytes], ...]
 
 
 def draw_plots(attempt: Attempt) -> tuple[Plot, ...]:
@@ -39,10 +39,16 @@ def _plot(attempt: Attempt, figure: Figure, allowance: Allowance) -> Plot:
     line = attempt.line(allowance, public=True)
     try:
         values = figure.values(ModuleProxy(lambda: line))
-        arrays = {name: np.asarray(value, float) for name, value in values.items()}
+        arrays = {
+            name: np.asarray(value, complex if np.iscomplexobj(value) else float)
+            for name, value in values.items()
+        }
         if sum(array.size for array in arrays.values()) > _MOST_NUMBERS:
             raise ValueError
-        rounded = tuple((name, array.shape, _rounded(array).tobytes()) for name, array in arrays.items())
+        rounded = tuple(
+            (name, array.shape, array.dtype.str, _rounded(array.ravel().view(float)).tobytes())
+            for name, array in arrays.items()
+        )
         return Plot(figure.title, _draw(figure.draw, rounded), figure.caption)
     except (Stopped, StudentError) as error:
         return Plot(figure.title, None, f"Your code stopped before it could be drawn. {str(error)[:300]}")
@@ -69,7 +75,7 @@ def _draw(draw: object, values: _Rounded) -> str:
     assert callable(draw)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "numgrader"}):
         figure = matplotlib.figure.Figure(figsize=(7, 3.5))
-        draw(figure, **{name: np.frombuffer(data).reshape(shape) for name, shape, data in values})
+        draw(figure, **{name: np.frombuffer(data, kind).reshape(shape) for name, shape, kind, data in values})
         image = io.BytesIO()
         figure.savefig(
             image, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}

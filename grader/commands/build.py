@@ -22,5 +22,9 @@ def run(args: argparse.Namespace) -> int:
         print(f"{'removed' if data is None else 'wrote'} {path.relative_to(course)}")
     for path in build.typed_into:
         print(f"kept {path.relative_to(course)}: someone has typed into it. Move it away to get a new stub.")
+    handout = folders.public / "README.md"
+    text = handout.read_text("utf-8") if handout.is_file() else ""
+    if unnamed := [spec.name for spec in build.manifest.exercises if spec.name not in text]:
+        print(f"note: the handout {handout.relative_to(course)} does not mention {', '.join(unnamed)}.")
     print(f"{folders.name} is at version {build.manifest.version}.")
     return 0

@@ -30,7 +30,9 @@ def run(args: argparse.Namespace) -> int:
         content = autograder_zip(folders)
         args.out.parent.mkdir(parents=True, exist_ok=True)
         write_whole(args.out, content)
+        points = sum(spec.points for spec in manifest.exercises)
         print(f"Wrote {args.out}: {manifest.name} {manifest.version}. It is not for students' eyes.")
+        print(f"Set the assignment's points on Gradescope to {points:g}.")
     else:
         release = make_release(folders)
         write_release(folders, release, args.out)

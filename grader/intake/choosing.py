@@ -11,7 +11,8 @@ from grader.submission import Cell, Flag, Work
 
 _CODE_NAME = re.compile(r"\.(?:py|ipynb)(?![a-z])(?!.*\.(?:pdf|html?|bak|orig|swp)$)(?!.*~$)", re.I)
 _TEXT_NAME = re.compile(r"^[^.]*$|\.(?:txt|json)$", re.I)
-_DOCUMENT_NAME = re.compile(r"\.(?:pdf|html?|docx?|rtf|odt|zip|rar|7z|gz)$", re.I)
+# report.html is the page that `check` writes.
+_DOCUMENT_NAME = re.compile(r"(?<!\breport(?=\.html$))\.(?:pdf|html?|docx?|rtf|odt|zip|rar|7z|gz)$", re.I)
 _RELEASED_NAME = re.compile(r"(?:checks|plots|conftest|__init__|test_.*)\.py")
 _COPY_NUMBER = re.compile(r"(?: ?\(|-copy)(\d{1,4})\)?$")
 _DEFINITION = re.compile(r" *(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=(?!=)")

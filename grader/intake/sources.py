@@ -114,7 +114,7 @@ def _declared_encoding(name: str, data: bytes) -> str:
 
 def _read_script(name: str, data: bytes, encoding: str) -> str:
     if b"\0" in data:
-        raise UnreadableError(f"{name} holds zero bytes, which Python cannot read. Save it as UTF-8 text.")
+        raise UnreadableError(f"{name} is not plain text: it holds NUL bytes. Save it as UTF-8.")
     text = _plain_line_ends(data.decode(encoding, "replace"))
     # A comment or message in a local code page does no harm. In the code itself we would have to guess.
     if "\ufffd" in text:

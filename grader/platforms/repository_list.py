@@ -29,7 +29,9 @@ _WEB = re.compile(rf"(?:(?i:https?://)(?:[\w.-]+@)?|(?=[\w-]+\.))({_HOST}(?::\d+
 _SSH = re.compile(rf"ssh://(?:\w[\w.-]*@)?({_HOST})(?::\d+)?/({_PATH})|\w[\w.-]*@({_HOST}):/?({_PATH})")
 _REF = re.compile(r"\w[\w./-]*")
 
-_SHARED = Flag("ambiguous_identity", "The list gives this repository for a student of no common group too.")
+_SHARED = Flag(
+    "shared_repository", "Another student is listed with this repository, and not in the same group."
+)
 
 
 class Listed(Struct, frozen=True):
@@ -96,7 +98,7 @@ def _listed(student: str, identity: Identity, cell: str, ref: str, beside: Path)
     problem = (
         "The listed ref is not the name of a branch, tag or commit."
         if url
-        else "The listed repository is not an https or ssh address without a password, nor a folder."
+        else "The repository is not an https or ssh address without a password, nor an existing folder."
     )
     return Listed(student, identity, None, flags=(Flag("not_fetched", problem),))
 

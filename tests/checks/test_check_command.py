@@ -107,6 +107,11 @@ def test_html(folder):
     assert "twice what it should be" in (folder / "report.html").read_text("utf-8")
 
 
+def test_the_page_is_not_taken_for_their_work(folder):
+    grader("check", "--html", cwd=folder, expect=1)
+    assert json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)["flags"] == []
+
+
 def test_html_never_replaces_their_work(folder):
     check(folder, REFERENCE, "--html", "regularization.py", expect=2)
     assert (folder / "regularization.py").read_text("utf-8") == REFERENCE

@@ -66,7 +66,7 @@ UNREADABLE = [
     (b"PK\x03\x04", "zip"),
     (b"{\\rtf1", "RTF"),
     (b"404: Not Found", "neither JSON nor Python"),
-    (CODE.encode("utf-16-le"), "zero bytes"),
+    (CODE.encode("utf-16-le"), "NUL bytes"),
     (CODE.encode("cp1253", "replace"), "line 2"),
     (b"# coding: nonsense\n", "nonsense"),
     (b"# coding: hex\n", "hex"),

@@ -190,6 +190,14 @@ def test_a_list_as_a_spreadsheet_saves_it(tmp_path):
     )
 
 
+def test_a_roster_does_not_hide_a_shared_repository(tmp_path):
+    with_answer(tmp_path / "repository")
+    fetch(tmp_path, ["bob,repository", "eve,repository"])
+    roster = write_files(tmp_path, {"roster.csv": "username\nbob\neve\n"}) / "roster.csv"
+    grader("grade", "regularization", tmp_path / "class", "--out", tmp_path / "out", "--roster", roster)
+    assert [row["flags"] for row in rows_in(tmp_path / "out").values()] == ["shared_repository"] * 2
+
+
 def test_only_a_group_may_share_a_repository(tmp_path):
     rows = "a,x.org/1\nb,git@x.org:1.git\nc,x.org/2,p\nd,x.org/2,P\ne,x.org/3\nf,x.org/4,p\ng,x.org/4,q"
     assert [each.student for each in listed(tmp_path, f"student,url,team\n{rows}") if each.flags] == [*"abfg"]

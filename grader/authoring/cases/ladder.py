@@ -16,6 +16,7 @@ _DRAWS = 400
 _ROUND_RUNGS = 12
 _RUNGS_PER_SHAPE = 2
 _GENERIC_RUNGS = 5
+_LARGER_RUNGS = 3
 _LARGEST_RUNG = 150  # numbers
 _EVIDENCE = 3  # cases on which each known mistake shows
 _SHRINK_TRIES = 200
@@ -79,6 +80,9 @@ def ladder_families(sampler: Sampler, mistakes: Sequence[Shows], seed: str) -> l
         rungs += ([case for case in small if _is_varied(case)] or small)[:1]
     generic = [case for case in telling if not is_round(case)] or telling
     whole = _spread([case for case in generic if _is_varied(case)] or generic, _GENERIC_RUNGS, 1)
+    # Among the smallest cases alone, (n - 1) / n would look like a half.
+    modest = [case for case in generic if count_numbers(case) <= _LARGEST_RUNG]
+    rungs += [modest[len(modest) * at // (_LARGER_RUNGS + 1)] for at in range(1, _LARGER_RUNGS + 1) if modest]
     for shows in mistakes:
         if not any(map(shows, filter(is_round, rungs))):
             rungs += [case for case in pool if is_round(case) and shows(case)][:1] or shrunk(shows)
@@ -103,11 +107,15 @@ def _spread(cases: Sequence[Arguments], count: int, per_shape: int) -> list[Argu
     seen: Counter[object] = Counter()
     chosen = []
     for case in cases:
-        shapes = tuple(getattr(value, "shape", None) for value in case)
+        shapes = tuple(map(_shape, case))
         seen[shapes] += 1
         if seen[shapes] <= per_shape:
             chosen.append(case)
     return [*chosen, *(case for case in cases if not any(case is one for one in chosen))][:count]
+
+
+def _shape(value: object) -> object:
+    return len(value) if isinstance(value, list | tuple | dict | str) else getattr(value, "shape", None)
 
 
 def _is_telling(case: Arguments) -> bool:

@@ -10,6 +10,7 @@ from hypothesis.strategies import SearchStrategy
 from grader.authoring.cases.evaluating import Evaluator, key_of
 from grader.authoring.cases.twins import Family, Twinning
 from grader.calls.wire.packing import Arguments
+from grader.checks.declared.authored import CASE_NOTE
 from grader.checks.declared.declaring import Exercise
 from grader.checks.declared.drawing import as_arguments, draw
 from grader.checks.stored.case_files import Twins
@@ -41,7 +42,11 @@ class Sampler:
 
     def usable(self, case: Arguments) -> bool:
         """NaN or infinity from the reference means that the case has no right answer."""
-        return bool(self._is_fair(*case) and np.isfinite(self.reference.flat(case)[1]).all())
+        try:
+            return bool(self._is_fair(*case) and np.isfinite(self.reference.flat(case)[1]).all())
+        except Exception as error:
+            error.add_note(f"{CASE_NOTE}{self.exercise.name}{case!r}"[:400])
+            raise
 
     def pool(self, declared: SearchStrategy[object], seed: str, count: int) -> list[Arguments]:
         """Different usable cases, in no order."""

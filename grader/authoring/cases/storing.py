@@ -71,6 +71,11 @@ class Storer:
                 ".to_dict() on the answer if any order will do, or .reset_index() if the order counts"
             )
         form, numbers = flat(answer)
+        if not self._spec.judged and np.abs(numbers).max(initial=0) > 2**53 and _is_whole(answer):
+            raise ValueError(
+                "the answer has integers that are too large to compare as floats. "
+                "Give judge=lambda got, expected, *case: got == expected"
+            )
         if split(form, self._spec.returns) is None:
             raise ValueError(f"the reference does not always return ({', '.join(self._spec.returns)})")
         form_again, again = flat(self._reference.answer(case))
@@ -117,6 +122,12 @@ def _has_row_labels(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_has_row_labels, value.values() if isinstance(value, dict) else value))
     return hasattr(value, "iloc") and (value.index.name is not None or value.index.dtype.kind != "i")
+
+
+def _is_whole(answer: Any) -> bool:
+    if isinstance(answer, dict | list | tuple):
+        return all(map(_is_whole, answer.values() if isinstance(answer, dict) else answer))
+    return isinstance(answer, int) or np.asarray(answer).dtype.kind in "iu"
 
 
 def _joined(vectors: list[np.ndarray]) -> np.ndarray:

@@ -15,7 +15,8 @@ from grader.checks.stored.course import Folders
 from grader.checks.stored.manifest import Manifest
 from grader.errors import UsageError
 
-_IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothesis/\nreport.html\n*.bak\n"
+_IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothesis/\n*.bak\n"
+_IGNORED += "report.html\njunit.xml\nresult.json\nrelease-body.md\n"  # what `check` can write
 
 
 def require_current(folders: Folders) -> Manifest:

@@ -9,6 +9,8 @@ from types import ModuleType
 
 from grader.errors import UsageError
 
+CASE_NOTE = "The case was "  # starts the note on an exception that says which input raised it
+
 
 def run_file(path: Path) -> ModuleType:
     """Run a file afresh. It may import the files beside it, which are forgotten afterwards."""
@@ -53,4 +55,5 @@ def place_of(error: BaseException, *folders: Path) -> str | None:
 def summary(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         return f"it needs {error.name}, which is not installed"
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    cases = [note for note in getattr(error, "__notes__", []) if note.startswith(CASE_NOTE)]
+    return "\n".join([f"{type(error).__name__}: {error}".removesuffix(": "), *cases[:1]])

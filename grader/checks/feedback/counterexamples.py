@@ -39,19 +39,22 @@ def smallest_failure(comparison: Comparison) -> Counterexample | None:
     elif len(numbers) > _MOST_SHOWN or len(str(form)) > 10 * _MOST_SHOWN or _has_long_empty_axis(form):
         got = forms.describe(form)
     else:
-        got = _shown(forms.rebuild(form, iter(numbers.tolist())))
+        listed = numbers.tolist()
+        if _only_integers(_shown(comparison.cases.expected[case])):
+            listed = [int(one) if isinstance(one, float) and one.is_integer() else one for one in listed]
+        got = _shown(forms.rebuild(form, iter(listed)), _noise(comparison.cases))
     return counterexample(comparison.spec, comparison.cases, case, got, tuple(comparison.changed))
 
 
 def counterexample(
     spec: ExerciseSpec, cases: Cases, case: int, got: Any, watch: tuple[str, ...] = ()
 ) -> Counterexample:
-    arguments, expected = cases.arguments[case], _shown(cases.expected[case])
+    arguments, expected = cases.arguments[case], _shown(cases.expected[case], _noise(cases))
     return Counterexample(
-        {name: _shown(value, exactly=True) for name, value in zip(spec.parameters, arguments, strict=False)},
+        {name: _shown(value) for name, value in zip(spec.parameters, arguments, strict=False)},
         expected,
         got,
-        snippet(spec, arguments, f"should be {expected}"[:200], watch),
+        snippet(spec, arguments, f"should be {expected!r}"[:200], watch),
     )
 
 
@@ -79,20 +82,36 @@ def _has_long_empty_axis(form: forms.Form) -> bool:
     return any(map(_has_long_empty_axis, form.values() if isinstance(form, dict) else form))
 
 
-def _shown(value: Any, *, exactly: bool = False) -> Any:
-    """As strict JSON."""
+def _noise(cases: Cases) -> float:
+    return float(cases.tolerance.min(initial=1)) / 100
+
+
+def _only_integers(shown: Any) -> bool:
+    if isinstance(shown, dict | list):
+        return all(map(_only_integers, shown.values() if isinstance(shown, dict) else shown))
+    return type(shown) is int
+
+
+def _shown(value: Any, noise: float | None = None) -> Any:
+    """As strict JSON. With `noise`, it is rounded, and what is nearer to zero than that is zero."""
     if hasattr(value, "columns"):
         value = dict(value.items())
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _shown(item, exactly=exactly) for key, item in value.items()}
+        return {str(key): _shown(item, noise) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
-        return [_shown(item, exactly=exactly) for item in value]
+        return [_shown(item, noise) for item in value]
+    if isinstance(value, complex):
+        return f"{float(_shown(value.real, noise)):.6g}{float(_shown(value.imag, noise)):+.6g}j"
     if isinstance(value, float):
         if not math.isfinite(value):
             return {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}[repr(value)]
-        return value if exactly or abs(value) > 1e300 else float(f"{value:.{_DIGITS}g}")
+        if noise is None or abs(value) > 1e300:
+            return value
+        return 0.0 if abs(value) < noise else float(f"{value:.{_DIGITS}g}")
+    if isinstance(value, int) and abs(value) >= 2**63:  # more than most readers of JSON can hold
+        return str(value)
     return value if value is None or isinstance(value, int | str) else str(value)
 
 

@@ -108,7 +108,7 @@ def _explained(trial: Trial, result: ExerciseResult, work: Work) -> ExerciseResu
         return replace(result, status="missing", error=Problem("You have not written this yet.", error.place))
     doubted = [term.name for term in trial.spec.terms if not trial.term_is_right(term.name)]
     right, findings = diagnose(trial.material, shown, doubted)
-    findings += hints_for(trial.spec, error.message) if error else []
+    findings += hints_for(trial.spec, error) if error else []
     example = smallest_failure(shown)
     return replace(result, right=tuple(right), diagnosis=tuple(findings), counterexample=example, error=error)
 

@@ -44,6 +44,8 @@ def candidates_for(material: Material, term: str | None) -> Candidates:
     sizes = {name: np.array(values, float)[ladder.case_of] for name, values in study.sizes.items()}
     factors = scales.factors(sizes, len(right))
     values = np.array([right, *(np.frombuffer(one.values) for one in known)])
+    if np.iscomplexobj(ladder.numbers):
+        values = values * np.nan  # only real parts are stored, and a fit to those would mislead
     return Candidates([None, *known], values, factors, np.array([factor.values for factor in factors]))
 
 

@@ -4,6 +4,7 @@ import re
 
 from grader.checks.stored.manifest import ExerciseSpec
 from grader.result import Finding
+from grader.submission import Problem
 
 _HINTS = {
     r"EOFError": Finding(
@@ -22,8 +23,14 @@ _HINTS = {
 }
 
 
-def hints_for(spec: ExerciseSpec, error: str) -> list[Finding]:
+def hints_for(spec: ExerciseSpec, problem: Problem) -> list[Finding]:
+    error = problem.message
     if re.match(rf"TypeError: {spec.name}\(\) (takes|missing) .*(positional|keyword-only) argument", error):
         message = f"Your function should take ({', '.join(spec.parameters)}), by position and in that order."
         return [Finding("interface", message, "the parameters were changed")]
+    if spec.call and problem.place is None:
+        message = "The error arose where the check uses your code, as the example's snippet shows."
+        if "'NoneType' object" in error:
+            message += " Something returned None: look for a missing return, such as `return self`."
+        return [Finding("interface", message, "it cannot be used as the check uses it")]
     return [finding for pattern, finding in _HINTS.items() if re.match(pattern, error)]

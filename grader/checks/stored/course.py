@@ -29,7 +29,7 @@ class Folders(Struct, frozen=True):
     def find(cls, course: Path, name: str) -> Self:
         folders = cls.of(course, Path(name).name)  # a shell completes the name to assignments/NAME/
         if not folders.hidden.is_dir():
-            known = sorted(path.parent.name for path in course.glob("assignments/*/checks.py"))
+            known = sorted(path.name for path in course.glob("solutions/*") if path.is_dir())
             hint = f"It has: {', '.join(known)}." if known else "Name the course's folder with --course."
             raise UsageError(f"The course {course.resolve()} has no solutions/{folders.name}. {hint}")
         for path in (folders.reference, folders.checks):

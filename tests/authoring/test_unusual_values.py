@@ -1,0 +1,95 @@
+"""Huge integers, complex numbers, lists of any length, and errors inside `call`."""
+
+import pytest
+from support.commands import exercises_of, grade, grader, write_files
+
+REFERENCE = """
+import math
+import numpy as np
+
+def factorial(n):
+    return math.factorial(n)
+
+def variance(xs):
+    return float(np.var(xs, ddof=1))
+
+def dft(x):
+    return np.fft.fft(x)
+
+def largest(x):
+    return int(np.argmax(x))
+
+class Mean:
+    def fit(self, x):
+        self.mean = x.mean()
+        return self
+"""
+CHECKS = """
+from hypothesis import strategies as st
+from grader import exercise
+from grader.strategies import dense
+
+exercise("factorial", st.integers(25, 150), points=1, judge=lambda got, expected, n: got == expected)
+exercise("variance", st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=10), points=1)
+exercise("dft", dense(4), points=1)
+exercise("largest", dense(4), points=1)
+exercise("Mean", dense(4), points=1, call=lambda Mean, x: Mean().fit(x).mean)
+"""
+PLOTS = """
+import numpy as np
+from grader import plot
+
+@plot("Spectrum", lambda student: {"F": student.dft(np.arange(4.0))}, needs=["dft"])
+def draw(figure, F):
+    assert F[1] == -2 + 2j
+"""
+SLIPS = {
+    "factorial(n)\n": "factorial(n) + 1\n",
+    ", ddof=1": "",
+    "fft(x)": "fft(x).real",
+    "argmax": "argmin",
+    "return self": "pass",
+}
+
+
+def course_with(folder, checks):
+    files = {"assignments/hw/checks.py": checks, "assignments/hw/plots.py": PLOTS}
+    return write_files(folder, files | {"solutions/hw/hw.py": REFERENCE})
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    course = course_with(tmp_path_factory.mktemp("course"), CHECKS)
+    assert "does not mention factorial" in grader("build", "hw", cwd=course).stdout
+    wrong = REFERENCE
+    for right, slip in SLIPS.items():
+        wrong = wrong.replace(right, slip)
+    return grade(course, {"right.py": REFERENCE, "wrong.py": wrong}, name="hw", course=course)
+
+
+def test_scores(results):
+    assert (results["right"]["score"], results["wrong"]["score"]) == (5, 0)
+    assert results["right"]["plots"][0]["image"]
+
+
+@pytest.mark.parametrize("name", ["variance", "dft"])
+def test_no_scale_is_claimed_that_holds_only_in_part(results, name):
+    assert [finding["mistake"] for finding in exercises_of(results["wrong"])[name]["diagnosis"]] == [None]
+
+
+def test_examples_keep_their_kind_of_number(results):
+    examples = {name: one["counterexample"] for name, one in exercises_of(results["wrong"]).items()}
+    assert examples["factorial"]["expected"] == "15511210043330985984000000"
+    assert type(examples["largest"]["got"]) is int
+
+
+def test_an_error_inside_call_is_explained(results):
+    assert "return self" in exercises_of(results["wrong"])["Mean"]["diagnosis"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "words"), [("st.integers(0, 30)", "too large to compare"), ("st.just(-1)", "factorial(-1,)")]
+)
+def test_build_says_what_is_wrong(tmp_path, inputs, words):
+    checks = CHECKS.partition("exercise(")[0] + f"exercise('factorial', {inputs}, points=1)"
+    assert words in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr
