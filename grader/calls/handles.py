@@ -4,6 +4,7 @@ import builtins
 import io
 import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
@@ -30,6 +31,7 @@ class Line:
     def __init__(self, student: Student, allowance: Allowance, *, public: bool) -> None:
         self._student, self._allowance, self._public = student, allowance, public
         self._callbacks: list[Callable[..., Any]] = []
+        self._changed: list[tuple[Any, Any]] = []
 
     def look_up(self, name: str) -> Any:
         self._student.make_ready(self._allowance, public=self._public)
@@ -53,10 +55,17 @@ class Line:
                 raise TypeError
             value, changed = plain.loads(reply.value, self._handle)
             for key, now in changed.items():
-                _write_back(kwargs[key] if isinstance(key, str) else args[key], now)
+                argument = kwargs[key] if isinstance(key, str) else args[key]
+                if isinstance(argument, np.ndarray | list | dict | set):
+                    self._changed.append((argument, argument.copy()))
+                    _write_back(argument, now)
         except MALFORMED:
             raise self._student.reject(self._allowance) from None
         return value
+
+    def undo_changes(self) -> None:
+        while self._changed:
+            _write_back(*self._changed.pop())
 
     def _call_back(self, request: CallBack) -> CalledBack:
         try:
@@ -146,8 +155,10 @@ class Handle:
 def _write_back(argument: Any, now: Any) -> None:
     """Repeat a change to an argument on the test's own copy, so that the test can notice it."""
     if isinstance(argument, np.ndarray):
-        argument.resize(now.shape, refcheck=False)
-        argument[...] = now
+        with suppress(ValueError):  # a view cannot take another shape, nor a read-only array any value
+            if argument.shape != now.shape:
+                argument.resize(now.shape, refcheck=False)
+            argument[...] = now
     elif isinstance(argument, list):
         argument[:] = now
     elif isinstance(argument, dict | set):

@@ -1,6 +1,5 @@
-"""How to start another interpreter on this very copy of the grader."""
+"""Starting another interpreter on this very copy of the grader, and ending it with its parent."""
 
-import gc
 import os
 import sys
 import threading
@@ -18,17 +17,6 @@ def python_command(module: str) -> list[str]:
     home = str(Path(__file__).parents[2])
     find_grader = f"import sys; sys.path.insert(0, {home!a}); import grader; del sys.path[0]"
     return [sys.executable, "-P", "-c", f"{find_grader}; import {module} as m; m.main()"]
-
-
-def collect_garbage_less_often() -> None:
-    """Imports make many objects and little garbage: searching it takes a tenth of a local check."""
-    gc.set_threshold(200_000)
-
-
-def collect_garbage_as_usual() -> None:
-    """For a process that has started up, and will now run for long."""
-    gc.freeze()
-    gc.set_threshold(2_000)
 
 
 def when_orphaned(stop: Callable[[], object]) -> None:

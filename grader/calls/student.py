@@ -42,6 +42,7 @@ class Student:
         self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), skip={})
         self._running: tuple[Process, Channel] | None = None
         self._saw_hidden = False
+        self._called: set[str] = set()
         self.generation = 0  # counts processes: a handle dies with its own
         self.output = ""
 
@@ -62,6 +63,7 @@ class Student:
         keep_output: bool = False,
     ) -> Answers:
         self.make_ready(allowance, public=public)
+        self._called.add(batch.name)
         reply = self.exchange(batch, allowance)
         try:
             if not isinstance(reply, Answered):
@@ -72,6 +74,10 @@ class Student:
         if keep_output and public:
             self.keep_output(reply.printed)
         return answers
+
+    def has_called_another(self, name: str) -> bool:
+        """Whether the process has run an exercise other than this one."""
+        return self._running is not None and bool(self._called - {name})
 
     def make_ready(self, allowance: Allowance, *, public: bool | None) -> None:
         if allowance.stopped:
@@ -126,6 +132,7 @@ class Student:
             process = self._launcher.start(self._files)
             self._running = process, Channel(process.read_fd, process.write_fd)
             self.generation += 1
+            self._called = set()
             started: list[int] = []
             try:
                 return self._follow_loading(started)
@@ -152,7 +159,7 @@ class Student:
 
 def _why_it_ended(status: int | None) -> str:
     if status is not None and status >= 0:
-        return "It ended Python itself, as os._exit() does."
+        return "It ended Python itself, as os._exit() does, or left it no memory to answer with."
     names = {-number: number.name for number in signal.Signals}
     if names.get(status or 0, "SIGKILL") == "SIGKILL":
         return "Its process was killed or sent no proper answer: it may have used too much memory."

@@ -5,6 +5,7 @@ busy processor is not charged, which keeps scores independent of the machine's l
 """
 
 import os
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -55,7 +56,9 @@ class Watchdog:
     def rest(self) -> None:
         """Stop watching. Once this returns, a kill has either been recorded or will not happen."""
         with self._lock:
-            self._watched = None
+            watched, self._watched = self._watched, None
+        if watched:  # or it would depend on a tick's timing whether quick writes were seen
+            watched[1].stopped = watched[1].stopped or self._overfilled(watched[0])
 
     def close(self) -> None:
         self._closed.set()
@@ -86,7 +89,7 @@ class Watchdog:
             if self._memory_mb is None:
                 used = min(used, TICK_SECONDS)  # in a notebook, the total holds the judge's own work too
             allowance.computing += used
-            if waiting:
+            if waiting or (sys.platform == "win32" and not used):  # Windows calls every process running
                 allowance.sleeping += max(TICK_SECONDS - used, 0)
         self._last_seen = process, total
         if self._memory_mb is None:
@@ -95,11 +98,15 @@ class Watchdog:
             allowance.stopped = Stopped("error", f"It used more than {self._memory_mb} MB of memory.")
         elif threads > MOST_THREADS:
             allowance.stopped = Stopped("error", f"It started more than {MOST_THREADS} threads.")
-        elif process.folder and _overfull(process.folder, self._scratch_allowed):
-            limits = f"{MOST_SCRATCH_MB} MB or {MOST_SCRATCH_FILES} files"
-            allowance.stopped = Stopped("error", f"It wrote more than {limits}.")
+        else:
+            allowance.stopped = self._overfilled(process)
         if allowance.stopped:
             process.kill()
+
+    def _overfilled(self, process: Process) -> Stopped | None:
+        if process.folder and self._memory_mb and _overfull(process.folder, self._scratch_allowed):
+            return Stopped("error", f"It wrote more than {MOST_SCRATCH_MB} MB or {MOST_SCRATCH_FILES} files.")
+        return None
 
 
 def _overdue(allowance: Allowance) -> Stopped | None:

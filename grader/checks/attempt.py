@@ -8,9 +8,10 @@ from grader.calls.process import Launcher
 from grader.calls.student import Student
 from grader.calls.watchdog import Allowance, Stopped, Watchdog
 from grader.calls.wire.messages import Ready
-from grader.checks.feedback.explaining import Outcome, bounded, exercise_result
+from grader.checks.feedback.explaining import bounded, exercise_result
 from grader.checks.results import bare_result
 from grader.checks.stored.assignment import Assignment
+from grader.checks.verdicts.scoring import Outcome
 from grader.checks.verdicts.trial import Trial
 from grader.result import ExerciseResult, Plot, Result, Status
 from grader.submission import Flag, Problem, Work

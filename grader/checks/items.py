@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from grader.checks.attempt import Attempt
-from grader.checks.feedback.explaining import Check, Outcome
 from grader.checks.stored.assignment import Assignment
 from grader.checks.stored.manifest import ExerciseSpec
+from grader.checks.verdicts.scoring import Check, Outcome
 from grader.checks.verdicts.trial import Trial
 from grader.errors import UsageError
 
@@ -35,6 +35,7 @@ class Bench:
     def __init__(self, assignment: Assignment, current_attempt: Callable[[], Attempt]) -> None:
         self.assignment = assignment
         self.current_attempt = current_attempt
+        self._lines: list[Line] = []
         # For authors alone: no result says why a hidden test failed.
         self.on_failure: Callable[[pytest.Item, BaseException], None] | None = None
 
@@ -74,7 +75,15 @@ class Bench:
     def line(self, check: Check) -> "Line":
         attempt = self.current_attempt()
         trial = attempt.trials[check.exercise]
-        return attempt.line(trial.allowance if check.weight else trial.spare, public=check.public)
+        self._lines.append(
+            attempt.line(trial.allowance if check.weight else trial.spare, public=check.public)
+        )
+        return self._lines[-1]
+
+    def undo_changes(self) -> None:
+        """After a test, put back its own arguments that the student's code changed."""
+        while self._lines:
+            self._lines.pop().undo_changes()
 
 
 class StoredChecks(pytest.File):

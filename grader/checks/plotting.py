@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from copy import deepcopy
 from functools import lru_cache
 
 import numpy as np
@@ -38,7 +39,10 @@ def _plot(attempt: Attempt, figure: Figure, allowance: Allowance) -> Plot:
             return Plot(figure.title, None, f"It appears once {name} runs.")
     line = attempt.line(allowance, public=True)
     try:
-        values = figure.values(ModuleProxy(lambda: line))
+        try:
+            values = deepcopy(dict(figure.values(ModuleProxy(lambda: line))))
+        finally:
+            line.undo_changes()  # the figure's own points serve the next student too
         arrays = {
             name: np.asarray(value, complex if np.iscomplexobj(value) else float)
             for name, value in values.items()

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 import pytest
@@ -19,6 +20,9 @@ from grader.checks.stored.assignment import Assignment
 from grader.errors import UsageError
 from grader.result import Result
 from grader.submission import Work
+
+if TYPE_CHECKING:
+    from grader.checks.carryover import Pristine
 
 Made = TypeVar("Made")
 
@@ -49,10 +53,19 @@ class Judge:
                 from grader.checks.plotting import draw_plots
 
                 attempt.plots = draw_plots(attempt)
+            if self.assignment.test_files:
+                self._pristine.restore()
             items = [item for item in self.items if not only or item.stash[CHECK][1].exercise in only]
             for item, following in zip(items, [*items[1:], None], strict=True):
                 _run(item, following)
             return attempt.result(student)
+
+    @cached_property
+    def _pristine(self) -> "Pristine":
+        from grader.checks.carryover import Pristine
+
+        tests = [item for item in self.items if isinstance(item, pytest.Function)]
+        return Pristine(tests, self.assignment.declarations.module)
 
 
 def _run(item: pytest.Item, following: pytest.Item | None) -> None:
@@ -99,14 +112,13 @@ class _Driver(Generic[Made]):
         """Rendering a traceback is slow, and no report shows one."""
         assert call.when != "collect"
         error = call.excinfo.value if call.excinfo else None
-        skipped = isinstance(error, pytest.skip.Exception)
         # No answer makes a test raise these, and every student would lose its points.
-        if call.when == "call" and type(error) not in (NameError, ImportError, ModuleNotFoundError):
-            record(item, error)
-        elif error and not skipped and not is_the_students(error):
+        if error and type(error) in (NameError, ImportError, ModuleNotFoundError, pytest.FixtureLookupError):
             raise _authors_error(item.path, error)
-        elif error and call.when == "setup":
+        if call.when == "call" or (error and call.when == "setup"):
             record(item, error)
+        if call.when == "teardown":
+            self._judge.bench.undo_changes()
         return pytest.TestReport(
             item.nodeid, item.location, {}, "failed" if error else "passed", None, call.when
         )
@@ -123,19 +135,10 @@ class _Driver(Generic[Made]):
         return True
 
 
-def is_the_students(error: BaseException) -> bool:
-    from grader.calls.handles import StudentError
-    from grader.calls.watchdog import Stopped
-
-    return isinstance(error, StudentError | Stopped | AssertionError)
-
-
 def _authors_error(path: Path, error: BaseException) -> UsageError:
     from grader.checks.declared.authored import place_of, summary
 
     error = error.__cause__ or error
-    if isinstance(error, SyntaxError):
-        return UsageError(f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}")
     if isinstance(error, pytest.FixtureLookupError):
         return UsageError(f"{path}: there is no fixture named {error.argname!r}.")
     return UsageError(f"{place_of(error, path.parent) or path}: {summary(error)}")

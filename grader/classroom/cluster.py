@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from grader.checks.stored.course import Folders
 from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom import cluster_worker
 from grader.classroom.cluster_worker import Shipment
 from grader.classroom.context import grader_fingerprint
-from grader.classroom.jobs import GraderFaultError, Setup, Task
+from grader.classroom.grading import GraderFaultError, Setup, Task
 from grader.errors import UsageError
 from grader.result import Result
 
@@ -85,8 +86,6 @@ class Cluster:
 def _shipment(setup: Setup) -> Shipment:
     public, hidden = Path(setup.public), Path(setup.hidden)
     manifest = read_stored(public / FILE_NAME, Manifest)
-    wanted = [public / name for name in (FILE_NAME, *manifest.data)]
-    wanted += [*public.glob("*.py"), *public.glob("cases/*.json")]
-    wanted += [path for path in hidden.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    wanted = Folders(manifest.name, public, hidden).grading_files(manifest)
     files = {path.relative_to(public.parents[1]).as_posix(): path.read_bytes() for path in wanted}
     return Shipment(manifest.name, files, setup.isolated, setup.private, grader_fingerprint())

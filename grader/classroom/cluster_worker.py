@@ -12,7 +12,8 @@ from grader.calls.process import write_files
 from grader.calls.sandbox.support import require_linux
 from grader.checks.stored.course import Folders
 from grader.classroom.context import grader_fingerprint
-from grader.classroom.jobs import LocalJobs, Setup, Task
+from grader.classroom.grading import Setup, Task
+from grader.classroom.jobs import LocalJobs
 from grader.errors import UsageError
 
 _IDLE_SECONDS = 60  # after which a run whose client was killed is cleared away

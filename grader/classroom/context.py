@@ -11,16 +11,7 @@ from grader.checks.stored.manifest import Manifest
 
 
 def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:
-    stubs = {folders.public / name for name in manifest.stub_digests}
-    authored = [
-        path
-        for folder in (folders.public, folders.hidden)
-        for path in folder.glob("*.py")
-        if path not in stubs
-    ]
-    stored = [folders.manifest, *folders.public.glob("cases/*.json"), *folders.hidden.glob("cases/*.json")]
-    data = [folders.public / name for name in manifest.data]
-    files = fingerprints.of_files([*sorted(authored), *sorted(stored), *data])
+    files = fingerprints.of_files(folders.grading_files(manifest))
     libraries = [_installed_version(name) for name in ("numpy", *manifest.packages)]
     return fingerprints.digest(
         grader_fingerprint(), files, str(sys.version_info[:2]), *libraries, str(isolated)
@@ -33,8 +24,11 @@ def grader_fingerprint() -> str:
 
 
 def _installed_version(module: str) -> str:
-    """The name of its record of installation, which is far quicker to get than its metadata."""
-    name = module.partition(".")[0]
-    spec = find_spec(name)
-    records = Path(spec.origin).parents[1].glob(f"{name}-*.dist-info") if spec and spec.origin else []
-    return " ".join(sorted(record.name for record in records))
+    """The files in which packages state their version, which are far quicker to read than their metadata."""
+    spec = find_spec(module.partition(".")[0])
+    names = ("__init__.py", "version.py", "_version.py", "_version_meson.py")
+    return (
+        fingerprints.of_files(Path(spec.origin).with_name(name) for name in names)
+        if spec and spec.origin
+        else ""
+    )

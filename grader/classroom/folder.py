@@ -78,7 +78,7 @@ class ResultsFolder:
             raise UsageError(
                 f"{in_the_way[0]} is not from an earlier run, and is in the way. Use another --out."
             )
-        write_whole(self._origins, msgspec.json.encode(_Origins()))
+        self.record_origins({})
 
     def stored(self, student: str) -> tuple[Result | None, bool]:
         """A student's result from an earlier run, and whether their page is there too."""
@@ -127,12 +127,14 @@ class ResultsFolder:
             return msgspec.json.decode(self._origins.read_bytes(), type=_Origins).students
         return {}
 
-    def finish(self, rows: Sequence[Row], origins: dict[str, list[str]]) -> list[ScoreChange]:
+    def record_origins(self, origins: dict[str, list[str]]) -> None:
+        write_whole(self._origins, msgspec.json.encode(_Origins(students=origins)))
+
+    def finish(self, rows: Sequence[Row]) -> list[ScoreChange]:
         """Write the class's reports, and give the scores that changed since they were last written."""
         table, page = self._class_reports
         write_whole(page, class_page(rows).encode())
         write_whole(table, grades_csv(rows))
-        write_whole(self._origins, msgspec.json.encode(_Origins(students=origins)))
         before: dict[str, float | None] = {}
         for line in self._changes.read_bytes().splitlines() if self._changes.exists() else []:
             with suppress(msgspec.DecodeError):  # a kill can cut the last line short

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from grader.calls.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
+from grader.calls.interpreter import when_orphaned
 from grader.calls.process import Launcher
 from grader.calls.wire.channel import Channel, ChannelError, take_standard_streams
 from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored
-from grader.classroom.jobs import Reply, Setup, Task
+from grader.classroom.grading import Reply, Setup, Task
 from grader.errors import UsageError
+from grader.garbage import collect_garbage_as_usual, collect_garbage_less_often
 
 if TYPE_CHECKING:
     from grader.checks.session import Judge

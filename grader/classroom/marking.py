@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from grader.checks.results import bare_result, fault_result, unreadable_result
 from grader.checks.stored import fingerprints
 from grader.checks.stored.manifest import Manifest
-from grader.classroom.jobs import GraderFaultError, Graders, Task
+from grader.classroom.grading import GraderFaultError, Graders, Task
 from grader.errors import SubmissionError
 from grader.intake.choosing import choose
 from grader.result import Result

@@ -32,8 +32,9 @@ class Membership:
             and old.code != new.code
         )
 
-    def after(self, submissions: Collection[Submission]) -> dict[str, list[str]]:
-        return {
+    def after(self, submissions: Collection[Submission], gone: Collection[str]) -> dict[str, list[str]]:
+        """The record for the next run, which may have to finish this one."""
+        return dict.fromkeys(gone, self._given) | {
             one.student: self._origins.get(one.student, ["unknown"]) if one.earlier else self._given
             for one in submissions
         }

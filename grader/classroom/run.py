@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.classroom.folder import ResultsFolder, ScoreChange
-from grader.classroom.jobs import Graders
+from grader.classroom.grading import Graders
 from grader.classroom.marking import Marker
 from grader.classroom.membership import Membership, was_handed_in
 from grader.reports.rows import Row, row_of
@@ -53,10 +53,11 @@ def grade_class(
         graded.append(ran)
         on_progress()
 
+    folder.record_origins(membership.after(submissions, gone))
     _for_each(submissions, grade, graders)
     for old in folder.results_except(students):
         folder.withdraw(old)
-    changes = folder.finish(rows, membership.after(submissions))
+    changes = folder.finish(rows)
     withdrawn = [student for student, handed_in in gone.items() if handed_in]
     return ClassRun(rows, changes, sum(graded), withdrawn, sorted(displaced))
 

@@ -7,11 +7,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.calls.interpreter import collect_garbage_as_usual
 from grader.checks.stored.course import Folders
-from grader.classroom.jobs import Graders, LocalJobs, Setup
+from grader.classroom.grading import Graders, Setup
+from grader.classroom.jobs import LocalJobs
 from grader.commands.options import add_assignment, wants_colour
 from grader.errors import UsageError
+from grader.garbage import collect_garbage_as_usual
 
 if TYPE_CHECKING:
     from grader.classroom.run import ClassRun

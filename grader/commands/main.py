@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from grader import __version__
-from grader.calls.interpreter import ONE_THREAD, collect_garbage_less_often
+from grader.calls.interpreter import ONE_THREAD
 from grader.errors import UsageError
+from grader.garbage import collect_garbage_less_often
 
 # Each is a module here with `add_arguments` and `run`. Only the one that is asked for is imported.
 COMMANDS = {

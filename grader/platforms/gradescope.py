@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from grader.checks.results import fault_result
 from grader.checks.stored.course import Folders
 from grader.checks.stored.manifest import Manifest
-from grader.classroom.jobs import LocalJobs, Setup
+from grader.classroom.grading import Setup
+from grader.classroom.jobs import LocalJobs
 from grader.classroom.marking import Marker
 from grader.errors import UsageError
 from grader.files import write_whole

@@ -8,15 +8,15 @@ import re
 import pytest
 from support.answers import (
     DOUBLED_PENALTY,
+    EXERCISES,
     LINEAR_COST,
     LINEAR_GRADIENT,
     LOGISTIC_COST,
     REFERENCE,
+    hidden_assignment,
     with_body,
 )
-from support.commands import ROOT, exercises_of, grade
-
-from grader.checks.stored.assignment import open_hidden
+from support.commands import exercises_of, grade
 
 GRADIENT = "db, dw = right(X, y, w, b, lambda_)\n"
 CASES = {
@@ -35,6 +35,17 @@ CASES = {
     "unheard_of": (LINEAR_COST, "return right(X, y, w, b, 0) + lambda_ * np.sin(w).sum()"),
     "caret": (LINEAR_COST, "return w ^ 2"),
     "a_set": (LINEAR_GRADIENT, GRADIENT + "return db, set(dw)"),
+    "astronomical": (LINEAR_COST, "return right(X, y, w, b, lambda_) * 1e165"),
+    "largest_float": (LINEAR_COST, "return 1.7e308"),
+    "tiny": (LINEAR_COST, "return right(X, y, w, b, lambda_) * 1e-170"),
+    "closes_stdout": (LINEAR_COST, "import sys\nsys.stdout.close()\nreturn right(X, y, w, b, lambda_)"),
+    "breaks_numpy": (LINEAR_COST, "np.sum = np.sum(w**2)\nreturn np.sum"),
+    "litters": (
+        LINEAR_COST,
+        "import os\nfor number in range(0 if os.path.exists('0') else 1040):\n"
+        "    open(str(number), 'w').close()\n"
+        "return right(X, y, w, b, lambda_)",
+    ),
     "nan": (LINEAR_COST, "return np.nan"),
     "raises": (LINEAR_COST, "return w[len(w)]"),
     "only_large": (LINEAR_COST, "return right(X[:100], y[:100], w, b, lambda_)"),
@@ -104,6 +115,7 @@ def test_the_right_term_is_praised_and_earns_points(told):
         ("column", 15, [("interface", "the answer has the wrong shape")]),
         ("shape_one", 15, [("interface", "the answer has the wrong shape")]),
         ("zero_d", 25, []),
+        ("closes_stdout", 25, []),
         ("changes_w", 15, [("interface", "an argument is changed")]),
         ("reshapes_y", 15, [("interface", "an argument is changed")]),
         ("caret", 0, [(None, "^ in place of **")]),
@@ -115,6 +127,11 @@ def test_the_right_term_is_praised_and_earns_points(told):
 )
 def test_findings(told, student, score, expected):
     assert (told(student)["score"], findings(told(student))) == (score, expected)
+
+
+@pytest.mark.parametrize("student", ["astronomical", "largest_float", "tiny", "breaks_numpy", "litters"])
+def test_a_wild_answer_costs_only_its_own_exercise(told, student):
+    assert [told(student, name)["score"] for name in EXERCISES] == [0, 25, 25, 25]
 
 
 def test_a_gradient_is_told_which_entries_are_off(told):
@@ -172,7 +189,7 @@ def test_a_right_answer_gets_no_advice(told):
 @pytest.mark.parametrize("student", ["prints", "hoards"])
 def test_nothing_hidden_comes_back_through_output_or_errors(told, folder, student):
     received = "".join(path.read_text("utf-8") for path in (folder / "out/students").glob(f"{student}.*"))
-    material = open_hidden(ROOT, "regularization").exercises[LINEAR_COST]
+    material = hidden_assignment().exercises[LINEAR_COST]
     assert str(material.first_look.arguments[0][0].tolist()) in received
     hidden = [
         (case[0], cost)

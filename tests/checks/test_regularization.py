@@ -5,13 +5,11 @@ import runpy
 
 import numpy as np
 import pytest
-from support.answers import EXERCISES, REFERENCE
+from support.answers import EXERCISES, REFERENCE, hidden_assignment
 from support.commands import ROOT, grade
 
-from grader.checks.stored.assignment import open_hidden
-
 FUNCTIONS = runpy.run_path(str(ROOT / "solutions/regularization/regularization.py"))
-ASSIGNMENT = open_hidden(ROOT, "regularization")
+ASSIGNMENT = hidden_assignment()
 
 
 def published_input(features, shift):

@@ -41,6 +41,14 @@ def test_a_stopped_run_leaves_true_results_and_no_process(command, tmp_path, sto
     assert_all_done(out)
 
 
+def test_a_file_removed_after_a_kill_leaves_no_row(command, tmp_path):
+    with started(*command):
+        wait_until(lambda: "s00" in results_in(tmp_path / "out"))
+    (tmp_path / "class/s00.py").unlink()
+    grader(*command)
+    assert sorted(rows_in(tmp_path / "out")) == [f"s{number:02}" for number in range(1, STUDENTS)]
+
+
 def test_a_killed_job_is_replaced(command, tmp_path):
     with started(*command) as run:
         wait_until(lambda: finished_count(tmp_path / "out"))

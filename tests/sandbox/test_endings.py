@@ -21,6 +21,8 @@ def litter():
     numpy.litter = True
     os.close(os.open("unreadable", os.O_CREAT | os.O_WRONLY, 0))
     open(bytes([255]), "w").close()
+    return burrow
+def burrow():
     for _ in range(20):  # deeper than a path can name
         os.mkdir("d" * 250)
         os.chdir("d" * 250)
@@ -32,7 +34,9 @@ BUSY = "import time\nopen('busy', 'w').close()\ntime.sleep(60)"
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_a_student_finds_nothing_of_the_one_before(setting):
     with open_place() as place:
-        write(place / "class", {f"{name}.py": doing("LITTER", before=f"{LITTER}# {name}") for name in "abc"})
+        write(
+            place / "class", {f"{name}.py": doing("LITTER()", before=f"{LITTER}# {name}") for name in "abc"}
+        )
         (temporary := place / "temporary").mkdir()
         temporary.chmod(0o777)
         results = SETTINGS[setting].grade(place, "--jobs", "1", env={"TMPDIR": str(temporary)})

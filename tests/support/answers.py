@@ -5,6 +5,8 @@ import tomllib
 
 from support.commands import ROOT, reference_of
 
+from grader.checks.stored.assignment import Assignment
+
 REFERENCE = reference_of("regularization")
 EXERCISES = LINEAR_COST, LINEAR_GRADIENT, LOGISTIC_COST, LOGISTIC_GRADIENT = [
     "compute_cost_linear_reg",
@@ -12,6 +14,10 @@ EXERCISES = LINEAR_COST, LINEAR_GRADIENT, LOGISTIC_COST, LOGISTIC_GRADIENT = [
     "compute_cost_logistic_reg",
     "compute_gradient_logistic_reg",
 ]
+
+
+def hidden_assignment():
+    return Assignment(ROOT / "assignments/regularization", ROOT / "solutions/regularization")
 
 
 def answers_in(name):

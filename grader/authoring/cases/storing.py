@@ -83,8 +83,7 @@ class Storer:
             raise ValueError(
                 "the reference gives different answers to the same case: pass it a seed, or use seeded=True"
             )
-        changed = {self._spec.parameters[position] for position in self._reference.changes(case)}
-        if changed := changed - set(self._spec.may_change):
+        if changed := self._spec.must_not_change(self._reference.changes(case)):
             raise ValueError(
                 f"the reference changes its argument {min(changed)}: copy it, or allow it with may_change="
             )

@@ -8,9 +8,11 @@ from grader.authoring.cases.evaluating import as_in_a_submission
 from grader.authoring.verifying.findings import Finding
 from grader.authoring.verifying.mutants import Mutant, fused, unchanged
 from grader.authoring.verifying.subject import Subject
+from grader.calls.handles import StudentError
+from grader.calls.watchdog import Stopped
 from grader.checks.declared.authored import blaming, place_of, summary
 from grader.checks.items import StoredCheck
-from grader.checks.session import Judge, is_the_students
+from grader.checks.session import Judge
 from grader.errors import UsageError
 from grader.intake.sources import read_cells
 from grader.result import ExerciseResult
@@ -31,7 +33,7 @@ class Marker:
             if isinstance(item, StoredCheck):
                 return
             place = place_of(error, item.path.parent) or str(item.path)
-            if not (is_the_students(error) or isinstance(error, pytest.fail.Exception)):
+            if not isinstance(error, StudentError | Stopped | AssertionError | pytest.fail.Exception):
                 raise UsageError(f"{place}: {summary(error)}")
             failures.append(f"{place}: {summary(error).splitlines()[0]}")
 

@@ -24,10 +24,15 @@ class _Sink(io.RawIOBase):
         """Stay open: one function that closes stdout must not break the others."""
 
 
+class _Stream(io.TextIOWrapper):
+    def close(self) -> None:
+        """Stay open, as the sink does."""
+
+
 class Capture:
     def __init__(self) -> None:
         self._sink = _Sink()
-        self.stream = io.TextIOWrapper(io.BufferedWriter(self._sink), "utf-8", "replace", "\n")
+        self.stream = _Stream(io.BufferedWriter(self._sink), "utf-8", "replace", "\n")
 
     def take(self) -> str:
         if self.stream.buffer is not None:  # None once detached, as recipes for UTF-8 consoles do

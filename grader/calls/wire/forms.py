@@ -56,7 +56,10 @@ def _flatten_unusual(value: Any, found: list[Any], most: int) -> Form:
         found.append(number if number.imag else number.real)
         return []
     if isinstance(value, Mapping) or hasattr(value, "columns"):
-        items = sorted(((str(key), item) for key, item in value.items()), key=lambda pair: pair[0])
+        items = sorted(
+            ((str(key).encode(errors="replace").decode(), item) for key, item in value.items()),
+            key=lambda pair: pair[0],
+        )
         return {key: flatten(item, found, most) for key, item in items}
     if type(value) is np.ndarray:
         return flatten(value.tolist(), found, most)

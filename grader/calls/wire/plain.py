@@ -3,7 +3,9 @@
 import math
 import numbers
 import sys
+from array import ArrayType
 from base64 import b64decode, b64encode
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -41,7 +43,7 @@ def encode(value: Any, keep: Callable[[Any], int] = _refuse) -> Any:
         return float(value) if math.isfinite(value) else {"float": repr(float(value))}
     if isinstance(value, complex):
         return {"complex": repr(complex(value))}
-    if isinstance(value, list):
+    if isinstance(value, list | deque | range | ArrayType):
         return [encode(item, keep) for item in value]
     if isinstance(value, tuple):
         return {"tuple": [encode(item, keep) for item in value]}

@@ -39,13 +39,13 @@ def blaming(*folders: Path, otherwise: str) -> Iterator[None]:
         yield
     except UsageError:
         raise
-    except SyntaxError as error:
-        raise UsageError(f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}") from error
     except (Exception, SystemExit) as error:
         raise UsageError(f"{place_of(error, *folders) or otherwise}: {summary(error)}") from error
 
 
 def place_of(error: BaseException, *folders: Path) -> str | None:
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}"
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if Path(frame.filename).parent in folders:
             return f"{frame.filename}, line {frame.lineno}"
@@ -53,6 +53,8 @@ def place_of(error: BaseException, *folders: Path) -> str | None:
 
 
 def summary(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"SyntaxError: {error.msg}"
     if isinstance(error, ModuleNotFoundError):
         return f"it needs {error.name}, which is not installed"
     cases = [note for note in getattr(error, "__notes__", []) if note.startswith(CASE_NOTE)]

@@ -31,7 +31,7 @@ def smallest_failure(comparison: Comparison) -> Counterexample | None:
     if comparison.aligned.order and not (
         comparison.raised or comparison.miscalculated or comparison.misshapen
     ):
-        differs = np.abs(answers.numbers - comparison.cases.numbers) > comparison.cases.tolerance
+        differs = ~comparison.cases.close(answers.numbers)
         case = int(comparison.cases.case_of[differs.argmax()])
     form, numbers = answers.forms[case], answers.numbers[answers.starts[case] : answers.starts[case + 1]]
     if form == forms.RAISED:

@@ -1,62 +1,24 @@
-"""Turns a trial and the outcomes of its checks into an exercise's result."""
+"""Adds to an exercise's score all that explains it."""
 
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.checks.feedback.advising import advice_for
 from grader.checks.verdicts.comparing import Comparison
+from grader.checks.verdicts.scoring import Outcome, scored
 from grader.checks.verdicts.trial import Trial
-from grader.result import CheckResult, ExerciseResult, Finding
+from grader.result import ExerciseResult, Finding
 from grader.submission import Place, Problem, Work
 
 _LONGEST_MESSAGE = 2000
 
 
-class Check(Struct, frozen=True):
-    """What one pytest item stands for."""
-
-    exercise: str
-    title: str
-    weight: float
-    public: bool
-
-
-class Outcome(Struct, frozen=True):
-    check: Check
-    passed: bool
-    message: str | None = None
-
-
 def exercise_result(
     trial: Trial, outcomes: Sequence[Outcome], trials: Mapping[str, Trial], work: Work
 ) -> ExerciseResult:
-    spec = trial.spec
-    total = sum(outcome.check.weight for outcome in outcomes) or 1
-    # In a class run, answers written for the public tests alone must earn nothing.
-    proven = any(
-        one.passed and one.check.weight and not (trial.hidden and one.check.public) for one in outcomes
-    )
-    earns = proven and trial.answered is not None and not trial.ended and not trial.is_constant()
-    checks, score = [], 0.0
-    for outcome in outcomes:
-        worth, passed = spec.points * outcome.check.weight / total, outcome.passed and earns
-        score += worth * passed
-        checks.append(
-            CheckResult(
-                outcome.check.title, passed, round(worth * passed, 2), round(worth, 2), outcome.message
-            )
-        )
-    passed = earns and all(outcome.passed for outcome in outcomes if outcome.check.weight)
-    result = ExerciseResult(
-        spec.name,
-        "passed" if passed else "failed",
-        spec.points if passed else round(score, 2),
-        spec.points,
-        tuple(checks),
-    )
+    result = scored(trial, outcomes)
     if ended := trial.ended:
         return _never_answered(trial, replace(result, status=ended[0], error=bounded(ended[1])))
     result = replace(result, advice=tuple(advice_for(trial, trials)))

@@ -11,6 +11,7 @@ from grader.checks.stored.case_files import KnownMistake
 from grader.checks.verdicts.locating import Lens
 
 _NEARLY_PARALLEL = 1 - 1e-5
+_LARGEST_CONSTANT = 1e9
 _RELATIVE = 1e-4
 _LEAST_EVIDENCE = 3  # entries that are clearly not zero: one or two would fit some constant by chance
 
@@ -74,7 +75,8 @@ def fit(
     usable_factors = _finite_part(factors)
     products = (weighted * target) @ usable_factors.T
     constants = products / (weighted**2 @ (usable_factors**2).T)
-    parallel = np.argwhere(products * constants > _NEARLY_PARALLEL * (target @ target)).tolist()
+    plausible = (np.abs(constants) < _LARGEST_CONSTANT) & (np.abs(constants) > 1 / _LARGEST_CONSTANT)
+    parallel = np.argwhere(plausible & (products * constants > _NEARLY_PARALLEL * (target @ target))).tolist()
     options = []
     for row, column in parallel:
         simple = scales.simplest(constants[row, column])

@@ -43,8 +43,8 @@ def _fault(trial: Trial, cost: Trial | None, arguments: Arguments) -> str | None
         return str(trial.spare.stopped)
     if answers.error:
         return f"It raises {answers.error.message[:300]}."
-    if changed := {spec.parameters[position] for position in answers.changed} - set(spec.may_change):
-        return f"It changes {' and '.join(sorted(changed))}."
+    if changed := spec.must_not_change(answers.changed):
+        return f"It changes {' and '.join(changed)}."
     if not np.isfinite(answers.numbers).all():
         return "It gives NaN or infinity."
     parts = split(answers.forms[0], spec.returns)

@@ -28,9 +28,6 @@ class Assignment:
         self.manifest = read_stored(folder / manifest.FILE_NAME, Manifest)
         self.exercises = {spec.name: Material(self, spec) for spec in self.manifest.exercises}
 
-    def scored(self, exercise: str) -> Cases:
-        return self.exercises[exercise].scored
-
     def read_all(self) -> None:
         """Find a broken assignment before any student is graded."""
         for material in self.exercises.values():
@@ -42,8 +39,6 @@ class Assignment:
 
     @cached_property
     def data(self) -> dict[str, bytes]:
-        if missing := [name for name in self.manifest.data if not (self.folder / name).is_file()]:
-            raise UsageError(f"The assignment's data file {self.folder / missing[0]} is missing.")
         return {name: (self.folder / name).read_bytes() for name in self.manifest.data}
 
     @cached_property
@@ -150,11 +145,3 @@ class Material:
                     verdict = judge(deepcopy(expected), *deepcopy((expected, *arguments)))
                     if verdict is not None and not verdict:
                         raise ValueError(f"a judge of {self.spec.name} rejects the reference's own answer")
-
-
-def open_hidden(course: Path, name: str) -> Assignment:
-    from grader.checks.stored.course import Folders
-
-    folders = Folders.find(course, name)
-    folders.require_built()
-    return Assignment(folders.public, folders.hidden)

@@ -36,6 +36,10 @@ class Cases:
     def packed(self) -> bytes:
         return pack(self.arguments)
 
+    def close(self, numbers: np.ndarray) -> np.ndarray:
+        """Which of these numbers, one for each entry, are within tolerance. NaN never is."""
+        return np.abs(numbers - self.numbers) <= self.tolerance  # type: ignore[no-any-return]
+
     def entries(self, cases: Iterable[int]) -> np.ndarray:
         return np.array([entry for case in cases for entry in range(*self.starts[case : case + 2])], int)
 

@@ -65,6 +65,19 @@ class Folders(Struct, frozen=True):
     def record(self) -> Path:
         return self.hidden / "build.json"
 
+    def grading_files(self, manifest: Manifest) -> list[Path]:
+        """Every file that grading may read. A hidden test may open any file beside it."""
+        stubs = {self.public / name for name in manifest.stub_digests}
+        public = [self.manifest, *self.public.glob("*.py"), *self.public.glob("cases/*.json")]
+        public += [self.public / name for name in manifest.data]
+        hidden = [
+            path
+            for path in self.hidden.rglob("*")
+            if path.is_file()
+            and not any(part.startswith((".", "__")) for part in path.relative_to(self.hidden).parts)
+        ]
+        return sorted({*public, *hidden} - stubs, key=Path.as_posix)
+
     def fingerprint(self, manifest: Manifest) -> str:
         """Of the stored cases, and every source that they depend on. Comments and layout do not count."""
         graded = [spec.name for spec in manifest.exercises]

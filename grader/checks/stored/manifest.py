@@ -1,5 +1,6 @@
 """`assignment.json`: what `build` learned from the declarations, so that a check needs no Hypothesis."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -43,6 +44,12 @@ class ExerciseSpec(Struct, frozen=True):
     any_shape: bool
     seeded: bool
     may_change: tuple[str, ...]
+
+    def must_not_change(self, positions: Collection[int]) -> list[str]:
+        """Of the arguments at these positions, the names of those that a call has to leave alone."""
+        return [
+            name for at, name in enumerate(self.parameters) if at in positions and name not in self.may_change
+        ]
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

@@ -77,5 +77,5 @@ def _squeezed(form: Form) -> Form:
 
 def _merit(cases: Cases, alignment: Alignment) -> tuple[int, int]:
     """An order wins by lining up more entries, or else by making more parts wholly right."""
-    wrong = ~(np.abs(alignment.numbers - cases.numbers) <= cases.tolerance)
+    wrong = ~cases.close(alignment.numbers)
     return int(alignment.present.sum()), -len(set(cases.layout[0][wrong].tolist()))

@@ -18,16 +18,15 @@ class Comparison:
     def __init__(self, spec: ExerciseSpec, cases: Cases, answers: Answers, judge: Judge | None) -> None:
         self.spec, self.cases, self.answers = spec, cases, answers
         self.changed = {
-            spec.parameters[position]: case
-            for position, case in answers.changed.items()
-            if 0 <= position < len(spec.parameters) and spec.parameters[position] not in spec.may_change
+            name: answers.changed[spec.parameters.index(name)]
+            for name in spec.must_not_change(answers.changed)
         }
         # For a judged answer, why each rejected case was.
         self.rejected = None if judge is None else self._ask(judge)
         if self.rejected is not None:
             right = not self.rejected
         else:
-            right = answers.as_usual and bool(self._close(answers.numbers).all())
+            right = answers.as_usual and bool(self.cases.close(answers.numbers).all())
         self.passed = right and not self.changed and answers.error is None
 
     @cached_property
@@ -37,7 +36,7 @@ class Comparison:
 
     @cached_property
     def close(self) -> np.ndarray:
-        return self._close(self.aligned.numbers)
+        return self.cases.close(self.aligned.numbers)
 
     @cached_property
     def misshapen(self) -> list[int]:
@@ -58,9 +57,6 @@ class Comparison:
             return sorted(set(self.rejected) - {*self.raised, *self.misshapen})
         wrong = self.cases.case_of[self.aligned.present & ~self.close]
         return list(dict.fromkeys(wrong.tolist()))
-
-    def _close(self, numbers: np.ndarray) -> np.ndarray:
-        return np.abs(numbers - self.cases.numbers) <= self.cases.tolerance  # type: ignore[no-any-return]
 
     def _ask(self, judge: Judge) -> dict[int, str]:
         rejected = dict.fromkeys(

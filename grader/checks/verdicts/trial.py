@@ -1,5 +1,6 @@
 """One student's run at one exercise. Each batch of calls is made once, when a check first needs it."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -124,11 +125,23 @@ class Trial:
         if self.ended:
             return None
         batch = self._batch(cases.packed, 2 * len(cases.numbers) + _SPARE_NUMBERS, past_errors=past_errors)
-        try:
-            answers = self.student.answer(
-                batch, len(cases), allowance, public=public, usual=cases.usual, keep_output=keep_output
-            )
-        except Stopped:
+
+        def ask(*, keep_output: bool) -> Answers | None:
+            with suppress(Stopped):
+                return self.student.answer(
+                    batch, len(cases), allowance, public=public, usual=cases.usual, keep_output=keep_output
+                )
+            return None
+
+        shared = (
+            public is not None and not allowance.stopped and self.student.has_called_another(self.spec.name)
+        )
+        answers = ask(keep_output=keep_output)
+        if shared and _may_be_anothers_doing(answers, allowance):
+            self.student.close()
+            allowance.stopped = None
+            answers = ask(keep_output=False)
+        if answers is None:
             return None
         judge = self.material.judge if public is False else self.material.public_judge
         return Comparison(self.spec, cases, answers, judge)
@@ -137,3 +150,10 @@ class Trial:
         spec = self.spec
         call = self.material.pickled_call
         return Batch(spec.name, packed, most_numbers, call, spec.seeded, past_errors, spec.judged)
+
+
+def _may_be_anothers_doing(answers: Answers | None, allowance: Allowance) -> bool:
+    """A slip such as `np.sum = ...` in one function breaks the others, but not in a new process."""
+    if answers is None:
+        return allowance.stopped is not None and allowance.stopped.status == "error"
+    return answers.error is not None and not answers.error.message.startswith("NotImplementedError")
