@@ -23,6 +23,7 @@ def borrowed(namespace: dict[str, Any], assignment: Path, capture: Capture) -> I
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state(legacy=False))
         undo.callback(_forget_checks, assignment, sys.modules.copy())
+        undo.callback(_restore_hypothesis, _hypothesis_settings())
         undo.callback(_close_figures, _figures())
         undo.enter_context(warnings.catch_warnings())
         undo.enter_context(np.printoptions())
@@ -53,6 +54,19 @@ def _forget_checks(assignment: Path, before: dict[str, Any]) -> None:
             del sys.modules[name]
     if "checks" in before:
         sys.modules["checks"] = before["checks"]
+
+
+def _hypothesis_settings() -> Any:
+    hypothesis = sys.modules.get("hypothesis")
+    return hypothesis and hypothesis.settings.default
+
+
+def _restore_hypothesis(before: Any) -> None:
+    """An assignment's tests load a profile of ours, which would govern the student's own tests too."""
+    if _hypothesis_settings() is not before:
+        settings = sys.modules["hypothesis"].settings
+        settings.register_profile("before numgrader", before or settings.get_profile("default"))
+        settings.load_profile("before numgrader")
 
 
 def _figures() -> set[int]:

@@ -110,6 +110,11 @@ def test_a_students_copy_of_the_assignment_is_one_student(tmp_path):
     assert {student: row["score"] for student, row in rows_in(tmp_path / "out").items()} == {"ada": "100"}
 
 
+def test_a_class_in_which_nobody_can_be_graded(tmp_path):
+    assert grade(tmp_path, {"ada.py": ""})["ada"]["flags"][0]["kind"] == "unreadable"
+    assert "ada.py" in (tmp_path / "out/index.html").read_text("utf-8")
+
+
 def test_canvas_takes_the_highest_attachment(tmp_path):
     results = grade(
         tmp_path, {"doejo_11_900_regularization.py": DOUBLED_PENALTY, "doejo_11_901_mine.py": REFERENCE}
