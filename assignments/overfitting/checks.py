@@ -23,7 +23,8 @@ def power_corners(variables):
         powers(variables, m=st.just(1), degrees=st.just(3)),
         powers(variables, m=st.just(3), degrees=st.just(1)),
         powers(variables, m=st.just(3), degrees=st.just(3)),
-        powers(variables, m=st.just(2), degrees=st.integers(6, 9)),
+        powers(variables, m=st.just(2), degrees=st.just(6)),
+        powers(variables, m=st.just(2), degrees=st.integers(10, 11)),
         powers(variables, m=st.integers(101, 110), degrees=st.just(2)),
     ]
 
@@ -76,6 +77,7 @@ exercise(
     cover=[
         *split_corners(curves),
         curves(m=st.just(1)),
+        curves(m=st.just(5), whole_targets=True, scale=3),
         curves(m=st.just(13), m_val=st.just(21), n=st.just(1)),
         curves(lambdas=st.sampled_from([0.1, 100.0])),
     ],

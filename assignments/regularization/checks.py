@@ -13,7 +13,7 @@ LARGEST_LOGIT = 6
 
 ROWS = st.sampled_from([1, 2, 3, 4, 5, 6, 8])
 FEATURES = st.sampled_from([1, 2, 3, 4, 5])
-LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.0, 0.7, 0.1, 10.0, 2, 5])
+LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.0, 0.7, 0.1, 10.0, 2, 5, 2.5])
 
 
 @st.composite
@@ -44,10 +44,22 @@ def corners(problems):
         problems(m=st.just(3), n=st.just(3), lambdas=some),
         problems(m=st.just(2), n=st.integers(3, 12), lambdas=some),
         problems(m=st.integers(2, 3), lambdas=st.sampled_from([100.0, 1000.0])),
-        problems(m=st.just(2), n=st.just(3), lambdas=st.sampled_from([0.05, 0.02])),
+        problems(m=st.just(2), n=st.just(3), lambdas=st.sampled_from([0.005, 0.008])),
         problems(m=st.integers(2, 3), whole_targets=True, lambdas=some),
         problems(m=st.integers(101, 160), n=st.just(2), lambdas=st.just(30.0)),
     ]
+
+
+def shrunken(case):
+    """A small cost, which shows an answer that was rounded."""
+    X, y, w, b, lambda_ = case
+    return X, y / 100, w / 100, b / 100, lambda_
+
+
+def well_classified(case):
+    """The same for the logistic cost."""
+    X, y, w, b, lambda_ = case
+    return X, (X @ w + b > 0).astype(y.dtype), w, b, lambda_
 
 
 def terms(data_label):
@@ -68,10 +80,15 @@ def overflow(hint):
 
 
 SIZES = {"m": ("X", 0), "n": ("X", 1)}
-LINEAR_CORNERS = [*corners(linear), linear(m=st.integers(2, 3), scale=1000)]
+LINEAR_CORNERS = [
+    *corners(linear),
+    linear(m=st.integers(2, 3), scale=100_000),
+    linear(m=st.just(2)).map(shrunken),
+]
 LOGISTIC_CORNERS = [
     *corners(logistic),
     logistic(m=st.just(1), confident=True, lambdas=st.just(0.0)),
+    logistic(m=st.just(1), confident=True, lambdas=st.just(0.0)).map(well_classified),
     logistic(m=st.integers(2, 3), confident=True),
 ]
 

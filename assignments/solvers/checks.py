@@ -15,7 +15,7 @@ LARGEST_ESTIMATED_EXCESS = 1.1e-4
 
 ROWS = st.sampled_from([1, 2, 3, 4, 5, 6])
 FEATURES = st.sampled_from([1, 2, 3, 4])
-LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.0, 0.7, 0.1, 10.0, 2, 5])
+LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.0, 0.7, 0.1, 10.0, 2, 5, 2.5])
 SOME_LAMBDA = LAMBDAS.filter(bool)
 ALPHAS = st.sampled_from([0.1, 0.5, 0.2, 0.25, 0.05])
 STEPS = st.sampled_from([1, 2, 1, 3, 5, 8])
@@ -60,6 +60,7 @@ def descents(outputs):
             *shapes(problems),
             problems(m=st.just(1), n=two, lambdas=SOME_LAMBDA),
             problems(m=st.just(3), n=two, lambdas=st.just(100.0), steps=two),
+            problems(m=two, n=two, lambdas=SOME_LAMBDA, steps=st.just(0)),
             problems(m=st.just(50), n=two, alphas=slow, lambdas=st.just(1.0), steps=st.just(3)),
             problems(m=two, n=st.just(1), alphas=slow, lambdas=st.just(0.5), steps=st.just(120)),
         ],
@@ -97,6 +98,7 @@ exercise(
         regression(n=st.integers(1, 2), repeated=True, lambdas=SOME_LAMBDA),
         regression(lambdas=st.sampled_from([100.0, 1000.0])),
         regression(n=st.just(2), scale=100),
+        regression(n=st.just(2), lambdas=st.sampled_from([1.5, 2.5])),
         regression(m=st.integers(101, 130), n=st.just(2), lambdas=st.just(30.0)),
     ],
     cases=70,
@@ -166,6 +168,13 @@ def classification(draw, m=None, n=None, lambdas=None):
     return X, y, min(lambda_, float(m))
 
 
+@st.composite
+def separable(draw):
+    """Only the penalty keeps the weight finite, so a few steps of any method stop short."""
+    x = draw(dense(8, 0.5, 2.5)) * np.resize([1, -1], 8)
+    return x[:, None], (x > 0).astype(float), 0.3
+
+
 def is_near_the_optimum(got, expected, X, y, lambda_):
     """Distance is weighed by the cost's curvature at the optimum, so it estimates the excess cost."""
     (w, b), (best_w, best_b) = got, expected
@@ -189,6 +198,7 @@ exercise(
         classification(m=st.just(2), n=st.just(3)),
         classification(m=st.just(3), n=st.just(3)),
         classification(m=st.just(9), n=st.just(2), lambdas=st.just(6.0)),
+        separable(),
     ],
     # Few cases and much time, since thousands of steps in Python loops are a right answer.
     cases=16,

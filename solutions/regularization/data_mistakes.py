@@ -45,6 +45,12 @@ for title, message, wrong in [
         "Your predictions add b once for each feature. Add it once, after the sum over features.",
         lambda X, w, b: X @ w + len(w) * b,
     ),
+    ("b loses its sign", "Your predictions drop the sign of b.", lambda X, w, b: X @ w + abs(b)),
+    (
+        "b is cut to a whole number",
+        "Your predictions drop the fraction of b.",
+        lambda X, w, b: X @ w + int(b),
+    ),
     ("b is added twice", "Your predictions add the bias b twice.", lambda X, w, b: X @ w + 2 * b),
     (
         "b is multiplied in",
@@ -567,3 +573,26 @@ for name in GRADIENTS:
     def errors_times_weights(X, y, w, b, lambda_, predict=RIGHT[name]["predict"]):
         error = np.mean(predict(scores(X, w, b)) - y)
         return error, error * w
+
+
+LIKE_Y = "When y holds integers, your {} are cut to whole numbers. Look for an array that is made like y."
+for name in (*LINEAR, LOGISTIC_GRADIENT):
+    data(
+        [name],
+        "an array takes its type from y",
+        LIKE_Y.format("predictions"),
+        share=lambda f, y, X, share=RIGHT[name]["share"]: share(f.astype(y.dtype), y, X),
+    )
+for name in (LINEAR_COST, *GRADIENTS):
+    data(
+        [name],
+        "an array takes its type from y",
+        LIKE_Y.format("errors"),
+        share=lambda f, y, X, share=RIGHT[name]["share"]: share((f - y).astype(y.dtype) + y, y, X),
+    )
+data(
+    [LOGISTIC_COST],
+    "an array takes its type from y",
+    LIKE_Y.format("losses"),
+    share=lambda f, y, X: log_loss(f, y, X).astype(y.dtype),
+)

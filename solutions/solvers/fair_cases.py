@@ -20,7 +20,7 @@ def path_of(descent, X, y, w, b, alpha, lambda_, num_iters):
 
 
 def is_moving(path):
-    return np.abs(path[-1] - path[-2]).max() > LEAST_LAST_STEP
+    return len(path) == 1 or np.abs(path[-1] - path[-2]).max() > LEAST_LAST_STEP
 
 
 def with_ones(X):

@@ -46,6 +46,10 @@ CASES = {
         "    open(str(number), 'w').close()\n"
         "return right(X, y, w, b, lambda_)",
     ),
+    "piles_up": (
+        LINEAR_COST,
+        "right.total = getattr(right, 'total', 0) + right(X, y, w, b, lambda_)\nreturn right.total",
+    ),
     "nan": (LINEAR_COST, "return np.nan"),
     "raises": (LINEAR_COST, "return w[len(w)]"),
     "only_large": (LINEAR_COST, "return right(X[:100], y[:100], w, b, lambda_)"),
@@ -118,6 +122,7 @@ def test_the_right_term_is_praised_and_earns_points(told):
         ("closes_stdout", 25, []),
         ("changes_w", 15, [("interface", "an argument is changed")]),
         ("reshapes_y", 15, [("interface", "an argument is changed")]),
+        ("piles_up", 0, [(None, "the answer changes from call to call")]),
         ("caret", 0, [(None, "^ in place of **")]),
         ("a_set", 0, [("interface", "the answer has the wrong type")]),
         ("unheard_of", 10, [("penalty", None)]),

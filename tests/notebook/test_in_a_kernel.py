@@ -18,7 +18,10 @@ class Kernel:
     def run(self, code):
         """All that the cell shows, as text. Its HTML is kept in `html`."""
         self.shown, self.html = [], []
-        self._client.execute_interactive(code, output_hook=self._take, timeout=200, allow_stdin=False)
+        # After an error, a kernel would otherwise drop a cell that arrives at once.
+        self._client.execute_interactive(
+            code, output_hook=self._take, timeout=200, allow_stdin=False, stop_on_error=False
+        )
         return "".join(self.shown)
 
     def _take(self, message):
@@ -33,7 +36,7 @@ class Kernel:
 
     def interrupt(self, code, started):
         """Interrupt the cell once it has made the file `started`."""
-        request, self.shown = self._client.execute(code), []
+        request, self.shown = self._client.execute(code, stop_on_error=False), []
         while not started.exists():
             assert not self._client.shell_channel.msg_ready()
         self._manager.interrupt_kernel()

@@ -59,7 +59,8 @@ def effort(case: Arguments) -> tuple[bool, int, int, float]:
     )
 
 
-def ladder_families(sampler: Sampler, mistakes: Sequence[Shows], seed: str) -> list[Family]:
+def ladder_families(sampler: Sampler, mistakes: Sequence[Shows], seed: str) -> tuple[list[Family], Arguments]:
+    """The ladder's cases with their twins, and the one that serves as a first look."""
     pool = sorted(sampler.pool(sampler.exercise.inputs, seed, _DRAWS), key=effort)
     telling = [case for case in pool if not sampler.twinning.switched or not sampler.twinning.is_bare(case)]
 
@@ -91,15 +92,9 @@ def ladder_families(sampler: Sampler, mistakes: Sequence[Shows], seed: str) -> l
                 break
             rungs += [case] if shows(case) else []
     family = sampler.twinning.family
-    return [*(family(case, whole=False) for case in rungs), *(family(case, whole=True) for case in whole)]
-
-
-def first_look(families: Sequence[Family], mistakes: Sequence[Shows]) -> Arguments:
-    """Of the cases with no coincidences among their numbers, the one that shows the most mistakes."""
-    cases = sorted((family.case for family in families), key=count_numbers)
-    return max(
-        cases, key=lambda case: (_is_varied(case), not is_round(case), sum(shows(case) for shows in mistakes))
-    )
+    families = [*(family(case, whole=False) for case in rungs), *(family(case, whole=True) for case in whole)]
+    # An ordinary case: in a corner, such as a huge term, the other terms are hard to see.
+    return families, max(whole or rungs, key=lambda case: sum(shows(case) for shows in mistakes))
 
 
 def _spread(cases: Sequence[Arguments], count: int, per_shape: int) -> list[Arguments]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.authoring.cases.ladder import Shows, effort, first_look, ladder_families
+from grader.authoring.cases.ladder import Shows, effort, ladder_families
 from grader.authoring.cases.sampling import Sampler
 from grader.authoring.cases.specs import parameters_of
 from grader.authoring.cases.storing import Storer
@@ -25,9 +25,8 @@ def build_study(
     sampler: Sampler, storer: Storer, function: Callable[..., Any], showing: Sequence[Shows], seed: str
 ) -> Study:
     exercise = sampler.exercise
-    families = ladder_families(sampler, showing, seed)
+    families, look = ladder_families(sampler, showing, seed)
     cases, twins = sampler.twinning.gather(families, effort)
-    look = first_look(families, showing)
     advice = [(one.message, tuple(case)) for one in exercise.advice for case in one.cases]
     if exercise.call is None:
         advice += _default_advice(function, look)

@@ -13,6 +13,12 @@ from grader.result import ExerciseResult, Finding
 from grader.submission import Place, Problem, Work
 
 _LONGEST_MESSAGE = 2000
+_UNSTEADY = Finding(
+    None,
+    "Your function gave two different answers to the same input. Look for a global variable or a default "
+    "argument that carries over from call to call, np.empty, or random numbers.",
+    "the answer changes from call to call",
+)
 
 
 def exercise_result(
@@ -69,10 +75,25 @@ def _explained(trial: Trial, result: ExerciseResult, work: Work) -> ExerciseResu
     if error and error.message.startswith("NotImplementedError"):
         return replace(result, status="missing", error=Problem("You have not written this yet.", error.place))
     doubted = [term.name for term in trial.spec.terms if not trial.term_is_right(term.name)]
-    right, findings = diagnose(trial.material, shown, doubted)
+    right, findings = ([], [_UNSTEADY]) if _is_unsteady(trial) else diagnose(trial.material, shown, doubted)
     findings += hints_for(trial.spec, error) if error else []
     example = smallest_failure(shown)
     return replace(result, right=tuple(right), diagnosis=tuple(findings), counterexample=example, error=error)
+
+
+def _is_unsteady(trial: Trial) -> bool:
+    """Twin cases mean nothing if one input has two answers."""
+    look, ladder = trial.first_look, trial.ladder
+    if look is None or ladder is None or trial.spec.judged or look.answers.error:
+        return False
+    rung = trial.material.first_look_rung
+    first, again = (
+        look.answers.numbers,
+        ladder.answers.numbers[slice(*ladder.answers.starts[rung : rung + 2])],
+    )
+    return first.shape == again.shape and bool(
+        (abs(first - again) > look.cases.tolerance.max(initial=0)).any()
+    )
 
 
 def _public_runs(trial: Trial) -> Iterator[Comparison]:

@@ -48,7 +48,5 @@ def which_inputs(material: Material, lens: Lens, wrong: np.ndarray, present: np.
             return f" when {name} holds integers: look for an array that takes its type from {name}"
     for name, sizes in material.study.sizes.items():
         if always_right([size == 1 for size in sizes]):
-            return (
-                f", though it is right when {name} = 1: check your sums and loops, and where you use {name}"
-            )
+            return f", though not on the cases with {name} = 1: check your sums and loops first"
     return ""

@@ -104,6 +104,11 @@ class Material:
         return Cases(self.study.first_look, self.spec.returns)
 
     @cached_property
+    def first_look_rung(self) -> int:
+        """The first look is also a case of the ladder."""
+        return self.study.ladder.arguments.index(self.study.first_look.arguments[0])
+
+    @cached_property
     def advice(self) -> Cases:
         return Cases(self.study.advice_cases, self.spec.returns)
 
