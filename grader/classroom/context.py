@@ -4,10 +4,10 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-import grader
 from grader.checks.stored import fingerprints
 from grader.checks.stored.course import Folders
 from grader.checks.stored.manifest import Manifest
+from grader.own_files import package_files
 
 
 def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:
@@ -19,8 +19,7 @@ def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool)
 
 
 def grader_fingerprint() -> str:
-    files = (path for path in Path(grader.__file__).parent.rglob("*.*") if "__pycache__" not in path.parts)
-    return fingerprints.of_files(sorted(files, key=Path.as_posix))
+    return fingerprints.digest(*package_files().values())
 
 
 def _installed_version(module: str) -> str:

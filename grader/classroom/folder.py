@@ -14,7 +14,7 @@ from grader.files import PARTIAL_SUFFIX, write_whole
 from grader.reports.class_page import class_page
 from grader.reports.grades_csv import grades_csv
 from grader.reports.rows import Row
-from grader.reports.stored import file_stem, read_result, to_json
+from grader.reports.stored import LaterFormatError, file_stem, read_result, to_json
 from grader.reports.student_page import student_page
 from grader.result import FORMAT, Result
 
@@ -26,10 +26,6 @@ class _Origins(msgspec.Struct, frozen=True):
 
     format: int = FORMAT
     students: dict[str, list[str]] = {}
-
-
-class _Header(msgspec.Struct, frozen=True):
-    format: int
 
 
 class ResultsFolder:
@@ -161,10 +157,9 @@ class ResultsFolder:
         """None if it is damaged, so that it is graded again."""
         try:
             result = read_result(path)
+        except LaterFormatError:
+            raise
         except UsageError:
-            with suppress(OSError, msgspec.DecodeError):
-                if msgspec.json.decode(path.read_bytes(), type=_Header).format > FORMAT:
-                    raise
             return None
         if result.assignment != self._assignment:
             raise UsageError(f"{self.path} holds the results of {result.assignment}. Use another --out.")

@@ -1,13 +1,13 @@
 """Answers the judge with the functions that a notebook has already defined."""
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from grader.calls.inside.capture import Capture
 from grader.calls.inside.runner import Module, Runner
 from grader.calls.loading.explaining import explain
 from grader.calls.loading.loader import Loaded
+from grader.calls.loading.misspelling import misspelling_of
 from grader.calls.wire.channel import Channel
 from grader.calls.wire.messages import Load
 from grader.submission import Problem
@@ -27,7 +27,6 @@ class LiveRunner(Runner):
         others = [
             other for other, value in self._namespace.items() if callable(value) and other not in wanted
         ]
-        for other in get_close_matches(name, others, 3, 0.7):
-            if get_close_matches(other, wanted, 1, 0) == [name]:
-                return Problem(f"{name} is not defined. You defined {other}: did you mean {name}?")
+        if other := misspelling_of(name, name, others, wanted):
+            return Problem(f"{name} is not defined. You defined {other}: did you mean {name}?")
         return Problem(f"{name} is not defined. Run the cell that defines it.")

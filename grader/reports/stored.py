@@ -22,6 +22,10 @@ _UNSAFE = re.compile(
 _INVISIBLE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
 
 
+class LaterFormatError(UsageError):
+    """The result is whole, but a later grader wrote it."""
+
+
 class _Header(msgspec.Struct):
     format: int
 
@@ -46,7 +50,7 @@ def read_result(path: Path) -> Result:
         data = path.read_bytes()
         found = msgspec.json.decode(data, type=_Header).format
         if found != FORMAT:
-            raise UsageError(
+            raise (LaterFormatError if found > FORMAT else UsageError)(
                 f"{path} is a result in format {found}, and this grader reads format {FORMAT}. "
                 "Use the grader that wrote it, or grade again."
             )

@@ -3,13 +3,16 @@
 import json
 import os
 import signal
-import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 from sandbox_runs import SETTINGS, doing, finish, linux_only, open_place, right_answer, write
+from support.processes import wait_until
+
+wait_for = partial(wait_until, seconds=30)
 
 pytestmark = linux_only
 
@@ -42,14 +45,6 @@ def test_a_student_finds_nothing_of_the_one_before(setting):
         results = SETTINGS[setting].grade(place, "--jobs", "1", env={"TMPDIR": str(temporary)})
         assert [result["output"].strip() for result in results.values()] == ["[]"] * 3
         assert list(temporary.iterdir()) == []
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
 
 
 def busy_student(command):

@@ -3,6 +3,8 @@
 import io
 import zipfile
 
+from support.commands import write_files
+
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
     content = io.BytesIO()
@@ -23,8 +25,4 @@ def write_class(place, files, as_zip=False):
     if as_zip:
         place.with_suffix(".zip").write_bytes(zipped(files))
         return place.with_suffix(".zip")
-    for name, data in files.items():
-        path = place / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data if isinstance(data, bytes) else data.encode())
-    return place
+    return write_files(place, files)

@@ -3,31 +3,19 @@
 import base64
 import hashlib
 import io
-import re
 import sys
 import zipfile
 from collections.abc import Collection, Mapping
 from importlib import metadata
-from pathlib import Path
 
 import grader
 from grader.checks.stored import fingerprints
 from grader.checks.stored.manifest import Manifest
 from grader.errors import UsageError
+from grader.own_files import package_files
 
 DISTRIBUTION = "numgrader"
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: numgrader\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-
-
-def package_files() -> dict[str, bytes]:
-    """By their paths in a wheel."""
-    home = Path(grader.__file__).parent
-    names = sorted(path.relative_to(home.parent).as_posix() for path in home.rglob("*") if path.is_file())
-    return {
-        name: (home.parent / name).read_bytes().replace(b"\r\n", b"\n")
-        for name in names
-        if not re.search(r"/__pycache__/|/\.|~$", name)
-    }
 
 
 def dependencies() -> list[str]:

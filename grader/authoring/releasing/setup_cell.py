@@ -12,6 +12,7 @@ from grader.authoring.releasing.contents import imported_modules
 from grader.checks.stored.manifest import Manifest
 from grader.intake.setup_line import END, TITLE
 from grader.notebook.setting_up import BLOB
+from grader.own_files import package_files
 
 _ROOTS = ("grader.notebook.checking", "grader.checks.declared.declaring", "grader.strategies")
 _ALWAYS_NEEDED = ("pytest", "msgspec", "psutil", "termcolor")
@@ -19,7 +20,7 @@ _NUMBERS = re.compile(rb'(?<=")(?:[A-Za-z0-9+/]{4}){16,}')
 
 
 def setup_cell(manifest: Manifest, checks: Mapping[str, bytes]) -> str:
-    package = bundle.package_files()
+    package = package_files()
     files = _modules_used(package) | {f"assignment/{name}": data for name, data in checks.items()}
     blobs = {}
     for name in checks:

@@ -240,7 +240,7 @@ def _stubs_after_answers(statements: Sequence[Statement], wanted: Sequence[str])
 
 
 def _missing(name: str, work: Work, statements: Sequence[Statement], wanted: Sequence[str]) -> Problem:
-    from difflib import get_close_matches
+    from grader.calls.loading.misspelling import misspelling_of
 
     message = f"{name} is not defined in {work.file}."
     for cell in work.cells:
@@ -262,9 +262,7 @@ def _missing(name: str, work: Work, statements: Sequence[Statement], wanted: Seq
         for other in statement.binds
         if other not in wanted and not statement.imports
     }
-    for close in get_close_matches(name.lower(), defined, 3, 0.7):
-        # A name that is nearer to another exercise is a misspelling of that one.
-        if get_close_matches(close, wanted, 1, 0) == [name]:
-            other, statement = defined[close]
-            return Problem(f"{message} You defined {other}: did you mean {name}?", statement.place())
+    if close := misspelling_of(name, name.lower(), defined, wanted):
+        other, statement = defined[close]
+        return Problem(f"{message} You defined {other}: did you mean {name}?", statement.place())
     return Problem(message)
