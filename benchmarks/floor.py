@@ -13,7 +13,7 @@ from benchmarks.classes import write_class
 from benchmarks.measuring import JOBS, scratch, show
 from benchmarks.ours import grade
 from benchmarks.students import COURSE, make_students
-from grader.checks.stored.assignment import Assignment
+from grader.grading.stored.assignment import Assignment
 
 ASSIGNMENT = "regularization"
 

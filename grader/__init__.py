@@ -5,7 +5,7 @@ from importlib import import_module
 TYPE_CHECKING = False  # typing itself takes time to import, and pytest imports this package on every run
 if TYPE_CHECKING:
     from grader.authoring.mistakes import wrong_answer, wrong_term
-    from grader.checks.declared.declaring import Advice, Gradient, Term, assignment, exercise, plot
+    from grader.grading.declared.declaring import Advice, Gradient, Term, assignment, exercise, plot
     from grader.notebook.checking import check
 
 __version__ = "0.1.0"
@@ -31,4 +31,4 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'grader' has no attribute {name!r}")
-    return getattr(import_module(f"grader.{_HOMES.get(name, 'checks.declared.declaring')}"), name)
+    return getattr(import_module(f"grader.{_HOMES.get(name, 'grading.declared.declaring')}"), name)

@@ -7,6 +7,6 @@ import sys
 if sys.path and sys.path[0] in ("", os.getcwd()):  # noqa: PTH109
     del sys.path[0]
 
-from grader.commands.main import main
+from grader.cli.main import main
 
 sys.exit(main())

@@ -6,16 +6,18 @@ import pytest
 from support.commands import ROOT
 
 ORDER = [
+    "model",
+    "values",
     "intake",
-    "calls",
-    "checks",
+    "loading",
+    "execution",
+    "grading",
     "reports",
     "notebook",
     "classroom",
-    "gradebooks",
-    "platforms",
+    "integrations",
     "authoring",
-    "commands",
+    "cli",
 ]
 
 
@@ -27,7 +29,7 @@ def test_every_package_has_its_place():
 def test_it_imports_no_later_package(package):
     source = "".join(path.read_text("utf-8") for path in (ROOT / "grader" / package).rglob("*.py"))
     imported = set(re.findall(r"(?:from|import) grader\.(\w+)", source))
-    assert imported and imported.isdisjoint(ORDER[ORDER.index(package) + 1 :])
+    assert source and imported.isdisjoint(ORDER[ORDER.index(package) + 1 :])
 
 
 def test_the_framework_knows_nothing_of_regression():

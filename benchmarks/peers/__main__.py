@@ -18,7 +18,7 @@ from benchmarks.environments import add_environments_option, install
 from benchmarks.measuring import JOBS, Run, medians, run, scratch, show
 from benchmarks.ours import confirm, grade, local_checks
 from benchmarks.students import COURSE, make_students
-from grader.checks.stored.assignment import Assignment
+from grader.grading.stored.assignment import Assignment
 
 ASSIGNMENT = "regularization"
 

@@ -15,13 +15,13 @@ from grader.authoring.cases.exercise_files import BuiltExercise, build_exercise
 from grader.authoring.mistakes import read_mistakes
 from grader.authoring.stub_files import content_digest, digest_on_disk, stub_texts
 from grader.authoring.stubs import given_code, stub_of
-from grader.checks.declared.authored import blaming, run_file
-from grader.checks.declared.declaring import Declarations
-from grader.checks.stored import fingerprints
-from grader.checks.stored.course import BuildRecord, Folders
-from grader.checks.stored.manifest import Manifest, case_file, read_stored
 from grader.errors import UsageError
 from grader.files import write_whole
+from grader.grading.declared.declaring import Declarations
+from grader.model import fingerprints
+from grader.model.assignment import Manifest, case_file, read_stored
+from grader.model.author_files import blaming, run_file
+from grader.model.course import BuildRecord, Folders
 
 
 class Build(Struct, frozen=True):

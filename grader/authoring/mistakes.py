@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from grader.checks.declared.authored import run_file
+from grader.model.author_files import run_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -7,8 +7,8 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 from grader.authoring.building import apply, plan
-from grader.checks.stored.course import Folders
 from grader.errors import UsageError
+from grader.model.course import Folders
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # NAME.py lies beside the author's other files, where pytest looks for tests, and perhaps on Windows.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from grader.authoring.notebooks import notebook_stub
-from grader.checks.stored import fingerprints
-from grader.checks.stored.course import Folders
 from grader.errors import UsageError
 from grader.intake.setup_line import without_setup
+from grader.model import fingerprints
+from grader.model.course import Folders
 
 
 def stub_texts(

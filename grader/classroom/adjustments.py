@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from grader.intake.filenames import fold
 from grader.intake.spreadsheets import Row, Sheet, heading, number, read_sheet
-from grader.result import Adjustment, Result
+from grader.model.result import Adjustment, Result
 
 _COLUMNS = ("student", "points", "reason")
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import msgspec
 
-from grader.checks.stored.course import Folders
-from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom import cluster_worker
 from grader.classroom.cluster_worker import Shipment
 from grader.classroom.context import grader_fingerprint
 from grader.classroom.grading import GraderFaultError, Setup, Task
 from grader.errors import UsageError
-from grader.result import Result
+from grader.model.assignment import FILE_NAME, Manifest, read_stored
+from grader.model.course import Folders
+from grader.model.result import Result
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60

@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from grader.calls.process import write_files
-from grader.calls.sandbox.support import require_linux
-from grader.checks.stored.course import Folders
 from grader.classroom.context import grader_fingerprint
 from grader.classroom.grading import Setup, Task
 from grader.classroom.jobs import LocalJobs
 from grader.errors import UsageError
+from grader.execution.launchers import write_files
+from grader.execution.sandbox.support import require_linux
+from grader.model.course import Folders
 
 _IDLE_SECONDS = 60  # after which a run whose client was killed is cleared away
 

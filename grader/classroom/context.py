@@ -4,9 +4,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from grader.checks.stored import fingerprints
-from grader.checks.stored.course import Folders
-from grader.checks.stored.manifest import Manifest
+from grader.model import fingerprints
+from grader.model.assignment import Manifest
+from grader.model.course import Folders
 from grader.own_files import package_files
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from grader.checks.stored import fingerprints
 from grader.errors import UsageError
 from grader.files import PARTIAL_SUFFIX, write_whole
+from grader.model import fingerprints
+from grader.model.result import FORMAT, Result
 from grader.reports.class_page import class_page
 from grader.reports.grades_csv import grades_csv
 from grader.reports.rows import Row
 from grader.reports.stored import LaterFormatError, file_stem, read_result, to_json
 from grader.reports.student_page import student_page
-from grader.result import FORMAT, Result
 
 ScoreChange = tuple[str, float | None, float | None]
 

@@ -4,8 +4,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from grader.result import Result
-from grader.submission import Work
+from grader.model.result import Result
+from grader.model.submission import Work
 
 
 class Setup(Struct, frozen=True):

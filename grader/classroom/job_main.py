@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from grader.calls.interpreter import when_orphaned
-from grader.calls.process import Launcher
-from grader.calls.wire.channel import Channel, ChannelError, take_standard_streams
-from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored
 from grader.classroom.grading import Reply, Setup, Task
 from grader.errors import UsageError
+from grader.execution.channel import Channel, ChannelError, take_standard_streams
+from grader.execution.interpreter import when_orphaned
+from grader.execution.launchers import Launcher
 from grader.garbage import collect_garbage_as_usual, collect_garbage_less_often
+from grader.model.assignment import FILE_NAME, Manifest, read_stored
 
 if TYPE_CHECKING:
-    from grader.checks.session import Judge
+    from grader.grading.session import Judge
 
 
 def main() -> None:
@@ -43,8 +43,8 @@ def _interrupt(*_: object) -> None:
 def _work(channel: Channel, setup: Setup) -> None:
     launcher = _launcher(setup)
     with closing(launcher):
-        from grader.checks.session import with_judge
-        from grader.checks.stored.assignment import Assignment
+        from grader.grading.session import with_judge
+        from grader.grading.stored.assignment import Assignment
 
         assignment = Assignment(Path(setup.public), None if setup.public_only else Path(setup.hidden))
         assignment.read_all()
@@ -55,10 +55,10 @@ def _work(channel: Channel, setup: Setup) -> None:
 def _launcher(setup: Setup) -> Launcher:
     manifest = read_stored(Path(setup.public, FILE_NAME), Manifest)
     if not setup.isolated:
-        from grader.calls.unconfined import Unconfined
+        from grader.execution.unconfined import Unconfined
 
         return Unconfined(manifest.packages)
-    from grader.calls.sandbox.launcher import Sandbox
+    from grader.execution.sandbox.launcher import Sandbox
 
     private = [Path(path) for path in setup.private]
     memory_mb = setup.memory_mb or manifest.memory_mb

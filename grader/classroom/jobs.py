@@ -10,11 +10,11 @@ from queue import SimpleQueue
 
 import msgspec
 
-from grader.calls.interpreter import ONE_THREAD, python_command
-from grader.calls.wire.channel import Channel, ChannelError
 from grader.classroom.grading import GraderFaultError, Reply, Setup, Task
 from grader.errors import UsageError
-from grader.result import Result
+from grader.execution.channel import Channel, ChannelError
+from grader.execution.interpreter import ONE_THREAD, python_command
+from grader.model.result import Result
 
 _TRIES = 2
 _EXIT_SECONDS = 5

@@ -3,14 +3,14 @@
 import msgspec
 from msgspec.structs import replace
 
-from grader.checks.results import bare_result, fault_result, unreadable_result
-from grader.checks.stored import fingerprints
-from grader.checks.stored.manifest import Manifest
 from grader.classroom.grading import GraderFaultError, Graders, Task
 from grader.errors import SubmissionError
+from grader.grading.results import bare_result, fault_result, unreadable_result
 from grader.intake.choosing import choose
-from grader.result import Result
-from grader.submission import Flag, Submission
+from grader.model import fingerprints
+from grader.model.assignment import Manifest
+from grader.model.result import Result
+from grader.model.submission import Flag, Submission
 
 # Nothing in the submission or the assignment has to change for these to be mended.
 _WORTH_RETRYING = ("grader_fault", "missing_package")

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from grader.checks.stored import fingerprints
 from grader.classroom.folder import ResultsFolder
-from grader.result import Result
-from grader.submission import Submission
+from grader.model import fingerprints
+from grader.model.result import Result
+from grader.model.submission import Submission
 
 
 class Membership:

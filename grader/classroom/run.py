@@ -11,8 +11,8 @@ from grader.classroom.folder import ResultsFolder, ScoreChange
 from grader.classroom.grading import Graders
 from grader.classroom.marking import Marker
 from grader.classroom.membership import Membership, was_handed_in
+from grader.model.submission import Submission
 from grader.reports.rows import Row, row_of
-from grader.submission import Submission
 
 
 class ClassRun(Struct, frozen=True):

@@ -1,9 +1,9 @@
 """Grades the reference before any student, so that a broken check never becomes a student's lost points."""
 
-from grader.checks.session import Judge
 from grader.errors import UsageError
+from grader.grading.session import Judge
 from grader.intake.sources import read_cells
-from grader.submission import Work
+from grader.model.submission import Work
 
 
 def require_full_marks(judge: Judge) -> None:

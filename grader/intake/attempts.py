@@ -9,7 +9,7 @@ from grader.errors import SubmissionError
 from grader.intake.entries import Entry
 from grader.intake.filenames import fold, is_code, is_zip, without_junk
 from grader.intake.folders import Part
-from grader.submission import Flag, Receipt
+from grader.model.submission import Flag, Receipt
 
 
 class Attempt(Struct, frozen=True):

@@ -7,7 +7,7 @@ from posixpath import basename, dirname
 
 from grader.errors import UnreadableError
 from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_cells
-from grader.submission import Cell, Flag, Work
+from grader.model.submission import Cell, Flag, Work
 
 _CODE_NAME = re.compile(r"\.(?:py|ipynb)(?![a-z])(?!.*\.(?:pdf|html?|bak|orig|swp)$)(?!.*~$)", re.I)
 _TEXT_NAME = re.compile(r"^[^.]*$|\.(?:txt|json)$", re.I)

@@ -15,7 +15,7 @@ from grader.intake.ids import unique_ids
 from grader.intake.layouts import find_attempts, plain
 from grader.intake.replacements import with_replacements
 from grader.intake.zips import open_zip
-from grader.submission import Flag, Receipt, Submission
+from grader.model.submission import Flag, Receipt, Submission
 
 
 def find_submissions(

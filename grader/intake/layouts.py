@@ -12,7 +12,7 @@ from grader.intake.filenames import fold, is_code, is_environment, is_zip, stem,
 from grader.intake.folders import whole
 from grader.intake.sites import blackboard, brightspace, canvas, fetched, gradescope, moodle, nbgrader
 from grader.intake.zips import open_zip
-from grader.submission import Identity, Receipt
+from grader.model.submission import Identity, Receipt
 
 # Canvas is last because its names are the least distinctive.
 _SITES = (fetched.take, gradescope.take, moodle.take, blackboard.take, brightspace.take, canvas.take)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from grader.intake.filenames import fold
-from grader.submission import Identity
+from grader.model.submission import Identity
 
 _SITE_IDS = ("canvas_id", "moodle_id")
 _PERSONAL_IDS = ("student_id", "username", "email", "github")

@@ -10,7 +10,7 @@ from grader.intake.choosing import choose, with_helpers
 from grader.intake.entries import DiskEntry
 from grader.intake.filenames import is_code, is_zip
 from grader.intake.folders import read_folder, read_parts, whole
-from grader.submission import Work
+from grader.model.submission import Work
 
 
 def own_work(path: Path, assignment: str, exercises: Sequence[str], stub: str) -> Work:

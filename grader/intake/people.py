@@ -4,7 +4,7 @@ import re
 
 from grader.intake.filenames import fold
 from grader.intake.spreadsheets import Row, Sheet, heading
-from grader.submission import Identity
+from grader.model.submission import Identity
 
 _HEADINGS = {
     "submission": "submission submissionid",

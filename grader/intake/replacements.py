@@ -10,7 +10,7 @@ from grader.errors import SubmissionError, UsageError
 from grader.intake.entries import DiskEntry, Entry
 from grader.intake.filenames import fold, stem, without_junk
 from grader.intake.folders import read_parts, whole
-from grader.submission import Submission
+from grader.model.submission import Submission
 
 _SETTLED = ("no_submission", "not_fetched", "several_candidates")
 

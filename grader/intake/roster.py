@@ -12,7 +12,7 @@ from grader.intake.filenames import fold
 from grader.intake.ids import unique_ids
 from grader.intake.matching import match
 from grader.intake.spreadsheets import read_sheet
-from grader.submission import Flag, Identity, Receipt, Submission
+from grader.model.submission import Flag, Identity, Receipt, Submission
 
 _NOT_ON_ROSTER = Flag("not_on_roster", "No row of the roster has this student's id, email or name.")
 _NO_SUBMISSION = Flag("no_submission", "On the roster, but nothing was handed in.")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from grader.errors import UnreadableError
 from grader.intake.setup_line import without_setup
-from grader.submission import Cell
+from grader.model.submission import Cell
 
 # Far above any real code, because Colab's script exports carry their pictures as text.
 MAX_CODE_CHARACTERS = 5_000_000

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pytest
 
-from grader.calls.inside.capture import Capture
+from grader.execution.capture import Capture
 
 
 @contextmanager

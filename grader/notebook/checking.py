@@ -7,19 +7,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from grader.calls.inside.capture import Capture
-from grader.calls.inside.runner import import_packages
-from grader.checks.declared.authored import blaming
-from grader.checks.session import with_judge
-from grader.checks.stored.assignment import Assignment
 from grader.errors import UsageError
+from grader.execution.capture import Capture
+from grader.execution.worker import import_packages
+from grader.grading.session import with_judge
+from grader.grading.stored.assignment import Assignment
+from grader.model.author_files import blaming
+from grader.model.result import Result
+from grader.model.submission import Work
 from grader.notebook.borrowing import borrowed
 from grader.notebook.finding import newest
 from grader.notebook.live import LiveRunner
 from grader.notebook.showing import show
 from grader.notebook.threads import ThreadLauncher
-from grader.result import Result
-from grader.submission import Work
 
 
 class CheckError(UsageError):

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from grader.checks.stored.manifest import FILE_NAME, Manifest, read_stored, version_number
 from grader.errors import UsageError
+from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_number
 
 # From the set-up cell: the folder where it ran, and the copy that it unpacked.
 _from_setup: list[Path] = []

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from grader.calls.inside.capture import Capture
-from grader.calls.inside.runner import Module, Runner
-from grader.calls.loading.explaining import explain
-from grader.calls.loading.loader import Loaded
-from grader.calls.loading.misspelling import misspelling_of
-from grader.calls.wire.channel import Channel
-from grader.calls.wire.messages import Load
-from grader.submission import Problem
+from grader.execution.capture import Capture
+from grader.execution.channel import Channel
+from grader.execution.protocol import Load
+from grader.execution.worker import Module, Runner
+from grader.loading.explaining import explain
+from grader.loading.loader import Loaded
+from grader.loading.misspelling import misspelling_of
+from grader.model.submission import Problem
 
 
 class LiveRunner(Runner):

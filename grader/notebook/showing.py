@@ -3,9 +3,9 @@
 import sys
 from html import escape
 
+from grader.model.result import Plot, Result
 from grader.reports.inert import inert
 from grader.reports.terminal import Style, render, result_lines
-from grader.result import Plot, Result
 
 # Notebooks drop style sheets from saved output. These colours are legible on white and on black.
 _STYLES: dict[Style, str] = {

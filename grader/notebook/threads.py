@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from grader.calls.process import Process
-from grader.calls.wire.channel import Channel, ChannelError
+from grader.execution.channel import Channel, ChannelError
+from grader.execution.launchers import Process
 
 _TRIES = 50
 _MOST_SWALLOWED = 20

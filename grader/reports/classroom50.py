@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from grader.errors import UsageError
+from grader.model.result import Result
 from grader.reports.phrases import status_of
 from grader.reports.stored import readable_json
-from grader.result import Result
 
 _VARIABLES = {
     "classroom": "CLASSROOM",

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from grader.model.result import CheckResult, Counterexample, ExerciseResult
 from grader.reports.phrases import clipped
-from grader.result import CheckResult, Counterexample, ExerciseResult
 
 _VALUE_LIMIT = 600
 _DIGITS = 6

@@ -5,11 +5,11 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from grader.model.result import ExerciseResult, Result
+from grader.model.submission import Place
 from grader.reports.inert import inert, unix_newlines
 from grader.reports.phrases import STATUS_WORDS, clipped, flag_title, heading, out_of, status_of
 from grader.reports.terminal import render_explanation, render_remarks
-from grader.result import ExerciseResult, Result
-from grader.submission import Place
 
 _Annotation = tuple[str, str, Place | None]  # the title, the message and where it belongs
 

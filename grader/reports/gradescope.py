@@ -1,11 +1,11 @@
 """The public and hidden results of one submission as Gradescope's results.json."""
 
 from grader.errors import UsageError
+from grader.model.result import ExerciseResult, Result
 from grader.reports.inert import inert
 from grader.reports.phrases import heading, status_of
 from grader.reports.stored import readable_json
 from grader.reports.terminal import render_explanation, render_remarks
-from grader.result import ExerciseResult, Result
 
 VISIBILITIES = ("visible", "after_due_date", "after_published", "hidden")
 

@@ -1,6 +1,6 @@
 """The words and number formats that all reports share."""
 
-from grader.result import ExerciseResult, Result, Status
+from grader.model.result import ExerciseResult, Result, Status
 
 NOT_GRADED = "not graded"
 

@@ -4,9 +4,9 @@ import re
 
 from msgspec import Struct
 
+from grader.model.result import Adjustment, ExerciseResult, Finding, Result, Status
+from grader.model.submission import Flag, Receipt
 from grader.reports.phrases import flag_title, out_of, status_of
-from grader.result import Adjustment, ExerciseResult, Finding, Result, Status
-from grader.submission import Flag, Receipt
 
 _EXCEPTION_NAME = re.compile(r"\w{0,40}(Error|Exception|Exit|Warning)\b")
 _UNEXPLAINED = "wrong answer, cause not found"

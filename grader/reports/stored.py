@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from grader.errors import UsageError
-from grader.result import FORMAT, Result
+from grader.model.result import FORMAT, Result
 
 _STEM_BYTES = 120  # leaves room for a suffix within 255 bytes, and for a folder within Windows's 260
 _DIGEST_LENGTH = 24

@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
+from grader.model.result import CheckResult, ExerciseResult, Result, Status
+from grader.model.submission import Cell, Place
 from grader.reports.feedback import check_message, example_rows
 from grader.reports.inert import unix_newlines
 from grader.reports.pages import page_template
 from grader.reports.phrases import status_of, tally
-from grader.result import CheckResult, ExerciseResult, Result, Status
-from grader.submission import Cell, Place
 
 Run = tuple[str, str | None]  # some lines of code, and an anchor if they are one marked line
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 from termcolor import colored
 
+from grader.model.result import ExerciseResult, Result
+from grader.model.submission import Problem
 from grader.reports.feedback import check_message, example_rows
 from grader.reports.inert import inert
 from grader.reports.phrases import (
@@ -19,8 +21,6 @@ from grader.reports.phrases import (
     status_of,
     tally,
 )
-from grader.result import ExerciseResult, Result
-from grader.submission import Problem
 
 Style = Literal["plain", "bold", "dark", "green", "red", "yellow", "cyan", "snippet"]
 Line = tuple[str, Style]

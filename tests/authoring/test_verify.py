@@ -8,7 +8,7 @@ import pytest
 from small_course import built
 from support.commands import grader, write_files
 
-from grader.authoring.verifying.leaks import find_leaks
+from grader.authoring.verify.leaks import find_leaks
 
 REFERENCE = """\
 from __future__ import annotations

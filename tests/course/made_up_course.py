@@ -5,7 +5,7 @@ import runpy
 
 from support.commands import ROOT, exercises_of, grade, grader, student_folder
 
-from grader.checks.stored.assignment import Assignment
+from grader.grading.stored.assignment import Assignment
 
 
 def edited(script, *changes):

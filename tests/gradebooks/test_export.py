@@ -11,13 +11,13 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from support.downloads import write_class
 
-from grader.commands import export as command
+from grader.cli import export as command
 from grader.errors import UsageError
 from grader.intake.classes import find_submissions
 from grader.intake.spreadsheets import read_sheet
+from grader.model.result import Result
+from grader.model.submission import Flag
 from grader.reports.stored import file_stem, to_json
-from grader.result import Result
-from grader.submission import Flag
 
 
 class Course:

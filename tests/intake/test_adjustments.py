@@ -4,8 +4,8 @@ import pytest
 
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.errors import UsageError
-from grader.result import Adjustment, Result
-from grader.submission import Flag
+from grader.model.result import Adjustment, Result
+from grader.model.submission import Flag
 
 HEADER = "student,points,reason\n"
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from grader.calls.loading.slicing import select
-from grader.calls.loading.statements import read_statements
 from grader.errors import UnreadableError
 from grader.intake.choosing import choose
+from grader.loading.slicing import select
+from grader.loading.statements import read_statements
 
 TODO = "# YOUR CODE HERE\n    raise NotImplementedError"
 

@@ -9,7 +9,7 @@ from grader.errors import UsageError
 from grader.intake.classes import find_submissions
 from grader.intake.filenames import fold
 from grader.intake.folders import read_folder
-from grader.submission import Identity
+from grader.model.submission import Identity
 
 COMMIT = "ab" * 20
 

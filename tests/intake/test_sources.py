@@ -5,7 +5,7 @@ import pytest
 
 from grader.errors import UnreadableError
 from grader.intake.sources import MAX_CODE_CHARACTERS, read_cells
-from grader.submission import Cell
+from grader.model.submission import Cell
 
 CODE = "# café\ndef cost(λ):\n\treturn λ\n"
 NOTEBOOK = nbformat.v4.new_notebook(

@@ -4,11 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from grader.calls.loading.explaining import MAX_MESSAGE, explain
-from grader.calls.loading.loader import MAX_NOTES, load
-from grader.calls.process import write_files
+from grader.execution.launchers import write_files
 from grader.intake.choosing import choose
-from grader.submission import Place
+from grader.loading.explaining import MAX_MESSAGE, explain
+from grader.loading.loader import MAX_NOTES, load
+from grader.model.submission import Place
 
 GIVEN = "import numpy as np\n\ndef sigmoid(z):\n    return 1 / (1 + np.exp(-z))\n"
 COST = 'def cost(X, lambda_=1):\n    """Doc."""\n    m = len(X)\n    return np.sum(X) / m + lambda_\n'

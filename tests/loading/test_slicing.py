@@ -5,8 +5,8 @@ import random
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from grader.calls.loading.loader import load
-from grader.submission import Cell, Work
+from grader.loading.loader import load
+from grader.model.submission import Cell, Work
 
 START = """import math, random, functools
 a = b = c = 1

@@ -7,7 +7,7 @@ import pytest
 from support.commands import ROOT, results_in, run, write_files
 from support.releases import REFERENCE, contents, environment, uv
 
-from grader.authoring.verifying.leaks import find_leaks
+from grader.authoring.verify.leaks import find_leaks
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from support.commands import grade, grader, write_files
 from support.releases import HIDDEN, PUBLIC, REFERENCE, contents, edit, release, with_cells
 
-from grader.authoring.releasing.bundle import requirements
-from grader.checks.stored.manifest import Manifest, read_stored
+from grader.authoring.release.bundle import requirements
 from grader.errors import UsageError
 from grader.intake.sources import read_cells
+from grader.model.assignment import Manifest, read_stored
 
 
 @pytest.fixture

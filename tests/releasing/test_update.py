@@ -7,11 +7,11 @@ import pytest
 from support.commands import grader, write_files
 from support.releases import PUBLIC, contents, edit, with_cells
 
-from grader.authoring.releasing import replacing
-from grader.authoring.releasing.updating import update
-from grader.checks.stored.manifest import Manifest, read_stored
+from grader.authoring.release import replacing
+from grader.authoring.release.updating import update
 from grader.errors import UsageError
 from grader.files import write_whole
+from grader.model.assignment import Manifest, read_stored
 
 WORK = "def total(x):\n    return abs(x).sum()\n"
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from grader.result import Adjustment, CheckResult, Counterexample, ExerciseResult, Finding, Plot, Result
-from grader.submission import Cell, Flag, Identity, Place, Problem, Receipt
+from grader.model.result import Adjustment, CheckResult, Counterexample, ExerciseResult, Finding, Plot, Result
+from grader.model.submission import Cell, Flag, Identity, Place, Problem, Receipt
 
 CODE = '''import numpy as np
 

@@ -4,12 +4,12 @@ import made_up_results as made_up
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from grader.model.result import Plot
+from grader.model.submission import Cell, Place, Problem
 from grader.reports.class_page import class_page
 from grader.reports.rows import row_of
 from grader.reports.stored import file_stem
 from grader.reports.student_page import student_page
-from grader.result import Plot
-from grader.submission import Cell, Place, Problem
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")

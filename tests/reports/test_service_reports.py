@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from grader.errors import UsageError
+from grader.model.submission import Cell, Flag
 from grader.reports.classroom50 import result_json
 from grader.reports.github import annotations, job_summary
 from grader.reports.gradescope import results_json
 from grader.reports.junit import junit_xml
-from grader.submission import Cell, Flag
 
 HOSTILE = made_up.saying(made_up.HOSTILE + ",x=%0A")
 FAULT = made_up.ungraded("ada", "grader_fault", "A worker died.")

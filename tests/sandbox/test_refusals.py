@@ -171,7 +171,7 @@ def test_packages_in_another_users_closed_home_import_for_a_large_class(setting)
 
 FILTER_ALONE = """
 import os, sys
-from grader.calls.sandbox import syscalls
+from grader.execution.sandbox import syscalls
 if sys.argv[2] == "on":
     syscalls.allow_list().load()
     syscalls.student_filter().load()
@@ -203,7 +203,7 @@ def test_the_filter_alone_covers_what_the_first_landlock_did_not(tmp_path, switc
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
 def test_the_filters_compile_for(machine, monkeypatch):
-    from grader.calls.sandbox import syscalls
+    from grader.execution.sandbox import syscalls
 
     monkeypatch.setattr(syscalls, "flag_supported", lambda flag: False)
     monkeypatch.setattr("platform.machine", lambda: machine)

@@ -11,8 +11,8 @@ from pathlib import PureWindowsPath
 import pytest
 from sandbox_runs import CHECKOUT, Setting, finish, linux_only, open_place, right_answer, write
 
-from grader.calls.sandbox import support
 from grader.errors import UsageError
+from grader.execution.sandbox import support
 
 pytestmark = linux_only
 
@@ -26,7 +26,7 @@ def test_an_ordinary_user_without_landlock_is_refused():
 
 
 def test_a_missing_package_is_named():
-    from grader.calls.sandbox.launcher import Sandbox
+    from grader.execution.sandbox.launcher import Sandbox
 
     sandbox = Sandbox(packages=["made_up_package"], given="", memory_mb=64, private=[])
     with pytest.raises(UsageError, match="made_up_package"):
@@ -35,7 +35,7 @@ def test_a_missing_package_is_named():
 
 
 def test_the_probe_notices_a_hidden_file_that_can_be_read(tmp_path, monkeypatch):
-    from grader.calls.sandbox import launcher
+    from grader.execution.sandbox import launcher
 
     if not launcher._has_landlock():
         pytest.skip("needs Landlock")

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from grader.calls.inside.runner import caller, seed_generators
-from grader.calls.wire import forms, plain
-from grader.calls.wire.packing import Arguments, Unpacked, pack
-from grader.checks.declared.declaring import Exercise
+from grader.execution.arguments import Arguments, Unpacked, pack
+from grader.execution.worker import caller, seed_generators
+from grader.grading.declared.declaring import Exercise
+from grader.values import forms, plain
 
 
 class Evaluator:

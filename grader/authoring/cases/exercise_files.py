@@ -15,14 +15,14 @@ from grader.authoring.cases.specs import case_parameters, function_named, spec_o
 from grader.authoring.cases.storing import Storer
 from grader.authoring.cases.studying import build_study, tests_for
 from grader.authoring.mistakes import Mistake
-from grader.calls.wire import plain
-from grader.checks.declared.authored import run_file
-from grader.checks.declared.declaring import Exercise
-from grader.checks.stored import fingerprints
-from grader.checks.stored.case_files import CaseFile, StoredCases
-from grader.checks.stored.course import Folders
-from grader.checks.stored.manifest import ExerciseSpec, case_file, read_stored
 from grader.errors import UsageError
+from grader.grading.declared.declaring import Exercise
+from grader.model import fingerprints
+from grader.model.assignment import ExerciseSpec, case_file, read_stored
+from grader.model.author_files import run_file
+from grader.model.case_files import CaseFile, StoredCases
+from grader.model.course import Folders
+from grader.values import plain
 
 
 class BuiltExercise(Struct, frozen=True):

@@ -9,8 +9,8 @@ from grader.authoring.cases.evaluating import Evaluator, key_of
 from grader.authoring.cases.sampling import Sampler, count_numbers, is_round, numbers_in
 from grader.authoring.cases.twins import Family
 from grader.authoring.mistakes import Mistake
-from grader.calls.wire.packing import Arguments
-from grader.checks.declared.drawing import smallest
+from grader.execution.arguments import Arguments
+from grader.grading.declared.drawing import smallest
 
 _DRAWS = 400
 _ROUND_RUNGS = 12

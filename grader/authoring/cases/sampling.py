@@ -9,11 +9,11 @@ from hypothesis.strategies import SearchStrategy
 
 from grader.authoring.cases.evaluating import Evaluator, key_of
 from grader.authoring.cases.twins import Family, Twinning
-from grader.calls.wire.packing import Arguments
-from grader.checks.declared.authored import CASE_NOTE
-from grader.checks.declared.declaring import Exercise
-from grader.checks.declared.drawing import as_arguments, draw
-from grader.checks.stored.case_files import Twins
+from grader.execution.arguments import Arguments
+from grader.grading.declared.declaring import Exercise
+from grader.grading.declared.drawing import as_arguments, draw
+from grader.model.author_files import CASE_NOTE
+from grader.model.case_files import Twins
 
 CASES_PER_COVER = 2
 _WHOLE_FAMILIES = 6

@@ -8,8 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from grader.checks.declared.declaring import Exercise
-from grader.checks.stored.manifest import ExerciseSpec, GradientSpec, TermSpec
+from grader.grading.declared.declaring import Exercise
+from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from grader.authoring.cases.evaluating import Evaluator, flat
-from grader.calls.wire import forms, plain
-from grader.calls.wire.packing import Arguments, Unpacked, pack
-from grader.checks.declared.declaring import Exercise
-from grader.checks.stored.case_files import StoredCases, Twins
-from grader.checks.stored.cases import split
-from grader.checks.stored.manifest import ExerciseSpec
-from grader.checks.verdicts.gradients import DOUBLE, central_differences
+from grader.execution.arguments import Arguments, Unpacked, pack
+from grader.grading.declared.declaring import Exercise
+from grader.grading.stored.cases import split
+from grader.grading.verdicts.gradients import DOUBLE, central_differences
+from grader.model.assignment import ExerciseSpec
+from grader.model.case_files import StoredCases, Twins
+from grader.values import forms, plain
 
 _JOLTS = 4
 _JOLT_PER_RTOL = 1e-3  # under the default rtol, a jolt is one float32 rounding

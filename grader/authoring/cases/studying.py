@@ -10,9 +10,9 @@ from grader.authoring.cases.sampling import Sampler
 from grader.authoring.cases.specs import parameters_of
 from grader.authoring.cases.storing import Storer
 from grader.authoring.mistakes import Mistake
-from grader.calls.wire.packing import Arguments
-from grader.checks.stored.case_files import KnownMistake, Study
 from grader.errors import UsageError
+from grader.execution.arguments import Arguments
+from grader.model.case_files import KnownMistake, Study
 
 
 def tests_for(sampler: Sampler, mistakes: Sequence[Mistake]) -> list[Shows]:

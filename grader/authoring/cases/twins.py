@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from grader.authoring.cases.evaluating import Evaluator, key_of
-from grader.calls.wire.packing import Arguments
-from grader.checks.declared.declaring import Exercise, Term
-from grader.checks.stored.case_files import Twins
+from grader.execution.arguments import Arguments
+from grader.grading.declared.declaring import Exercise, Term
+from grader.model.case_files import Twins
 
 
 class Relatives(Struct, frozen=True):

@@ -9,7 +9,7 @@ from grader.errors import SubmissionError
 from grader.intake import limits
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
-from grader.submission import Identity, Receipt
+from grader.model.submission import Identity, Receipt
 
 _NAME = re.compile(
     r"(?P<who>.+?_.+?)_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:\.txt|_(?P<file>.+))", re.DOTALL | re.ASCII

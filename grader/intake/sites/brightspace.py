@@ -5,7 +5,7 @@ from datetime import datetime
 
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
-from grader.submission import Flag, Identity, Receipt
+from grader.model.submission import Flag, Identity, Receipt
 
 _NAME = re.compile(
     r"(?P<id>\d+-\d+) - (?P<name>.+?) ?- (?P<time>(?:(?! - ).)*?\d{4}(?:(?! - ).)*)(?: - (?P<file>.+))?"

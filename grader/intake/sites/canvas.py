@@ -4,7 +4,7 @@ import re
 
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
-from grader.submission import Identity, Receipt
+from grader.model.submission import Identity, Receipt
 
 _ENDING = r"_(?:(?P<attachment>\d{1,20})_(?P<file>.+)|(?P<entry>(?:text|link)\.html))"
 _ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<name>anon)_(?P<user>[A-Za-z0-9]{5})" + _ENDING, re.DOTALL)

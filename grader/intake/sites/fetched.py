@@ -7,7 +7,7 @@ from grader.errors import SubmissionError, UsageError
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
 from grader.intake.folders import whole
-from grader.submission import Flag, Identity, Receipt
+from grader.model.submission import Flag, Identity, Receipt
 
 RECORD = "numgrader-fetched.json"
 FORMAT = 1

@@ -8,7 +8,7 @@ from grader.errors import SubmissionError, UsageError
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
 from grader.intake.folders import whole
-from grader.submission import Identity, Receipt
+from grader.model.submission import Identity, Receipt
 
 METADATA = "submission_metadata.yml"
 

@@ -4,7 +4,7 @@ import re
 
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
-from grader.submission import Identity, Receipt
+from grader.model.submission import Identity, Receipt
 
 _NAME = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_(?P<file>.*))?", re.DOTALL)
 

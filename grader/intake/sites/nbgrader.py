@@ -7,7 +7,7 @@ from grader.intake import limits
 from grader.intake.attempts import Attempt, contents
 from grader.intake.entries import Entry
 from grader.intake.filenames import fold, stem
-from grader.submission import Identity, Receipt
+from grader.model.submission import Identity, Receipt
 
 _TIMESTAMP = "timestamp.txt"
 

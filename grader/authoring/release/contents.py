@@ -1,0 +1,51 @@
+"""Which files of an assignment's folder belong to it. Whatever else lies there is never released."""
+
+import ast
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+from grader.authoring.release.record import stays_inside
+from grader.model.assignment import FILE_NAME, Manifest, case_file
+from grader.model.author_files import blaming
+
+HANDOUT = "README.md"
+_LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["']([^"'#]+)""")
+
+
+def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
+    """All that a check reads, by relative POSIX path."""
+    code = _read(folder, ["checks.py", "plots.py", *manifest.tests])
+    sources = [(f"{manifest.name}.py", manifest.stub.encode()), *code.items()]
+    for name, source in sources:
+        with blaming(folder, otherwise=str(folder / name)):
+            modules = imported_modules(ast.parse(source, str(folder / name))) - {manifest.name}
+        helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys())
+        code |= helpers
+        sources += helpers.items()
+    cases = (case_file(Path(), spec.name).as_posix() for spec in manifest.exercises)
+    return code | _read(folder, [FILE_NAME, *cases, *manifest.data])
+
+
+def handout_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
+    """The handout, and the pictures and other files that it links to. A stub on disk may hold work."""
+    files = _read(folder, [HANDOUT])
+    links = _LINK.findall(files.get(HANDOUT, b"").decode(errors="replace"))
+    linked = {Path(unquote("".join(link))).as_posix() for link in links if ":" not in "".join(link)}
+    return files | _read(folder, linked - set(manifest.stub_digests))
+
+
+def _read(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
+    inside = map(Path, filter(stays_inside, sorted(names)))
+    return {name.as_posix(): (folder / name).read_bytes() for name in inside if (folder / name).is_file()}
+
+
+def imported_modules(tree: ast.Module) -> set[str]:
+    modules = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return modules

@@ -1,1 +1,0 @@
-"""What runs in the student's process, apart from loading their file."""

@@ -1,1 +1,0 @@
-"""What passes between the judge and a student's process, and how."""

@@ -1,0 +1,70 @@
+"""The `grader` command."""
+
+import argparse
+import atexit
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from grader import __version__
+from grader.errors import UsageError
+from grader.execution.interpreter import ONE_THREAD
+from grader.garbage import collect_garbage_less_often
+
+# Each is a module here with `add_arguments` and `run`. Only the one that is asked for is imported.
+COMMANDS = {
+    "check": "run the public checks on your own work",
+    "update": "bring an assignment's checks up to date, and leave your work as it is",
+    "grade": "grade a class with the hidden checks",
+    "export": "fill in a gradebook file from a graded class",
+    "fetch": "get the latest commit of each of a list of students' git repositories",
+    "new": "start an assignment",
+    "build": "make an assignment's stubs and stored cases from its reference",
+    "verify": "test an assignment's own checks",
+    "release": "make the students' folder, or a Gradescope autograder",
+    "ci": "write the workflow that grades a class in your private repository",
+    "gradescope": "grade one submission inside Gradescope; the autograder's scripts call this",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    collect_garbage_less_often()
+    atexit.register(gc.freeze)  # skips a last search for garbage
+    for name, value in ONE_THREAD.items():
+        os.environ.setdefault(name, value)  # starting BLAS's threads takes longer than our small sums
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    arguments = _parser(argv[0] if argv else "").parse_args(argv)
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("\nStopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UsageError, OSError) as error:
+        from grader.reports.inert import inert
+
+        print(f"grader: {inert(str(error))}", file=sys.stderr)
+        return 2
+    return status
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="grader", description="An autograder for numerical Python.")
+    parser.add_argument("--version", action="version", version=f"numgrader {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name == chosen:
+            module = import_module(f"grader.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,166 @@
+"""The judge's side: one student's code, kept loaded in a process that is replaced whenever it ends."""
+
+import signal
+from collections.abc import Mapping, Sequence
+
+from grader.execution import protocol
+from grader.execution.answers import MALFORMED, Answers
+from grader.execution.channel import Channel, ChannelError
+from grader.execution.launchers import Launcher, Process
+from grader.execution.limits import Allowance, Stopped, Watchdog
+from grader.execution.protocol import MOST_OUTPUT_BYTES, Answered, Batch, Load, Ready, Starting
+from grader.model.submission import Work
+
+STATEMENT_SECONDS = 2
+IMPORT_SECONDS = 15
+PARSING_SECONDS = 10
+MOST_ABANDONED = 4  # after these, every statement that might not end is left out
+_MOST_LOADING_SECONDS = 30
+_MOST_STATEMENTS = 100_000
+_ALL_STATEMENTS = -1
+
+
+class Student:
+    """Text from a process that has seen hidden input could carry it, so public requests get a new one.
+
+    A request with `public=None` holds nothing hidden and its reply is not shown, so any process will do.
+    """
+
+    def __init__(
+        self,
+        work: Work,
+        launcher: Launcher,
+        watchdog: Watchdog,
+        *,
+        given: str,
+        wanted: Sequence[str],
+        data: Mapping[str, bytes],
+    ) -> None:
+        self._launcher, self._watchdog = launcher, watchdog
+        self._files = {**work.beside, **data}
+        self._handed_bytes = sum(map(len, self._files.values()))
+        self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), skip={})
+        self._running: tuple[Process, Channel] | None = None
+        self._saw_hidden = False
+        self._called: set[str] = set()
+        self.generation = 0  # counts processes: a handle dies with its own
+        self.output = ""
+
+    def load(self) -> Ready:
+        """Load the code for the first time. Raises Stopped if not even its definitions can be loaded."""
+        ready = self._start()
+        self.keep_output(ready.printed)
+        return ready
+
+    def answer(
+        self,
+        batch: Batch,
+        cases: int,
+        allowance: Allowance,
+        *,
+        public: bool | None,
+        usual: bytes | None = None,
+        keep_output: bool = False,
+    ) -> Answers:
+        self.make_ready(allowance, public=public)
+        self._called.add(batch.name)
+        reply = self.exchange(batch, allowance)
+        try:
+            if not isinstance(reply, Answered):
+                raise TypeError
+            answers = Answers(reply, cases, usual)
+        except MALFORMED:
+            raise self.reject(allowance) from None
+        if keep_output and public:
+            self.keep_output(reply.printed)
+        return answers
+
+    def has_called_another(self, name: str) -> bool:
+        """Whether the process has run an exercise other than this one."""
+        return self._running is not None and bool(self._called - {name})
+
+    def make_ready(self, allowance: Allowance, *, public: bool | None) -> None:
+        if allowance.stopped:
+            raise allowance.stopped
+        if public and self._saw_hidden:
+            self.close()
+        if self._running is None:
+            try:
+                self._start()
+            except Stopped as stopped:
+                allowance.stopped = stopped
+                raise
+        self._saw_hidden |= public is False
+
+    def exchange(self, request: protocol.Request | None, allowance: Allowance) -> protocol.Reply:
+        """Send the request, if any, and wait for one reply."""
+        assert self._running
+        process, channel = self._running
+        reply: protocol.Reply | None = None
+        self._watchdog.watch(process, allowance, self._handed_bytes)
+        try:
+            if request:
+                channel.send(protocol.encode(request))
+            reply = protocol.decode_reply(channel.receive(protocol.MOST_REPLY_BYTES))
+        except (ChannelError, *MALFORMED):
+            pass
+        finally:
+            self._watchdog.rest()
+        if reply is None or allowance.stopped:
+            raise self.reject(allowance)
+        return reply
+
+    def reject(self, allowance: Allowance) -> Stopped:
+        """End a process that gave no proper reply, and say why."""
+        status = self.close()
+        allowance.stopped = allowance.stopped or Stopped("error", _why_it_ended(status))
+        return allowance.stopped
+
+    def keep_output(self, text: str) -> None:
+        if text and len(self.output) <= MOST_OUTPUT_BYTES:
+            self.output += text
+            if len(self.output) > MOST_OUTPUT_BYTES:
+                self.output = f"{self.output[:MOST_OUTPUT_BYTES]}\n[cut at {MOST_OUTPUT_BYTES} characters]"
+
+    def close(self) -> int | None:
+        running, self._running, self._saw_hidden = self._running, None, False
+        return running[0].close() if running else None
+
+    def _start(self) -> Ready:
+        skip = self._load.skip
+        while True:
+            process = self._launcher.start(self._files)
+            self._running = process, Channel(process.read_fd, process.write_fd)
+            self.generation += 1
+            self._called = set()
+            started: list[int] = []
+            try:
+                return self._follow_loading(started)
+            except Stopped as stopped:
+                if not started or _ALL_STATEMENTS in skip:
+                    raise
+                skip[started[-1] if started[-1] not in skip else _ALL_STATEMENTS] = stopped.message
+                if len(skip) >= MOST_ABANDONED:
+                    skip[_ALL_STATEMENTS] = "Too many statements before it had to be abandoned."
+
+    def _follow_loading(self, started: list[int]) -> Ready:
+        allowance, left = Allowance(PARSING_SECONDS), float(_MOST_LOADING_SECONDS)
+        reply = self.exchange(self._load, allowance)
+        while isinstance(reply, Starting) and len(started) < _MOST_STATEMENTS:
+            started.append(reply.index)
+            left -= allowance.computing + allowance.sleeping
+            importing = "import " in reply.place.text
+            allowance = Allowance(max(min(IMPORT_SECONDS if importing else STATEMENT_SECONDS, left), 0))
+            reply = self.exchange(None, allowance)
+        if not isinstance(reply, Ready):
+            raise self.reject(allowance)
+        return reply
+
+
+def _why_it_ended(status: int | None) -> str:
+    if status is not None and status >= 0:
+        return "It ended Python itself, as os._exit() does, or left it no memory to answer with."
+    names = {-number: number.name for number in signal.Signals}
+    if names.get(status or 0, "SIGKILL") == "SIGKILL":
+        return "Its process was killed or sent no proper answer: it may have used too much memory."
+    return f"It crashed Python ({names[status or 0]})."

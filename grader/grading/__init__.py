@@ -1,0 +1,1 @@
+"""Grading one submission: collect its answers, score them, and explain them."""

@@ -1,0 +1,97 @@
+"""Fetches a class's repositories into a folder that `grade` reads."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from grader.errors import UsageError
+from grader.files import write_whole
+from grader.intake.entries import DiskEntry
+from grader.intake.sites.fetched import RECORD, Fetched, Record, read_record
+from grader.integrations.git import FetchError, Repository
+from grader.integrations.repository_list import Listed
+from grader.integrations.snapshots import write_commit
+from grader.model.submission import Flag
+from grader.reports.stored import file_stem, readable_json
+
+_AT_ONCE = 4
+_SUFFIX = "-repository"  # so that no id names the record, or a folder that grading passes over
+_INTERRUPTED = Flag("not_fetched", "The fetch was interrupted. Staff: run `grader fetch` again.")
+
+
+def fetch_class(
+    listed: Sequence[Listed], out: Path, token_host: str, on_progress: Callable[[], object]
+) -> list[Fetched]:
+    out = out.resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    if not (out / RECORD).exists() and any(not path.name.startswith(".") for path in out.iterdir()):
+        raise UsageError(f"{out} holds files that were not fetched. Use an empty folder for --out.")
+    try:
+        with FileLock(out / ".lock", blocking=False):
+            pending = _cleared(listed, out)
+            fetched = _fetch_all(listed, pending, out, token_host, on_progress)
+            _record(fetched, out)
+    except Timeout:
+        raise UsageError(f"Another run is fetching into {out}. Wait for it, or use another --out.") from None
+    return fetched
+
+
+def _cleared(listed: Sequence[Listed], out: Path) -> list[Fetched]:
+    """From here on, a run that is killed leaves every student flagged, and nobody with older files."""
+    earlier = read_record(DiskEntry.at(out / RECORD)) if (out / RECORD).exists() else []
+    pending = [
+        Fetched(each.student, each.identity, file_stem(each.student) + _SUFFIX, flags=(_INTERRUPTED,))
+        for each in listed
+    ]
+    _record([replace(each, commit=None, flags=(_INTERRUPTED,)) for each in earlier] or pending, out)
+    ours = {each.folder for each in earlier}
+    for path in out.iterdir():
+        if path.name in ours:
+            shutil.rmtree(path)
+    if taken := [each.folder for each in pending if (out / each.folder).exists()]:
+        raise UsageError(f"{out / taken[0]} is in the way, and was not fetched. Move it.")
+    _record(pending, out)
+    return pending
+
+
+def _fetch_all(
+    listed: Sequence[Listed],
+    pending: list[Fetched],
+    out: Path,
+    token_host: str,
+    on_progress: Callable[[], object],
+) -> list[Fetched]:
+    stopping = Event()
+
+    def fetch(entry: Listed, student: Fetched) -> Fetched:
+        try:
+            if entry.url is None:
+                return replace(student, flags=entry.flags)
+            with tempfile.TemporaryDirectory(prefix="numgrader-", ignore_cleanup_errors=True) as scratch:
+                repository = Repository(Path(scratch), stopping)
+                commit = repository.fetch(entry.url, entry.ref, token_host)
+                flags = write_commit(repository, commit, out / student.folder)
+            return replace(student, commit=commit, flags=(*entry.flags, *flags))
+        except FetchError as error:
+            shutil.rmtree(out / student.folder, ignore_errors=True)
+            return replace(student, flags=(Flag("not_fetched", f"The repository was not fetched. {error}"),))
+        finally:
+            on_progress()
+
+    threads = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        return list(threads.map(fetch, listed, pending))
+    finally:
+        stopping.set()
+        threads.shutdown(cancel_futures=True)
+
+
+def _record(students: list[Fetched], out: Path) -> None:
+    write_whole(out / RECORD, readable_json(msgspec.to_builtins(Record(students=students))))

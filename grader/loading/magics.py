@@ -1,0 +1,117 @@
+"""IPython's own syntax as plain Python, line for line. No shell command or magic ever runs."""
+
+import re
+
+from grader.model.submission import Cell
+
+# The cell magics that run their body as ordinary code in the notebook's namespace.
+_TRANSPARENT = ("time", "capture", "prun", "debug")
+_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*%%(\w+)(.*)")
+_COLAB_NOTE = "# Commented out IPython magic to ensure Python compatibility.\n"
+_COLAB_CELL = re.compile(rf"{_COLAB_NOTE}# %%(?:{'|'.join(_TRANSPARENT)})\b.*\n(?:#.*\n?)*")
+_ESCAPE = re.compile(r"(?:([\w, ]+)=\s*)?(?:!(?!=)|%%?([A-Za-z]\w*)(.*))")
+_HELP = re.compile(r"\?\??\s*[\w.*%]+|[\w.*]+\?\??\s*(?:#.*)?")
+_PROMPT = re.compile(r"(?m)^(?:>>>|\.\.\.)(?: |$)")
+_FIRST_INDENT = re.compile(r"(?:[ \t]*(?:#.*|%%.*)?\n)*([ \t]*)")
+
+
+def python_of(cell: Cell) -> str:
+    """The part of a cell or script that is run as Python. Line magics remain, for `rewrite_line`."""
+    text = cell.text
+    if cell.number is None:
+        if _COLAB_NOTE in text:
+            text = _COLAB_CELL.sub(
+                lambda match: "\n" + re.sub(r"(?m)^# ?", "", match[0][len(_COLAB_NOTE) :]), text
+            )
+    elif hiding_magic(cell):
+        return ""
+    if text.startswith(">>>"):
+        text = _PROMPT.sub("", text)
+    # IPython accepts a cell that is indented as a whole.
+    return text if cell.number is None else dedented(text)
+
+
+def hiding_magic(cell: Cell) -> str | None:
+    """The cell's magic, if under it the cell defines nothing."""
+    magic = _CELL_MAGIC.match(cell.text) if cell.number is not None and "%%" in cell.text else None
+    return magic[1] if magic and magic[1] not in _TRANSPARENT else None
+
+
+def dedented(text: str) -> str:
+    """Without the indentation of its first line of code."""
+    if (first := _FIRST_INDENT.match(text)) and (indent := first[1]):
+        text = "\n".join(line.removeprefix(indent) for line in text.split("\n"))
+    return text
+
+
+def rewrite_line(line: str) -> str | None:
+    """Python to stand in for a line that the parser refused, if the line is IPython's."""
+    code = line.strip()
+    indent = line[: len(line) - len(line.lstrip())]
+    if _HELP.fullmatch(code):
+        return f"{indent}pass"
+    escape = _ESCAPE.match(code)
+    if not escape:
+        return None
+    target, magic, rest = escape.groups()
+    python = line_magic(magic, rest.strip()) if magic else None
+    if target:
+        return f"{indent}{target}= {python or []}"
+    return indent + (python or "pass")
+
+
+def line_magic(magic: str, rest: str) -> str | None:
+    """Python that defines what the magic would."""
+    if magic == "time":
+        return rest
+    if magic == "pylab":
+        return "import numpy; from numpy import *"
+    if magic == "run" and (script := re.search(r"(\w+)\.(?:py|ipynb)\b", rest)):
+        return f"from {script[1]} import *"
+    return None
+
+
+def exported_magic(method: str, arguments: list[str]) -> str | None:
+    """The code inside `get_ipython().method(*arguments)`, as which Jupyter exports a magic."""
+    match method, arguments:
+        case "run_cell_magic", [magic, _, body] if magic in _TRANSPARENT:
+            return body
+        case "run_line_magic", [magic, rest]:
+            return line_magic(magic, rest)
+    return None
+
+
+def written_modules(cells: tuple[Cell, ...]) -> dict[str, bytes]:
+    """The modules that `%%writefile` cells would save."""
+    modules: dict[str, bytes] = {}
+    for cell in cells:
+        if (
+            "%%" in cell.text
+            and (magic := _CELL_MAGIC.match(cell.text))
+            and magic[1] in ("writefile", "file")
+        ):
+            words = magic[2].split()
+            for path in words:
+                if (name := path.strip("\"'").rpartition("/")[2]).endswith(".py"):
+                    earlier = modules.get(name, b"") if "-a" in words or "--append" in words else b""
+                    modules[name] = earlier + cell.text[magic.end() + 1 :].encode() + b"\n"
+    return modules
+
+
+class Shell:
+    """What `get_ipython()` gives: it accepts any call, and does nothing."""
+
+    def __getattr__(self, name: str) -> "Shell":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *arguments: object, **options: object) -> None:
+        return None
+
+
+def _display(*values: object, **options: object) -> None:
+    print(*values)
+
+
+NOTEBOOK_BUILTINS = {"get_ipython": Shell, "display": _display}

@@ -1,0 +1,100 @@
+"""`assignment.json`: what `build` learned from the declarations, so that a check needs no Hypothesis."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from grader.errors import UsageError
+from grader.model.formats import LaterFormatError, decode_stored
+
+FILE_NAME = "assignment.json"
+FORMAT = 1
+
+Stored = TypeVar("Stored")
+
+
+class TermSpec(Struct, frozen=True):
+    name: str
+    label: str
+    weight: float
+    switch: tuple[str, ...]  # the arguments that switch it off; none for the term that then remains
+    adds: bool
+
+
+class GradientSpec(Struct, frozen=True):
+    of: str
+    wrt: tuple[int | None, ...]  # an argument's position, for each returned value
+    cost_arguments: tuple[int, ...]  # the positions of the arguments that `of` takes
+    weight: float
+
+
+class ExerciseSpec(Struct, frozen=True):
+    name: str
+    points: float
+    weight: float
+    seconds: float
+    parameters: tuple[str, ...]
+    returns: tuple[str, ...]  # the names of its parts, if the answer is a tuple or a dict
+    terms: tuple[TermSpec, ...]
+    gradient: GradientSpec | None
+    call: str | None  # the source of its own way of being called, for snippets
+    judged: bool
+    any_shape: bool
+    seeded: bool
+    may_change: tuple[str, ...]
+
+    def must_not_change(self, positions: Collection[int]) -> list[str]:
+        """Of the arguments at these positions, the names of those that a call has to leave alone."""
+        return [
+            name for at, name in enumerate(self.parameters) if at in positions and name not in self.may_change
+        ]
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    numgrader_format: int = FORMAT
+    name: str
+    title: str
+    version: str
+    packages: tuple[str, ...]
+    data: tuple[str, ...]
+    memory_mb: int
+    visibility: str
+    tests: tuple[str, ...]  # the public pytest files
+    exercises: tuple[ExerciseSpec, ...]
+    given: str  # the stub without its exercises: run before a student's code
+    stub: str
+    stub_digests: dict[str, str]  # of the stubs as they were built, to notice work typed into one
+    plots: bool = False
+
+
+def read_stored(path: Path, kind: type[Stored]) -> Stored:
+    """Read any file that `build` wrote."""
+    try:
+        return decode_stored(path.read_bytes(), {FORMAT: kind})
+    except LaterFormatError:
+        raise UsageError(f"{path} was built by a later version of numgrader. Upgrade to read it.") from None
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(
+            f"Cannot read {path} ({cause}). Authors: run `grader build`. Students: run `grader update`."
+        ) from error
+
+
+def case_file(folder: Path, exercise: str) -> Path:
+    return folder / "cases" / f"{exercise}.json"
+
+
+def version_number(version: str) -> int:
+    """The 3 of "v3-9f2c1a": a later build has a higher one."""
+    count = version.removeprefix("v").partition("-")[0]
+    return int(count) if count.isdecimal() else 0
+
+
+def find_folder(path: Path) -> Path:
+    """The assignment beside `path`, or else in the current folder."""
+    for folder in (path if path.is_dir() else path.parent, Path.cwd()):
+        if (folder / FILE_NAME).is_file():
+            return folder.resolve()
+    raise UsageError(f"There is no {FILE_NAME} beside {path} or here. Run this in the assignment's folder.")

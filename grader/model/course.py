@@ -1,0 +1,109 @@
+"""Where a course keeps an assignment, and whether what was built matches its sources."""
+
+from pathlib import Path
+from typing import Self
+
+from msgspec import Struct
+
+from grader.errors import UsageError
+from grader.model import fingerprints
+from grader.model.assignment import FILE_NAME, FORMAT, Manifest, case_file, read_stored
+
+
+class BuildRecord(Struct, frozen=True, kw_only=True):
+    numgrader_format: int = FORMAT
+    sources: str
+
+
+class Folders(Struct, frozen=True):
+    name: str
+    public: Path
+    hidden: Path
+
+    @classmethod
+    def of(cls, course: Path, name: str) -> Self:
+        course = course.resolve()
+        return cls(name, course / "assignments" / name, course / "solutions" / name)
+
+    @classmethod
+    def find(cls, course: Path, name: str) -> Self:
+        folders = cls.of(course, Path(name).name)  # a shell completes the name to assignments/NAME/
+        if not folders.hidden.is_dir():
+            known = sorted(path.name for path in course.glob("solutions/*") if path.is_dir())
+            hint = f"It has: {', '.join(known)}." if known else "Name the course's folder with --course."
+            raise UsageError(f"The course {course.resolve()} has no solutions/{folders.name}. {hint}")
+        for path in (folders.reference, folders.checks):
+            if not path.is_file():
+                raise UsageError(f"The assignment has no {path}.")
+        return folders
+
+    @property
+    def reference(self) -> Path:
+        return self.hidden / f"{self.name}.py"
+
+    @property
+    def checks(self) -> Path:
+        return self.public / "checks.py"
+
+    @property
+    def mistakes(self) -> Path:
+        return self.hidden / "mistakes.py"
+
+    @property
+    def fair_cases(self) -> Path:
+        return self.hidden / "fair_cases.py"
+
+    @property
+    def seed(self) -> Path:
+        return self.hidden / "seed"
+
+    @property
+    def manifest(self) -> Path:
+        return self.public / FILE_NAME
+
+    @property
+    def record(self) -> Path:
+        return self.hidden / "build.json"
+
+    def grading_files(self, manifest: Manifest) -> list[Path]:
+        """Every file that grading may read. A hidden test may open any file beside it."""
+        stubs = {self.public / name for name in manifest.stub_digests}
+        public = [self.manifest, *self.public.glob("*.py"), *self.public.glob("cases/*.json")]
+        public += [self.public / name for name in manifest.data]
+        hidden = [
+            path
+            for path in self.hidden.rglob("*")
+            if path.is_file()
+            and not any(part.startswith((".", "__")) for part in path.relative_to(self.hidden).parts)
+        ]
+        return sorted({*public, *hidden} - stubs, key=Path.as_posix)
+
+    def fingerprint(self, manifest: Manifest) -> str:
+        """Of the stored cases, and every source that they depend on. Comments and layout do not count."""
+        graded = [spec.name for spec in manifest.exercises]
+        costs = [spec.gradient.of for spec in manifest.exercises if spec.gradient]
+        return fingerprints.digest(
+            fingerprints.of_code(self.reference, names=graded + costs),
+            fingerprints.of_code(self.checks),
+            fingerprints.of_code(self.mistakes),
+            fingerprints.of_code(self.fair_cases),
+            fingerprints.of_files([self.seed, *(self.public / name for name in manifest.data)]),
+            fingerprints.of_files(
+                case_file(side, name) for side in (self.public, self.hidden) for name in graded
+            ),
+            *sorted(path.name for path in self.public.glob("test_*.py")),
+        )
+
+    def require_built(self) -> Manifest:
+        """Grading with cases of an earlier reference would give wrong grades."""
+        if not (self.manifest.is_file() and self.record.is_file()):
+            raise UsageError(f"{self.name} has not been built. Run `grader build {self.name}`.")
+        manifest = read_stored(self.manifest, Manifest)
+        if missing := [name for name in manifest.data if not (self.public / name).is_file()]:
+            raise UsageError(f"The assignment's data file {self.public / missing[0]} is missing.")
+        if read_stored(self.record, BuildRecord).sources != self.fingerprint(manifest):
+            raise UsageError(
+                f"The stored cases of {self.name} are stale: they or their sources changed after the build. "
+                f"Run `grader build {self.name}`."
+            )
+        return manifest

@@ -1,0 +1,99 @@
+"""Fingerprints of an author's sources, the same under any Python version, layout or line ends.
+
+They are stored, so a change to how they are made would make every built assignment stale.
+"""
+
+import ast
+import hashlib
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from grader.model.author_files import blaming
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def digest(*parts: str | bytes) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        data = part.encode() if isinstance(part, str) else part
+        hasher.update(len(data).to_bytes(8) + data)
+    return hasher.hexdigest()[:24]
+
+
+def of_files(paths: Iterable[Path]) -> str:
+    return digest(*(path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b"" for path in paths))
+
+
+def of_code(path: Path, *, names: Collection[str] | None = None, line: int | None = None) -> str:
+    """Of a whole file; or only of these names, or of the statement on this line, with what they use."""
+    return digest(*_spell_file(path, names, line, seen=set()))
+
+
+def _spell_file(
+    path: Path, names: Collection[str] | None, line: int | None, seen: set[Path]
+) -> Iterator[str]:
+    if path in seen or not path.is_file():
+        return
+    seen.add(path)
+    with blaming(path.parent, otherwise=str(path)):
+        statements = ast.parse(path.read_bytes(), str(path)).body
+    if names is not None or line is not None:
+        statements = used_statements(statements, set(names or ()), line or 0)
+    for statement in statements:
+        yield from _spell(statement)
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            for module in (getattr(statement, "module", None), *(alias.name for alias in statement.names)):
+                yield from _spell_file(path.with_name(f"{module}.py"), None, None, seen)
+
+
+def used_statements(statements: list[ast.stmt], names: set[str], line: int = 0) -> list[ast.stmt]:
+    used: set[ast.stmt] = set()
+    while more := [
+        statement
+        for statement in statements
+        if statement not in used
+        and (statement.lineno <= line <= (statement.end_lineno or 0) or _affects(statement) & {*names, "*"})
+    ]:
+        used.update(more)
+        names |= {node.id for statement in more for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    return [statement for statement in statements if statement in used]
+
+
+def _affects(statement: ast.stmt) -> set[str]:
+    """The names that a statement binds, or changes through an attribute or item."""
+    if isinstance(statement, _DEFINITIONS):
+        return {statement.name}
+    names = set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.alias():
+                names.add(node.asname or node.name.partition(".")[0])
+            case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                names.add(name)
+            case (
+                ast.Subscript(value=ast.Name(id=name), ctx=ast.Store())
+                | ast.Attribute(value=ast.Name(id=name), ctx=ast.Store())
+                | ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name))))
+            ):
+                names.add(name)
+    return names
+
+
+def _spell(node: object) -> Iterator[str]:
+    """Unlike ast.dump, this leaves out the empty fields that each Python version adds."""
+    match node:
+        case ast.Expr(value=ast.Constant(value=str())) | ast.Constant(value=""):
+            pass
+        case ast.AST():
+            yield type(node).__name__
+            for name, value in ast.iter_fields(node):
+                if value is not None and value != []:
+                    yield name
+                    yield from _spell(value)
+            yield ")"
+        case list():
+            for item in node:
+                yield from _spell(item)
+        case _:
+            yield ascii(node)

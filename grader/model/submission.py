@@ -1,0 +1,97 @@
+"""What a student handed in, as plain data."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+FlagKind = Literal[
+    "unreadable",
+    "refused",
+    "no_submission",
+    "not_fetched",
+    "not_on_roster",
+    "several_candidates",
+    "ambiguous_identity",
+    "missing_package",
+    "grader_fault",
+    "outdated",
+    "wrong_file",
+    "shared_repository",
+]
+
+
+class Flag(Struct, frozen=True):
+    """Something that a person should look at. Students see their own, so it names nobody else."""
+
+    kind: FlagKind
+    message: str
+
+
+class Identity(Struct, frozen=True):
+    """Who the course site or the roster says that the student is."""
+
+    name: str | None = None
+    email: str | None = None
+    site: str | None = None  # canvas, moodle, blackboard, brightspace, gradescope or nbgrader
+    ids: dict[str, str] = {}  # what gradebooks match on, such as {"canvas_id": "4711"}
+
+
+class Receipt(Struct, frozen=True):
+    """What came with a submission."""
+
+    identity: Identity = Identity()
+    submitted_at: str | None = None  # ISO 8601, with an offset only if the site gave one
+    late: bool | None = None  # None where the site does not say
+    commit: str | None = None
+    replacement: str | None = None  # the name of the file that staff supplied instead
+    site_folder: str | None = None  # the name under which Moodle takes feedback back
+
+
+class Submission(Struct, frozen=True):
+    """One student of a class. Files are read on demand, so that a large class is never in memory at once."""
+
+    student: str  # unique in the class, also where file names ignore case or Unicode form
+    # Gives the files by relative POSIX path, or raises SubmissionError. None if nothing was handed in.
+    read: Callable[[], Mapping[str, bytes]] | None
+    receipt: Receipt = Receipt()
+    flags: tuple[Flag, ...] = ()
+    earlier: bool = False  # it was given to an earlier run, so there is a result in place of files to read
+
+
+class Cell(Struct, frozen=True):
+    """A notebook's code cell, or the whole of a script."""
+
+    number: int | None  # counts all of a notebook's cells from 1; None in a script
+    text: str
+
+
+class Work(Struct, frozen=True):
+    """The file to grade, as text, with what lay beside it."""
+
+    file: str  # its relative path in the submission
+    cells: tuple[Cell, ...]
+    beside: dict[str, bytes] = {}  # the student's other files, by path from the graded file's folder
+    flags: tuple[Flag, ...] = ()
+
+
+class Place(Struct, frozen=True):
+    """A line of a student's code."""
+
+    file: str
+    line: int  # from 1, within the cell if there is one
+    cell: int | None = None
+    text: str = ""
+
+    def __str__(self) -> str:
+        cell = "" if self.cell is None else f"cell {self.cell}, "
+        return f"{self.file}, {cell}line {self.line}"
+
+
+class Problem(Struct, frozen=True):
+    """Something that went wrong in a student's code, such as "NameError: name 'm' is not defined"."""
+
+    message: str
+    place: Place | None = None
+    missing_module: str | None = None  # set where the cause is an import that found nothing
+    exception: str | None = None  # the name of the exception's type, if one was raised

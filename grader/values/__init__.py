@@ -1,0 +1,1 @@
+"""Arguments and answers: taking any value apart, sending it, comparing it and showing it."""
