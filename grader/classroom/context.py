@@ -4,10 +4,10 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from grader.files import package_files
 from grader.model import fingerprints
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
-from grader.own_files import package_files
 
 
 def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:

@@ -12,9 +12,8 @@ import msgspec
 from grader.classroom.grading import Reply, Setup, Task
 from grader.errors import UsageError
 from grader.execution.channel import Channel, ChannelError, take_standard_streams
-from grader.execution.interpreter import when_orphaned
+from grader.execution.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
 from grader.execution.launchers import Launcher
-from grader.garbage import collect_garbage_as_usual, collect_garbage_less_often
 from grader.model.assignment import FILE_NAME, Manifest, read_stored
 
 if TYPE_CHECKING:

@@ -11,22 +11,22 @@ from importlib import import_module
 
 from grader import __version__
 from grader.errors import UsageError
-from grader.execution.interpreter import ONE_THREAD
-from grader.garbage import collect_garbage_less_often
+from grader.execution.interpreter import ONE_THREAD, collect_garbage_less_often
 
-# Each is a module here with `add_arguments` and `run`. Only the one that is asked for is imported.
+# Each command's module and summary. The module has `add_NAME_arguments` and `run_NAME`, which import what
+# they need themselves, so that no command waits for another's libraries.
 COMMANDS = {
-    "check": "run the public checks on your own work",
-    "update": "bring an assignment's checks up to date, and leave your work as it is",
-    "grade": "grade a class with the hidden checks",
-    "export": "fill in a gradebook file from a graded class",
-    "fetch": "get the latest commit of each of a list of students' git repositories",
-    "new": "start an assignment",
-    "build": "make an assignment's stubs and stored cases from its reference",
-    "verify": "test an assignment's own checks",
-    "release": "make the students' folder, or a Gradescope autograder",
-    "ci": "write the workflow that grades a class in your private repository",
-    "gradescope": "grade one submission inside Gradescope; the autograder's scripts call this",
+    "check": ("student", "run the public checks on your own work"),
+    "update": ("student", "bring an assignment's checks up to date, and leave your work as it is"),
+    "grade": ("staff", "grade a class with the hidden checks"),
+    "export": ("staff", "fill in a gradebook file from a graded class"),
+    "fetch": ("staff", "get the latest commit of each of a list of students' git repositories"),
+    "new": ("author", "start an assignment"),
+    "build": ("author", "make an assignment's stubs and stored cases from its reference"),
+    "verify": ("author", "test an assignment's own checks"),
+    "release": ("author", "make the students' folder, or a Gradescope autograder"),
+    "ci": ("staff", "write the workflow that grades a class in your private repository"),
+    "gradescope": ("staff", "grade one submission inside Gradescope; the autograder's scripts call this"),
 }
 
 
@@ -61,10 +61,10 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="grader", description="An autograder for numerical Python.")
     parser.add_argument("--version", action="version", version=f"numgrader {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name == chosen:
-            module = import_module(f"grader.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            module = import_module(f"grader.cli.{module_name}")
+            getattr(module, f"add_{name}_arguments")(command)
+            command.set_defaults(run=getattr(module, f"run_{name}"))
     return parser

@@ -1,5 +1,6 @@
 """Starting another interpreter on this very copy of the grader, and ending it with its parent."""
 
+import gc
 import os
 import sys
 import threading
@@ -29,3 +30,14 @@ def when_orphaned(stop: Callable[[], object]) -> None:
         stop()
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+def collect_garbage_less_often() -> None:
+    """Imports make many objects and little garbage: searching it takes a tenth of a local check."""
+    gc.set_threshold(200_000)
+
+
+def collect_garbage_as_usual() -> None:
+    """For a process that has started up, and will now run for long."""
+    gc.freeze()
+    gc.set_threshold(2_000)

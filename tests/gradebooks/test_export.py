@@ -11,7 +11,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from support.downloads import write_class
 
-from grader.cli import export as command
+from grader.cli import staff as command
 from grader.errors import UsageError
 from grader.intake.classes import find_submissions
 from grader.intake.spreadsheets import read_sheet
@@ -48,9 +48,9 @@ class Course:
     def export(self, gradebook, *options, encoding="utf-8", out="filled.csv"):
         (self.folder / "gradebook.csv").write_bytes(gradebook.encode(encoding))
         parser = argparse.ArgumentParser()
-        command.add_arguments(parser)
+        command.add_export_arguments(parser)
         arguments = [self.results, self.folder / "gradebook.csv", "--out", self.folder / out, *options]
-        assert command.run(parser.parse_args(map(str, arguments))) == 0
+        assert command.run_export(parser.parse_args(map(str, arguments))) == 0
         return (self.folder / out).read_bytes()
 
 

@@ -10,9 +10,9 @@ from importlib import metadata
 
 import grader
 from grader.errors import UsageError
+from grader.files import package_files
 from grader.model import fingerprints
 from grader.model.assignment import Manifest
-from grader.own_files import package_files
 
 DISTRIBUTION = "numgrader"
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: numgrader\nRoot-Is-Purelib: true\nTag: py3-none-any\n"

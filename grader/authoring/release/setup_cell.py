@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 from grader.authoring.release import bundle
 from grader.authoring.release.contents import imported_modules
+from grader.files import package_files
 from grader.intake.setup_line import END, TITLE
 from grader.model.assignment import Manifest
 from grader.notebook.setting_up import BLOB
-from grader.own_files import package_files
 
 _ROOTS = ("grader.notebook.checking", "grader.grading.declared.declaring", "grader.strategies")
 _ALWAYS_NEEDED = ("pytest", "msgspec", "psutil", "termcolor")

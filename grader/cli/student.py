@@ -1,4 +1,4 @@
-"""`grader check`"""
+"""The commands that students run: `check` and `update`."""
 
 import argparse
 import sys
@@ -12,7 +12,7 @@ from grader.model.assignment import FILE_NAME, Manifest, find_folder, read_store
 from grader.model.result import Result
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_check_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path",
         nargs="?",
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--classroom50", action="store_true", help="write Classroom 50's result.json too")
 
 
-def run(args: argparse.Namespace) -> int:
+def run_check(args: argparse.Namespace) -> int:
     if args.html and args.html.suffix.lower() not in (".html", ".htm"):
         raise UsageError(
             f"The page would replace {args.html}. Name an .html file, or put PATH before --html."
@@ -104,3 +104,30 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
         return with_judge(
             Assignment(folder), launcher, lambda judge: judge.grade(work, student, plots=plots), fuzz=fuzz
         )
+
+
+def add_update_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="SOURCE", help="the new release: a folder or a zip")
+
+
+def run_update(args: argparse.Namespace) -> int:
+    from grader.authoring.release.updating import update
+    from grader.reports.inert import inert
+
+    old, release, changes = update(Path(), args.source)
+    version = release.record.version
+    if version == old.version and not changes.written:
+        lines = [f"{old.name} is already at version {version}."]
+    else:
+        lines = [f"Updated {old.name} from version {old.version} to {version}."]
+    for name in changes.kept:
+        lines.append(f"Your {name} is as you left it.")
+        if name == f"{old.name}.py" and old.files.get(name) != release.record.files[name]:
+            lines.append(
+                f"The code that it starts with has changed: compare it with {name} in {args.source}."
+            )
+    lines += [f"Your copy of {name} is now {spare}." for name, spare in changes.edited.items()]
+    if old.files.get("requirements.txt") != release.record.files.get("requirements.txt"):
+        lines.append("Now run: python -m pip install -r requirements.txt")
+    print(inert("\n".join(lines)))
+    return 0

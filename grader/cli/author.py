@@ -1,0 +1,109 @@
+"""The commands that an assignment's author runs: `new`, `build`, `verify` and `release`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from grader.cli.options import add_assignment
+from grader.errors import UsageError
+from grader.files import write_whole
+from grader.model.course import Folders
+
+
+def add_new_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+
+
+def run_new(args: argparse.Namespace) -> int:
+    from grader.authoring.starting import start
+
+    name = start(args.course, args.name).name
+    print(f"Made {name}, with two exercises for you to replace. In {args.course.resolve()}, edit:")
+    print(f"  solutions/{name}/{name}.py: the reference")
+    print(f"  assignments/{name}/checks.py: each exercise's inputs and points")
+    print(f"  assignments/{name}/README.md: the handout")
+    print(f"Then run `grader build {name}` and `grader verify {name}`.")
+    return 0
+
+
+def add_build_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+    parser.add_argument("--reseed", action="store_true", help="draw hidden cases of this course's own")
+
+
+def run_build(args: argparse.Namespace) -> int:
+    from grader.authoring.building import apply, plan
+
+    folders = Folders.find(args.course, args.name)
+    build = plan(folders, reseed=args.reseed)
+    apply(folders, build)
+    course = args.course.resolve()
+    for path, data in build.changes.items():
+        print(f"{'removed' if data is None else 'wrote'} {path.relative_to(course)}")
+    for path in build.typed_into:
+        print(f"kept {path.relative_to(course)}: someone has typed into it. Move it away to get a new stub.")
+    handout = folders.public / "README.md"
+    text = handout.read_text("utf-8") if handout.is_file() else ""
+    if unnamed := [spec.name for spec in build.manifest.exercises if spec.name not in text]:
+        print(f"note: the handout {handout.relative_to(course)} does not mention {', '.join(unnamed)}.")
+    print(f"{folders.name} is at version {build.manifest.version}.")
+    return 0
+
+
+def add_verify_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+
+
+def run_verify(args: argparse.Namespace) -> int:
+    from tabulate import tabulate
+
+    from grader.authoring.verify.run import verify
+
+    folders = Folders.find(args.course, args.name)
+    verdict = verify(folders)
+    findings = [finding for finding in verdict.findings if not finding.is_allowed()]
+    for finding in findings:
+        place = ", line ".join(str(part) for part in (finding.path, finding.line) if part)
+        text = f"{place}: {finding.message}" if place else finding.message
+        print(f"[{finding.kind}] {text}".replace(f"{args.course.resolve()}{os.sep}", ""))
+    if verdict.tallies:
+        rows = [(one.exercise, one.caught, one.equivalent, one.surviving) for one in verdict.tallies]
+        table = tabulate(rows, ("mutants of", "caught", "as right", "surviving"))
+        print("\n" * bool(findings) + table + "\n")
+    else:
+        print("Mend that first: no mutants were tried.")
+    allowed = len(verdict.findings) - len(findings)
+    count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
+    print(f"{folders.name} {verdict.version}: {count}{f', {allowed} allowed' if allowed else ''}.")
+    return 1 if findings else 0
+
+
+def add_release_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="PATH", help="the students' folder, or the zip to write"
+    )
+    parser.add_argument("--gradescope", action="store_true", help="make the Gradescope autograder instead")
+
+
+def run_release(args: argparse.Namespace) -> int:
+    from grader.authoring.release.students_folder import make_release, require_current, write_release
+
+    folders = Folders.find(args.course, args.name)
+    if args.gradescope:
+        from grader.authoring.release.gradescope import autograder_zip
+
+        if args.out.suffix.lower() != ".zip" or args.out.is_dir():
+            raise UsageError(f"Gradescope takes a zip, and {args.out} is none. Use --out {folders.name}.zip.")
+        manifest = require_current(folders)
+        content = autograder_zip(folders)
+        args.out.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(args.out, content)
+        points = sum(spec.points for spec in manifest.exercises)
+        print(f"Wrote {args.out}: {manifest.name} {manifest.version}. It is not for students' eyes.")
+        print(f"Set the assignment's points on Gradescope to {points:g}.")
+    else:
+        release = make_release(folders)
+        write_release(folders, release, args.out)
+        print(f"Released {folders.name} {release.record.version} in {args.out}.")
+    return 0

@@ -1,0 +1,244 @@
+"""The commands that grade a class: `grade`, `export`, `fetch`, `ci` and `gradescope`."""
+
+import argparse
+import math
+import os
+import re
+import shutil
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grader.cli.options import add_assignment, wants_colour
+from grader.errors import UsageError
+from grader.execution.interpreter import collect_garbage_as_usual
+from grader.files import write_whole
+from grader.model.course import Folders
+
+if TYPE_CHECKING:
+    from grader.classroom.grading import Graders
+    from grader.classroom.run import ClassRun
+
+
+def add_grade_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+    parser.add_argument(
+        "submissions",
+        nargs="+",
+        type=Path,
+        metavar="SUBMISSIONS",
+        help="a student's file, or a class's folder or zip",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
+    parser.add_argument(
+        "--jobs", type=_positive, metavar="N", help="students at once (default: one for each core)"
+    )
+    parser.add_argument("--roster", type=Path, metavar="CSV", help="who should have handed something in")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask scheduler's workers")
+    parser.add_argument("--no-isolation", action="store_true", help="run students' code with your own rights")
+
+
+def run_grade(args: argparse.Namespace) -> int:
+    folders = Folders.find(args.course, args.name)
+    manifest = folders.require_built()
+    if missing := [path for path in args.submissions if not path.exists()]:
+        raise UsageError(f"There is no file or folder {missing[0]}.")
+    if any(
+        path.resolve() in (args.out.resolve(), args.out.resolve() / "students") for path in args.submissions
+    ):
+        raise UsageError(
+            f"The results would be written among the submissions. Try --out {args.out / 'results'}."
+        )
+    args.out.mkdir(parents=True, exist_ok=True)
+    with closing(_graders(args, folders)) as graders:
+        from tqdm import tqdm
+
+        from grader.classroom.context import context_fingerprint
+        from grader.classroom.folder import ResultsFolder
+        from grader.classroom.marking import Marker
+        from grader.classroom.membership import Membership
+        from grader.classroom.run import grade_class
+        from grader.intake.classes import find_submissions
+
+        folder = ResultsFolder(args.out, manifest.name)
+        with folder.locked():
+            membership = Membership(folder, args.submissions)
+            roster = args.roster or folder.earlier_roster()
+            submissions = find_submissions(
+                args.submissions,
+                assignment=manifest.name,
+                roster=roster,
+                replacements=folder.replacements,
+                exclude=[args.out],
+                earlier=membership.earlier(),
+            )
+            if args.roster:
+                folder.keep_roster(args.roster)
+            elif roster:
+                print(f"Using the roster of an earlier run. To do without, delete {roster}.")
+            marker = Marker(
+                manifest, context_fingerprint(folders, manifest, isolated=not args.no_isolation), graders
+            )
+            graders.prove(len(submissions))
+            collect_garbage_as_usual()
+            with tqdm(total=len(submissions), unit=" students", leave=False, disable=None) as bar:
+                finished = grade_class(submissions, membership, folder, marker, graders, bar.update)
+    _report(finished, args.out)
+    return 1 if any(flag.kind == "grader_fault" for row in finished.rows for flag in row.flags) else 0
+
+
+def _graders(args: argparse.Namespace, folders: Folders) -> "Graders":
+    from grader.classroom.grading import Setup
+    from grader.classroom.jobs import LocalJobs
+
+    private = [args.course, folders.hidden, *args.submissions, args.out, *filter(None, [args.roster])]
+    setup = Setup(
+        str(folders.public),
+        str(folders.hidden),
+        not args.no_isolation,
+        tuple(str(path.resolve()) for path in private),
+    )
+    if args.scheduler:
+        from grader.classroom.cluster import Cluster
+
+        return Cluster(args.scheduler, setup)
+    if setup.isolated:
+        from grader.execution.sandbox.support import require_linux
+
+        require_linux(["grader", *sys.argv[1:]])
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return LocalJobs(setup, args.jobs or cores or 1)
+
+
+def _report(finished: "ClassRun", out: Path) -> None:
+    from grader.reports.inert import inert
+    from grader.reports.summary import changed_scores, class_summary
+
+    print(class_summary(finished.rows, colour=wants_colour()).rstrip("\n"), end="\n\n")
+    if finished.changes:
+        print(changed_scores(finished.changes).rstrip("\n"), end="\n\n")
+    for what, students in (
+        ("No longer handed in", finished.withdrawn),
+        ("Replaced by work of the same name from other files", finished.displaced),
+    ):
+        if students:
+            print(inert(f"{what}: {', '.join(students)}. The earlier results are in {out / 'withdrawn'}."))
+    print(f"Graded {finished.graded} of {len(finished.rows)} in this run.")
+    print(f"Open {out / 'index.html'}, or {out / 'grades.csv'}.")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
+    return int(text)
+
+
+def add_export_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", metavar="RESULTS_DIR", type=Path, help="the --out folder of grader grade")
+    parser.add_argument("gradebook", metavar="GRADEBOOK", type=Path, help="the file from the course site")
+    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the filled-in copy to write")
+    parser.add_argument("--column", metavar="TITLE", help="the column to fill, if there are several")
+    parser.add_argument("--points", metavar="N", type=points, help="its points, if the file does not say")
+    parser.add_argument("--feedback", metavar="FILE.zip", type=Path, help="also write Moodle's feedback zip")
+
+
+def points(text: str) -> float:
+    value = float(text)
+    if not 0 < value < math.inf:
+        raise ValueError(text)
+    return value
+
+
+def run_export(args: argparse.Namespace) -> int:
+    from grader.classroom.gradebooks.exporting import export
+    from grader.reports.inert import inert
+
+    lines = export(
+        args.results, args.gradebook, args.out, title=args.column, points=args.points, feedback=args.feedback
+    )
+    print(inert("\n".join(lines)))
+    return 0
+
+
+def add_fetch_arguments(parser: argparse.ArgumentParser) -> None:
+    from grader.integrations.git import TOKEN_VARIABLE
+
+    parser.add_argument("list", type=Path, metavar="CSV", help="a student and a repository's URL in each row")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the class's folder, for `grade`"
+    )
+    parser.add_argument(
+        "--token-host",
+        type=_host,
+        default=os.environ.get("GITHUB_SERVER_URL", "github.com"),
+        metavar="HOST",
+        help=f"the only host that is sent ${TOKEN_VARIABLE} (default: %(default)s)",
+    )
+
+
+def run_fetch(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from grader.integrations.fetching import fetch_class
+    from grader.integrations.repository_list import read_list
+    from grader.reports.inert import inert
+
+    listed = read_list(args.list)
+    if not shutil.which("git"):
+        raise UsageError("Fetching needs git, which is not installed.")
+    with tqdm(total=len(listed), unit=" repositories", leave=False, disable=None) as bar:
+        fetched = fetch_class(listed, args.out, args.token_host, bar.update)
+    for each in fetched:
+        for flag in each.flags:
+            print(inert(f"{each.student}: {flag.message}"))
+    count = sum(each.commit is not None for each in fetched)
+    print(f"Fetched {count} of {len(fetched)} into {args.out}.")
+    return 0 if count else 1
+
+
+def _host(text: str) -> str:
+    host = text.removeprefix("https://").rstrip("/").lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*(:\d+)?", host):
+        raise argparse.ArgumentTypeError("must be a host's name, such as gitlab.com")
+    return host
+
+
+def add_ci_arguments(parser: argparse.ArgumentParser) -> None:
+    add_assignment(parser)
+
+
+def run_ci(args: argparse.Namespace) -> int:
+    from grader.authoring.release.workflows import instructor_workflow
+
+    manifest = Folders.find(args.course, args.name).require_built()
+    for name, content in instructor_workflow(manifest).items():
+        path: Path = args.course / name
+        if path.suffix == ".yml" and path.exists():
+            if path.read_bytes().replace(b"\r\n", b"\n") != content:
+                print(f"Kept your own {path}. For a fresh one, delete it and run this again.")
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".whl":
+            for older in path.parent.glob("numgrader-*.whl"):
+                older.unlink()
+        write_whole(path, content)
+        print(f"Wrote {path}")
+    print(
+        f"Commit .github/ to a private repository, with submissions/{manifest.name}/ "
+        f"or repositories/{manifest.name}.csv."
+    )
+    return 0
+
+
+def add_gradescope_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the assignment")
+    parser.add_argument("root", type=Path, metavar="DIR", help="the folder with source/ and submission/")
+    parser.add_argument("--rehearse", action="store_true", help="only see that the reference gets full marks")
+
+
+def run_gradescope(args: argparse.Namespace) -> int:
+    from grader.integrations.gradescope import grade_submission, rehearse
+
+    (rehearse if args.rehearse else grade_submission)(args.root.resolve(), args.name)
+    return 0
