@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from grader.intake.filenames import fold
-from grader.intake.spreadsheets import Row, Sheet, heading, number, read_sheet
+from grader.intake.tables import Row, Sheet, heading, number, read_sheet
 from grader.model.result import Adjustment, Result
 
 _COLUMNS = ("student", "points", "reason")

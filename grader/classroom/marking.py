@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from grader.classroom.grading import GraderFaultError, Graders, Task
 from grader.errors import SubmissionError
 from grader.grading.results import bare_result, fault_result, unreadable_result
-from grader.intake.choosing import choose
+from grader.intake.file_choice import choose
 from grader.model import fingerprints
 from grader.model.assignment import Manifest
 from grader.model.result import Result

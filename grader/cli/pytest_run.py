@@ -15,7 +15,7 @@ from grader.grading.attempt import Attempt
 from grader.grading.diagnosis.explaining import exercise_result
 from grader.grading.items import CHECK, Bench, record
 from grader.grading.stored.assignment import Assignment
-from grader.intake.own_work import own_work
+from grader.intake.student_files import own_work
 from grader.reports.inert import inert
 from grader.reports.phrases import out_of
 from grader.reports.terminal import render_explanation, render_remarks

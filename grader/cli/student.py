@@ -95,7 +95,7 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
         from grader.grading.results import unreadable_result
         from grader.grading.session import with_judge
         from grader.grading.stored.assignment import Assignment
-        from grader.intake.own_work import own_work
+        from grader.intake.student_files import own_work
 
         try:
             work = own_work(path, manifest.name, [spec.name for spec in manifest.exercises], manifest.stub)

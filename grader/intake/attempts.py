@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from grader.errors import SubmissionError
 from grader.intake.entries import Entry
 from grader.intake.filenames import fold, is_code, is_zip, without_junk
-from grader.intake.folders import Part
+from grader.intake.student_files import Part
 from grader.model.submission import Flag, Receipt
 
 

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from grader.errors import SubmissionError, UsageError
+from grader.intake.archives import open_zip
 from grader.intake.attempts import Attempt, latest
+from grader.intake.downloads import find_attempts, plain
 from grader.intake.entries import DiskEntry
 from grader.intake.filenames import is_zip
-from grader.intake.folders import read_parts
 from grader.intake.ids import unique_ids
-from grader.intake.layouts import find_attempts, plain
 from grader.intake.replacements import with_replacements
-from grader.intake.zips import open_zip
+from grader.intake.student_files import read_parts
 from grader.model.submission import Flag, Receipt, Submission
 
 

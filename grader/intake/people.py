@@ -3,7 +3,7 @@
 import re
 
 from grader.intake.filenames import fold
-from grader.intake.spreadsheets import Row, Sheet, heading
+from grader.intake.tables import Row, Sheet, heading
 from grader.model.submission import Identity
 
 _HEADINGS = {

@@ -11,7 +11,7 @@ from grader.intake import people
 from grader.intake.filenames import fold
 from grader.intake.ids import unique_ids
 from grader.intake.matching import match
-from grader.intake.spreadsheets import read_sheet
+from grader.intake.tables import read_sheet
 from grader.model.submission import Flag, Identity, Receipt, Submission
 
 _NOT_ON_ROSTER = Flag("not_on_roster", "No row of the roster has this student's id, email or name.")

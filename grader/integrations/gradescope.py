@@ -13,7 +13,7 @@ from grader.classroom.marking import Marker
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.grading.results import fault_result
-from grader.intake.folders import read_folder
+from grader.intake.student_files import read_folder
 from grader.integrations.container import memory_for_student
 from grader.integrations.lateness import read_receipt
 from grader.model.assignment import Manifest

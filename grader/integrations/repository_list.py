@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
-from grader.intake.spreadsheets import Row, heading, read_sheet
+from grader.intake.tables import Row, heading, read_sheet
 from grader.model.submission import Flag, Identity
 
 _HEADINGS = {

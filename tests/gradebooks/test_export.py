@@ -14,7 +14,7 @@ from support.downloads import write_class
 from grader.cli import staff as command
 from grader.errors import UsageError
 from grader.intake.classes import find_submissions
-from grader.intake.spreadsheets import read_sheet
+from grader.intake.tables import read_sheet
 from grader.model.result import Result
 from grader.model.submission import Flag
 from grader.reports.stored import file_stem, to_json

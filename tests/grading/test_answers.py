@@ -44,7 +44,7 @@ from pathlib import Path
 from grader.execution.sandbox.launcher import Sandbox
 from grader.grading.stored.assignment import Assignment
 from grader.grading.session import with_judge
-from grader.intake.choosing import with_helpers
+from grader.intake.file_choice import with_helpers
 from grader.reports.stored import to_json
 
 def check_all(judge):

@@ -8,7 +8,7 @@ from support.downloads import write_class, zipped
 from grader.errors import UsageError
 from grader.intake.classes import find_submissions
 from grader.intake.filenames import fold
-from grader.intake.folders import read_folder
+from grader.intake.student_files import read_folder
 from grader.model.submission import Identity
 
 COMMIT = "ab" * 20

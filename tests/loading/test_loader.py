@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from grader.execution.launchers import write_files
-from grader.intake.choosing import choose
+from grader.intake.file_choice import choose
 from grader.loading.explaining import MAX_MESSAGE, explain
 from grader.loading.loader import MAX_NOTES, load
 from grader.model.submission import Place

@@ -8,9 +8,9 @@ from grader.authoring.release import record
 from grader.authoring.release.record import Record, Release
 from grader.authoring.release.replacing import Changes, apply, compare, record_in
 from grader.errors import SubmissionError, UsageError
+from grader.intake.archives import open_zip
 from grader.intake.entries import DiskEntry, Entry
 from grader.intake.filenames import without_junk
-from grader.intake.zips import open_zip
 from grader.model import assignment as manifest
 from grader.model.assignment import FORMAT, version_number
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
-from grader.intake.spreadsheets import Row, Sheet, heading, number
+from grader.intake.tables import Row, Sheet, heading, number
 
 _BLACKBOARD = re.compile(
     r"(?P<title>.*?)\s*\[[^\[:]*:\s*(?P<calculated>[^\d\[]*)(?P<points>\d[\d.,]*)\s*(?P<shown>[^\[\]]*)\]\s*\|\s*\d+"

@@ -9,7 +9,7 @@ from grader.classroom.gradebooks.results import current_results, in_full, stale_
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.intake import people
-from grader.intake.spreadsheets import read_sheet
+from grader.intake.tables import read_sheet
 from grader.reports.phrases import counted
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from grader.classroom.gradebooks.columns import Column
 from grader.intake.matching import match
 from grader.intake.people import read_people
-from grader.intake.spreadsheets import Row, Sheet, heading, number
+from grader.intake.tables import Row, Sheet, heading, number
 from grader.model.result import Result
 from grader.reports import phrases
 

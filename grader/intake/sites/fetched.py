@@ -6,7 +6,7 @@ from msgspec import Struct
 from grader.errors import SubmissionError, UsageError
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
-from grader.intake.folders import whole
+from grader.intake.student_files import whole
 from grader.model.submission import Flag, Identity, Receipt
 
 RECORD = "numgrader-fetched.json"

@@ -7,7 +7,7 @@ from typing import Any
 from grader.errors import SubmissionError, UsageError
 from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
-from grader.intake.folders import whole
+from grader.intake.student_files import whole
 from grader.model.submission import Identity, Receipt
 
 METADATA = "submission_metadata.yml"

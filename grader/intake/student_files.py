@@ -1,12 +1,16 @@
 """Reads one student's files, within the limits."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from grader.errors import RefusedError, UnreadableError
+from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
 from grader.intake.entries import DiskEntry, Entry
+from grader.intake.file_choice import choose, with_helpers
 from grader.intake.filenames import is_code, is_document, is_zip, without_junk
+from grader.model.submission import Work
 
 # An entry, and the path that it has in the submission. A folder with the path "" is the submission.
 Part = tuple[str, Entry]
@@ -65,7 +69,7 @@ class _Reader:
             self._data.setdefault(path, entry)
 
     def _add_zip(self, path: str, entry: Entry, depth: int, zips: int) -> None:
-        from grader.intake.zips import open_zip
+        from grader.intake.archives import open_zip
 
         if zips > limits.ZIP_DEPTH:
             raise RefusedError(f"Zips are nested past the limit of {limits.ZIP_DEPTH} levels.")
@@ -106,3 +110,33 @@ class _Reader:
         for path in (*self._bad_zips, *filter(is_document, self._data)):
             files.setdefault(path, b"")
         return files
+
+
+def own_work(path: Path, assignment: str, exercises: Sequence[str], stub: str) -> Work:
+    files = read_folder(path) if path.is_dir() else read_parts([whole(DiskEntry.at(path))])
+    work = choose(files, assignment=assignment, exercises=exercises, stub=stub)
+    if path.is_dir() or is_zip(path.name):
+        return work
+    text = "\n".join(cell.text for cell in work.cells)
+    return with_helpers(work.file, {**_mentioned_beside(path, text), **files})
+
+
+def _mentioned_beside(path: Path, text: str) -> Mapping[str, bytes]:
+    """Only what the code names is read: the file may lie in a folder as large as Downloads."""
+    unread = {other for other in path.parent.iterdir() if other != path and not is_zip(other.name)}
+    files: dict[str, bytes] = {}
+    while text:
+        modules = set(re.findall(r"\w+", " ".join(re.findall(r"(?:from|import|%run) [^\n]*", text))))
+        named = {
+            one
+            for one in unread
+            if one.stem in modules or re.search(rf"[\"'/]{re.escape(one.name)}[\"'/]", text)
+        }
+        unread -= named
+        found: dict[str, bytes] = {}
+        for other in named:
+            with suppress(SubmissionError, OSError):
+                found |= read_parts([(other.name, DiskEntry.at(other))])
+        files |= found
+        text = "\n".join(data.decode(errors="replace") for name, data in found.items() if is_code(name))
+    return files

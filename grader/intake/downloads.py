@@ -5,13 +5,12 @@ from contextlib import suppress
 
 from grader.errors import SubmissionError
 from grader.intake import limits
+from grader.intake.archives import open_zip
 from grader.intake.attempts import Attempt, contents, listing
-from grader.intake.clones import head_commit
 from grader.intake.entries import Entry
 from grader.intake.filenames import fold, is_code, is_environment, is_zip, stem, without_junk
-from grader.intake.folders import whole
 from grader.intake.sites import blackboard, brightspace, canvas, fetched, gradescope, moodle, nbgrader
-from grader.intake.zips import open_zip
+from grader.intake.student_files import whole
 from grader.model.submission import Identity, Receipt
 
 # Canvas is last because its names are the least distinctive.
@@ -129,3 +128,29 @@ def _receipt(entry: Entry, children: dict[Entry, list[Entry]], assignment: str) 
         return Receipt()
     _, found, login = entry.name.partition(f"{assignment}-")
     return Receipt(Identity(ids={"github": login} if found and login else {}), commit=head_commit(git))
+
+
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def head_commit(git: Entry) -> str | None:
+    head = _text(git, "HEAD")
+    if head.startswith("ref: "):
+        ref = head.removeprefix("ref: ")
+        head = _text(git, ref) or _packed(git, ref)
+    return head if _COMMIT.fullmatch(head) else None
+
+
+def _packed(git: Entry, ref: str) -> str:
+    lines = (line.partition(" ") for line in _text(git, "packed-refs").splitlines())
+    return next((commit for commit, _, name in lines if name == ref), "")
+
+
+def _text(folder: Entry, path: str) -> str:
+    entry: Entry | None = folder
+    try:
+        for name in path.split("/"):
+            entry = entry and entry.child(name)
+        return entry.read(limits.MB).decode("utf-8", "replace").strip() if entry else ""
+    except SubmissionError:
+        return ""

@@ -5,7 +5,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from grader.errors import UnreadableError
-from grader.intake.choosing import choose
+from grader.intake.file_choice import choose
 from grader.loading.slicing import select
 from grader.loading.statements import read_statements
 
