@@ -1,4 +1,4 @@
-"""The entry point of a job. It holds the hidden checks, and never runs a student's code itself."""
+"""The main program of a job (see `jobs.py`). It holds the hidden checks, and runs no student's code."""
 
 import os
 import signal
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from grader.classroom.grading import Reply, Setup, Task
+from grader.classroom.jobs import Reply, Setup, Task
 from grader.errors import UsageError
 from grader.execution.channel import Channel, ChannelError, take_standard_streams
 from grader.execution.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
 from grader.execution.launchers import Launcher
 from grader.model.assignment import FILE_NAME, Manifest, read_stored
+from grader.model.submission import Work
 
 if TYPE_CHECKING:
     from grader.grading.session import Judge
@@ -65,10 +66,8 @@ def _launcher(setup: Setup) -> Launcher:
 
 
 def _serve(channel: Channel, judge: "Judge") -> None:
-    from grader.classroom.self_test import require_full_marks
-
     decode = msgspec.msgpack.Decoder(Task).decode
-    require_full_marks(judge)
+    _require_full_marks(judge)
     collect_garbage_as_usual()
     channel.send(msgspec.msgpack.encode(Reply()))
     while True:
@@ -85,3 +84,22 @@ def _serve(channel: Channel, judge: "Judge") -> None:
             place = f"{Path(frame.tb_frame.f_code.co_filename).name}, line {frame.tb_lineno}" if frame else ""
             reply = msgspec.msgpack.encode(Reply(fault=f"{type(error).__name__} in {place}"))
         channel.send(reply)
+
+
+def _require_full_marks(judge: "Judge") -> None:
+    """Grade the reference before any student, so that a broken check never costs a student points."""
+    from grader.intake.sources import read_cells
+
+    solutions, name = judge.assignment.solutions, judge.assignment.manifest.name
+    if solutions is None:
+        return
+    path = solutions / f"{name}.py"
+    result = judge.grade(Work(path.name, read_cells(path.name, path.read_bytes())), "reference")
+    for exercise in result.exercises:
+        if exercise.status != "passed":
+            failed = ", ".join(repr(check.name) for check in exercise.checks if not check.passed)
+            cause = exercise.error.message if exercise.error else f"It fails {failed}."
+            raise UsageError(
+                f"Nobody was graded, because the reference of {exercise.name} does not get full marks here. "
+                f"{cause} Run `grader verify {name}`."
+            )

@@ -1,4 +1,9 @@
-"""A job is a process that grades one student at a time. This is the side that hands it work."""
+"""The pool of jobs that grades a class. A job is a process that grades one student at a time.
+
+This is the side that hands out the work; `job_main.py` is the job's side. `ProcessPoolExecutor` would not
+serve: when one of its processes dies it fails every student in flight and accepts no more, its processes
+outlive a parent that is killed, and it cannot give them their own environment (a fixed hash seed).
+"""
 
 import os
 import signal
@@ -6,25 +11,79 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 from queue import SimpleQueue
+from typing import Protocol
 
 import msgspec
+from msgspec import Struct
 
-from grader.classroom.grading import GraderFaultError, Reply, Setup, Task
 from grader.errors import UsageError
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.interpreter import ONE_THREAD, python_command
+from grader.files import package_files
+from grader.model import fingerprints
+from grader.model.assignment import Manifest
+from grader.model.course import Folders
 from grader.model.result import Result
+from grader.model.submission import Work
 
 _TRIES = 2
 _EXIT_SECONDS = 5
+
+
+class Setup(Struct, frozen=True):
+    """The first message to a job: which assignment to grade, and how."""
+
+    public: str  # the assignment's two folders
+    hidden: str
+    isolated: bool
+    private: tuple[str, ...]  # what students' code must not reach
+    public_only: bool = False  # run the public checks, in place of the hidden ones
+    memory_mb: int | None = None  # in place of the assignment's limit
+
+
+class Task(Struct, frozen=True):
+    """Each later message to a job: one student's work."""
+
+    student: str
+    work: Work
+
+
+class Reply(Struct, frozen=True):
+    """A job's answer. To a Task it gives a result, and to a Setup nothing if all is well."""
+
+    result: Result | None = None
+    refusal: str | None = None  # no student can be graded
+    fault: str | None = None  # this one could not be
+
+
+class GraderFaultError(Exception):
+    """The grader failed on one student, who gets a flag and no score."""
+
+
+class Pool(Protocol):
+    """Where a class is graded: in local jobs, or on a cluster."""
+
+    @property
+    def width(self) -> int:
+        """How many calls of `grade` at once keep it busy."""
+
+    def prove(self, students: int) -> None:
+        """Get ready for this many students, or raise UsageError."""
+
+    def grade(self, task: Task) -> Result:
+        """Blocks, and may be called from many threads. Raises GraderFaultError or UsageError."""
+
+    def close(self) -> None: ...
 
 
 _decode_reply = msgspec.msgpack.Decoder(Reply).decode
 
 
 class Job:
-    """It is replaced if it dies. It is safe to call from several threads, which take turns."""
+    """One grading process, which is restarted if it dies. Threads that call it take turns."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
@@ -33,6 +92,7 @@ class Job:
         self._start()
 
     def prove(self) -> None:
+        """Wait until the job has tested its sandbox and graded the reference."""
         with self._turn:
             if not self._proven:
                 try:
@@ -111,6 +171,8 @@ def _result_in(data: bytes) -> Result | None:
 
 
 class LocalJobs:
+    """A pool of up to `count` jobs on this machine."""
+
     def __init__(self, setup: Setup, count: int) -> None:
         self._setup, self._count = setup, count
         self._jobs = [Job(setup)]  # it starts up while the class is being listed
@@ -142,3 +204,27 @@ class LocalJobs:
             job.ask_to_stop()
         for job in self._jobs:
             job.close()
+
+
+def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:
+    """A digest of everything but the submission that a job's result depends on."""
+    files = fingerprints.of_files(folders.grading_files(manifest))
+    libraries = [_installed_version(name) for name in ("numpy", *manifest.packages)]
+    return fingerprints.digest(
+        grader_fingerprint(), files, str(sys.version_info[:2]), *libraries, str(isolated)
+    )
+
+
+def grader_fingerprint() -> str:
+    return fingerprints.digest(*package_files().values())
+
+
+def _installed_version(module: str) -> str:
+    """The files in which packages state their version, which are far quicker to read than their metadata."""
+    spec = find_spec(module.partition(".")[0])
+    names = ("__init__.py", "version.py", "_version.py", "_version_meson.py")
+    return (
+        fingerprints.of_files(Path(spec.origin).with_name(name) for name in names)
+        if spec and spec.origin
+        else ""
+    )

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from grader.classroom.grading import GraderFaultError, Graders, Task
+from grader.classroom.jobs import GraderFaultError, Pool, Task
 from grader.errors import SubmissionError
 from grader.grading.results import bare_result, fault_result, unreadable_result
 from grader.intake.file_choice import choose
@@ -21,7 +21,7 @@ _OUTDATED = Flag(
 
 
 class Marker:
-    def __init__(self, manifest: Manifest, context: str, graders: Graders) -> None:
+    def __init__(self, manifest: Manifest, context: str, graders: Pool) -> None:
         self._manifest, self._context, self._graders = manifest, context, graders
         self._exercises = [spec.name for spec in manifest.exercises]
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.classroom.folder import ResultsFolder, ScoreChange
-from grader.classroom.grading import Graders
+from grader.classroom.jobs import Pool
 from grader.classroom.marking import Marker
 from grader.classroom.membership import Membership, was_handed_in
 from grader.model.submission import Submission
@@ -28,7 +28,7 @@ def grade_class(
     membership: Membership,
     folder: ResultsFolder,
     marker: Marker,
-    graders: Graders,
+    graders: Pool,
     on_progress: Callable[[], object],
 ) -> ClassRun:
     students = {submission.student for submission in submissions}
@@ -63,7 +63,7 @@ def grade_class(
 
 
 def _for_each(
-    submissions: Sequence[Submission], grade: Callable[[Submission, threading.Event], None], graders: Graders
+    submissions: Sequence[Submission], grade: Callable[[Submission, threading.Event], None], graders: Pool
 ) -> None:
     waiting, stopping = iter(submissions), threading.Event()
 

@@ -17,7 +17,7 @@ from grader.files import write_whole
 from grader.model.course import Folders
 
 if TYPE_CHECKING:
-    from grader.classroom.grading import Graders
+    from grader.classroom.jobs import Pool
     from grader.classroom.run import ClassRun
 
 
@@ -54,8 +54,8 @@ def run_grade(args: argparse.Namespace) -> int:
     with closing(_graders(args, folders)) as graders:
         from tqdm import tqdm
 
-        from grader.classroom.context import context_fingerprint
         from grader.classroom.folder import ResultsFolder
+        from grader.classroom.jobs import context_fingerprint
         from grader.classroom.marking import Marker
         from grader.classroom.membership import Membership
         from grader.classroom.run import grade_class
@@ -88,9 +88,8 @@ def run_grade(args: argparse.Namespace) -> int:
     return 1 if any(flag.kind == "grader_fault" for row in finished.rows for flag in row.flags) else 0
 
 
-def _graders(args: argparse.Namespace, folders: Folders) -> "Graders":
-    from grader.classroom.grading import Setup
-    from grader.classroom.jobs import LocalJobs
+def _graders(args: argparse.Namespace, folders: Folders) -> "Pool":
+    from grader.classroom.jobs import LocalJobs, Setup
 
     private = [args.course, folders.hidden, *args.submissions, args.out, *filter(None, [args.roster])]
     setup = Setup(

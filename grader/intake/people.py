@@ -1,6 +1,11 @@
-"""Reads who each row of a roster or a gradebook is."""
+"""The people in a roster or a gradebook: who each row is, and which row is each student's."""
 
 import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec import Struct
 
 from grader.intake.filenames import fold
 from grader.intake.tables import Row, Sheet, heading
@@ -26,6 +31,8 @@ _HEADINGS = {
 _FIELDS = {title: (field, rank) for field, all in _HEADINGS.items() for rank, title in enumerate(all.split())}
 _IDS = ("submission", "canvas_id", "moodle_id", "student_id", "username", "github", "repository")
 _PARTICIPANT = re.compile(r"[^\W\d][^\d@]*?\s?(\d+)")
+_SITE_IDS = ("canvas_id", "moodle_id")
+_PERSONAL_IDS = ("student_id", "username", "email", "github")
 _NOBODY = {"", "total", "totals", "average", "mean", "sum"}
 
 EXPECTED = "a column such as name, email, username or student id"
@@ -48,6 +55,7 @@ def columns(header: Row) -> dict[str, int]:
 
 
 def recognise(row: Row) -> int:
+    """How much a row looks like the header of a list of people; 0 if not at all."""
     return len(columns(row)) + _has_moodle_dates(row)
 
 
@@ -92,3 +100,114 @@ def read_people(sheet: Sheet) -> dict[Row, Identity]:
 def _plain(cell: str) -> str:
     """Without the marks by which Brightspace and spreadsheets keep an id as text."""
     return " ".join(re.sub(r"""^[#']|^="(.*)"$""", r"\1", cell).split())
+
+
+class Matches(Struct, frozen=True):
+    rows: dict[str, int]  # by student
+    doubtful: dict[str, set[int]]  # the rows that each of the other students could be, if any
+
+
+def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches:
+    """Find each student's row. Where two readings fit, take neither."""
+    index = _Index(rows)
+    found = {student: index.candidates(student, identity) for student, identity in students.items()}
+    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for student, (rank, candidates) in found.items():
+        if len(candidates) == 1:
+            claims[min(candidates)].append((rank, student))
+    matched = {}
+    for row, claimants in claims.items():
+        (rank, student), *others = sorted(claimants)
+        if not others or rank < others[0][0]:
+            matched[student] = row
+    return Matches(matched, {s: fits for s, (_, fits) in found.items() if fits and s not in matched})
+
+
+class _Index:
+    """The rows, by each id and each spelling of a name that could stand for them."""
+
+    def __init__(self, rows: Sequence[Identity]) -> None:
+        self._names = [row.name or "" for row in rows]
+        self._ids = [_ids(row) for row in rows]
+        self._rows: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for number, row in enumerate(rows):
+            for key in _row_keys(row, self._ids[number]):
+                self._rows[key].add(number)
+
+    def candidates(self, student: str, identity: Identity) -> tuple[int, set[int]]:
+        """The rows that fit by the surest evidence, and how sure that is: 0 is surest."""
+        ids = _ids(identity)
+        # A name that staff or the student chose for a file may be any kind of id.
+        labels = [_id(student)] if identity.site in (None, "nbgrader") else []
+        name = _squashed(identity.name or (student if labels else ""))
+        local = [value.partition("@")[0] for kind, value in ids.items() if kind == "email"]
+        tiers: list[tuple[list[tuple[str, str]], Iterable[str]]] = [
+            ([("submission", _id(student))], ()),
+            ([(kind, ids[kind]) for kind in _SITE_IDS if kind in ids], ()),
+            ([(kind, ids[kind]) for kind in _PERSONAL_IDS if kind in ids], _SITE_IDS),
+            ([("any", value) for value in (*labels, ids.get("username"), ids.get("email")) if value], ids),
+            (
+                [("mailbox", value) for value in (*labels, ids.get("username")) if value]
+                + [("username", value) for value in local],
+                ids,
+            ),
+            ([("name", name)], ids),
+            ([("unaccented", _unaccented(name))], ids),
+        ]
+        for rank, (keys, must_agree) in enumerate(tiers):
+            fitting = {
+                row
+                for key in keys
+                for row in self._rows.get(key, ())
+                if all(self._ids[row].get(kind, ids[kind]) == ids[kind] for kind in must_agree if kind in ids)
+            }
+            if "moodle_id" in dict(keys):
+                fitting = {row for row in fitting if _same_name(identity.name or "", self._names[row])}
+            if fitting:
+                # Among namesakes, a shared number decides, whatever its column is called.
+                return rank, {
+                    row for row in fitting if {*self._ids[row].values()} & {*ids.values()}
+                } or fitting
+        return len(tiers), set()
+
+
+def _same_name(in_download: str, in_worksheet: str) -> bool:
+    """A Moodle group's number may be some student's too, so the name must bear the number out."""
+    whole = _unaccented(_squashed(in_download))
+    # Letters beyond ASCII may have been garbled by a zip tool or a spreadsheet.
+    plain = {re.sub("[^a-z0-9]", "", name.lower()) for name in (in_download, in_worksheet)}
+    words = (_unaccented(_squashed(word)) for word in in_worksheet.split())
+    return not whole or len(plain) == 1 or all(word in whole for word in words)
+
+
+def _row_keys(row: Identity, ids: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for kind, value in ids.items():
+        yield kind, value
+        yield "any", value
+        if "@" in value:
+            yield "mailbox", value.partition("@")[0]
+    words = re.split(r"[\s,]+", row.name or "")[:12]
+    for turn in range(len(words)):  # the family name may come first or last
+        if name := _squashed("".join(words[turn:] + words[:turn])):
+            yield "name", name
+            yield "unaccented", _unaccented(name)
+
+
+def _ids(identity: Identity) -> dict[str, str]:
+    ids = {**identity.ids, "email": identity.email or ""}
+    return {kind: _id(value) for kind, value in ids.items() if value}
+
+
+def _id(value: str) -> str:
+    """Spreadsheets drop a number's leading zeros, and may add decimals."""
+    number = re.fullmatch(r"(\d+)(?:[.,]0+)?", value)
+    return number[1].lstrip("0") or "0" if number else fold(value).strip()
+
+
+def _squashed(name: str) -> str:
+    """Letters and digits alone, as in Canvas's file names."""
+    return "".join(c for c in fold(name) if unicodedata.category(c)[0] in "LNM")
+
+
+def _unaccented(name: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name))

@@ -10,7 +10,7 @@ from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
 from grader.intake.ids import unique_ids
-from grader.intake.matching import match
+from grader.intake.people import match
 from grader.intake.tables import read_sheet
 from grader.model.submission import Flag, Identity, Receipt, Submission
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grader.classroom.grading import Setup
-from grader.classroom.jobs import LocalJobs
+from grader.classroom.jobs import LocalJobs, Setup
 from grader.classroom.marking import Marker
 from grader.errors import UsageError
 from grader.files import write_whole

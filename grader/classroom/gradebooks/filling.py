@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from grader.classroom.gradebooks.columns import Column
-from grader.intake.matching import match
-from grader.intake.people import read_people
+from grader.intake.people import match, read_people
 from grader.intake.tables import Row, Sheet, heading, number
 from grader.model.result import Result
 from grader.reports import phrases
