@@ -14,7 +14,7 @@ import msgspec
 from grader.classroom.jobs import GraderFaultError, LocalJobs, Setup, Task, grader_fingerprint
 from grader.errors import UsageError
 from grader.execution.launchers import write_files
-from grader.execution.sandbox.support import require_linux
+from grader.execution.sandbox.platforms import require_linux
 from grader.model.assignment import FILE_NAME, Manifest, read_stored
 from grader.model.course import Folders
 from grader.model.result import Result

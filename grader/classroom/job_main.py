@@ -55,9 +55,9 @@ def _work(channel: Channel, setup: Setup) -> None:
 def _launcher(setup: Setup) -> Launcher:
     manifest = read_stored(Path(setup.public, FILE_NAME), Manifest)
     if not setup.isolated:
-        from grader.execution.unconfined import Unconfined
+        from grader.execution.launchers import SubprocessLauncher
 
-        return Unconfined(manifest.packages)
+        return SubprocessLauncher(manifest.packages)
     from grader.execution.sandbox.launcher import Sandbox
 
     private = [Path(path) for path in setup.private]

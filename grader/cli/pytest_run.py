@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from grader.errors import SubmissionError, UsageError
+from grader.execution.launchers import SubprocessLauncher
 from grader.execution.limits import Watchdog
-from grader.execution.unconfined import Unconfined
 from grader.grading.attempt import Attempt
 from grader.grading.diagnosis.explaining import exercise_result
 from grader.grading.items import CHECK, Bench, record
@@ -36,7 +36,7 @@ class PytestRun:
     def _attempt(self) -> Attempt:
         assignment, manifest = self._assignment, self._assignment.manifest
         work = own_work(assignment.folder, manifest.name, list(assignment.exercises), manifest.stub)
-        launcher = self._cleanup.enter_context(closing(Unconfined(manifest.packages)))
+        launcher = self._cleanup.enter_context(closing(SubprocessLauncher(manifest.packages)))
         watchdog = self._cleanup.enter_context(closing(Watchdog(manifest.memory_mb)))
         attempt = self._cleanup.enter_context(closing(Attempt(assignment, work, launcher, watchdog)))
         attempt.begin(only=[])

@@ -103,7 +103,7 @@ def _graders(args: argparse.Namespace, folders: Folders) -> "Pool":
 
         return Cluster(args.scheduler, setup)
     if setup.isolated:
-        from grader.execution.sandbox.support import require_linux
+        from grader.execution.sandbox.platforms import require_linux
 
         require_linux(["grader", *sys.argv[1:]])
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()

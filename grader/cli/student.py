@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grader.cli.options import wants_colour
 from grader.errors import SubmissionError, UsageError
-from grader.execution.unconfined import Unconfined
+from grader.execution.launchers import SubprocessLauncher
 from grader.model.assignment import FILE_NAME, Manifest, find_folder, read_stored
 from grader.model.result import Result
 
@@ -91,7 +91,7 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
     folder = find_folder(path)
     manifest = read_stored(folder / FILE_NAME, Manifest)
     student = path.resolve().stem.encode(errors="replace").decode()
-    with closing(Unconfined(manifest.packages)) as launcher:
+    with closing(SubprocessLauncher(manifest.packages)) as launcher:
         from grader.grading.results import unreadable_result
         from grader.grading.session import with_judge
         from grader.grading.stored.assignment import Assignment

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from grader.execution.answers import MALFORMED
-from grader.execution.limits import Allowance
+from grader.execution.limits import TimeBudget
 from grader.execution.protocol import Action, CallBack, CalledBack, Raised, Returned, Touch
 from grader.execution.remote_session import Student
 from grader.model.submission import Problem
@@ -28,7 +28,7 @@ class StudentError(Exception):
 class Line:
     """Carries one test's calls to the student's process, and charges them to one allowance."""
 
-    def __init__(self, student: Student, allowance: Allowance, *, public: bool) -> None:
+    def __init__(self, student: Student, allowance: TimeBudget, *, public: bool) -> None:
         self._student, self._allowance, self._public = student, allowance, public
         self._callbacks: list[Callable[..., Any]] = []
         self._changed: list[tuple[Any, Any]] = []

@@ -1,4 +1,4 @@
-"""Starting another interpreter on this very copy of the grader, and ending it with its parent."""
+"""Starts another interpreter on this very copy of the grader, and is the entry point of a student's."""
 
 import gc
 import os
@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+from grader.execution.channel import Channel, take_standard_streams
 
 ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -41,3 +43,20 @@ def collect_garbage_as_usual() -> None:
     """For a process that has started up, and will now run for long."""
     gc.freeze()
     gc.set_threshold(2_000)
+
+
+def main(serve: Callable[[int, int], None] | None = None) -> None:
+    """Serve the judge as a student's process with no sandbox. The first message is its id, or a complaint."""
+    read_fd, write_fd = take_standard_streams()
+    when_orphaned(lambda: os._exit(1))
+    channel = Channel(read_fd, write_fd)
+    try:
+        from grader.execution import worker
+
+        worker.import_packages(sys.argv[1:])
+    except ImportError as error:
+        channel.send(f"the assignment needs {error.name}, which is not installed".encode())
+        return
+    channel.send(str(os.getpid()).encode())
+    (serve or worker.serve)(read_fd, write_fd)
+    os._exit(0)

@@ -1,8 +1,26 @@
-"""What the judging side needs of a process that runs a student's code, however it was started."""
+"""Launchers start the processes that run students' code. Here are their interface and the plain one.
 
-from collections.abc import Mapping
+The others are `sandbox.launcher.Sandbox` and, inside a notebook, a thread.
+"""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol
+
+from grader.errors import UsageError
+from grader.execution.channel import Channel, ChannelError
+from grader.execution.interpreter import ONE_THREAD, python_command
+
+# Files through which a process commands GitHub's runner, and the runner's tokens.
+_CI_VARIABLES = ("GITHUB_", "ACTIONS_", "GH_TOKEN", "CI_JOB_", "GRADER_GIT_TOKEN")
 
 
 class Process(Protocol):
@@ -35,3 +53,101 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
+
+
+class _Subprocess:
+    def __init__(
+        self, packages: Sequence[str], entry: str, keep: "Callable[[_Subprocess], None] | None"
+    ) -> None:
+        self._keep = keep
+        self._greeted = False
+        self._scratch = tempfile.TemporaryDirectory(prefix="numgrader-", ignore_cleanup_errors=True)
+        self.folder: Path | None = Path(self._scratch.name)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_CI_VARIABLES)}
+        self._child = subprocess.Popen(
+            [*python_command(entry), *packages],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=self.folder,
+            env={**inherited, **ONE_THREAD, "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", "PYTHONUTF8": "1"},
+        )
+        assert self._child.stdin and self._child.stdout
+        self._pipes = self._child.stdin, self._child.stdout
+        self.write_fd, self.read_fd = (pipe.fileno() for pipe in self._pipes)
+        self.pid = self._child.pid
+
+    def begin(self, files: Mapping[str, bytes]) -> None:
+        folder = Path(self._scratch.name)
+        for left in folder.iterdir():
+            with suppress(OSError):
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
+        write_files(folder, files)
+        if self._greeted:
+            return
+        self._greeted = True
+        try:
+            greeting = Channel(self.read_fd, self.write_fd).receive().decode()
+        except ChannelError:
+            greeting = f"{sys.executable} stopped while it was starting"
+        if not greeting.isdigit():
+            self.end()
+            raise UsageError(f"Cannot run the code: {greeting}.")
+        self.pid = int(greeting)  # in a Windows virtual environment, the child is only a launcher
+
+    def kill(self) -> None:
+        import psutil
+
+        self._keep = None
+        with suppress(psutil.Error):
+            for descendant in psutil.Process(self._child.pid).children(recursive=True):
+                descendant.kill()
+        self._child.kill()
+
+    def close(self) -> int | None:
+        if self._keep and self._child.poll() is None:
+            self._keep(self)
+            return None
+        return self.end()
+
+    def end(self) -> int:
+        if self.pid != self._child.pid:
+            with suppress(OSError):
+                os.kill(self.pid, signal.SIGTERM)
+        self._child.kill()
+        status = self._child.wait()
+        for pipe in self._pipes:
+            pipe.close()
+        self._scratch.cleanup()
+        return status
+
+
+class SubprocessLauncher:
+    """Starts plain subprocesses, on any operating system: for `check`, `verify` and `--no-isolation`.
+
+    With `reuse`, closing a process that is alive and was not killed keeps it for the next `start`. That suits
+    only the author's own code. A process that gave no proper reply must be killed before it is closed.
+    """
+
+    def __init__(
+        self, packages: Sequence[str], entry: str = "grader.execution.interpreter", *, reuse: bool = False
+    ) -> None:
+        self._new = partial(_Subprocess, packages, entry, self._keep if reuse else None)
+        # Started now, so that it imports NumPy while this process does the same.
+        self._waiting = [self._new()]
+
+    def prove(self) -> None:
+        self.start({}).close()
+
+    def start(self, files: Mapping[str, bytes]) -> Process:
+        process = self._waiting.pop() if self._waiting else self._new()
+        process.begin(files)
+        return process
+
+    def close(self) -> None:
+        while self._waiting:
+            self._waiting.pop().end()
+
+    def _keep(self, process: _Subprocess) -> None:
+        if process not in self._waiting:
+            self._waiting.append(process)

@@ -30,7 +30,7 @@ class Stopped(BaseException):
         self.message = message
 
 
-class Allowance:
+class TimeBudget:
     """The time that one exercise, or one statement, may use over all of its calls."""
 
     def __init__(self, seconds: float) -> None:
@@ -43,13 +43,13 @@ class Watchdog:
     def __init__(self, memory_mb: int | None) -> None:
         self._memory_mb = memory_mb
         self._lock = threading.Lock()
-        self._watched: tuple[Process, Allowance] | None = None
+        self._watched: tuple[Process, TimeBudget] | None = None
         self._last_seen: tuple[Process, float] | None = None
         self._scratch_allowed = 0
         self._closed = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def watch(self, process: Process, allowance: Allowance, handed_bytes: int) -> None:
+    def watch(self, process: Process, allowance: TimeBudget, handed_bytes: int) -> None:
         self._scratch_allowed = handed_bytes + MOST_SCRATCH_MB * 2**20
         self._watched = process, allowance
 
@@ -79,7 +79,7 @@ class Watchdog:
                     else:
                         self._inspect(process, allowance, psutil.Process(process.pid))
 
-    def _inspect(self, process: Process, allowance: Allowance, seen: Any) -> None:
+    def _inspect(self, process: Process, allowance: TimeBudget, seen: Any) -> None:
         with seen.oneshot():
             total = sum(seen.cpu_times()[:2])
             waiting = seen.status() in ("sleeping", "stopped")
@@ -109,7 +109,7 @@ class Watchdog:
         return None
 
 
-def _overdue(allowance: Allowance) -> Stopped | None:
+def _overdue(allowance: TimeBudget) -> Stopped | None:
     limit = allowance.seconds
     if allowance.computing + allowance.sleeping <= limit and allowance.elapsed <= limit * _BACKSTOP:
         return None

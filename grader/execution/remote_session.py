@@ -7,7 +7,7 @@ from grader.execution import protocol
 from grader.execution.answers import MALFORMED, Answers
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Launcher, Process
-from grader.execution.limits import Allowance, Stopped, Watchdog
+from grader.execution.limits import Stopped, TimeBudget, Watchdog
 from grader.execution.protocol import MOST_OUTPUT_BYTES, Answered, Batch, Load, Ready, Starting
 from grader.model.submission import Work
 
@@ -56,7 +56,7 @@ class Student:
         self,
         batch: Batch,
         cases: int,
-        allowance: Allowance,
+        allowance: TimeBudget,
         *,
         public: bool | None,
         usual: bytes | None = None,
@@ -79,7 +79,7 @@ class Student:
         """Whether the process has run an exercise other than this one."""
         return self._running is not None and bool(self._called - {name})
 
-    def make_ready(self, allowance: Allowance, *, public: bool | None) -> None:
+    def make_ready(self, allowance: TimeBudget, *, public: bool | None) -> None:
         if allowance.stopped:
             raise allowance.stopped
         if public and self._saw_hidden:
@@ -92,7 +92,7 @@ class Student:
                 raise
         self._saw_hidden |= public is False
 
-    def exchange(self, request: protocol.Request | None, allowance: Allowance) -> protocol.Reply:
+    def exchange(self, request: protocol.Request | None, allowance: TimeBudget) -> protocol.Reply:
         """Send the request, if any, and wait for one reply."""
         assert self._running
         process, channel = self._running
@@ -110,7 +110,7 @@ class Student:
             raise self.reject(allowance)
         return reply
 
-    def reject(self, allowance: Allowance) -> Stopped:
+    def reject(self, allowance: TimeBudget) -> Stopped:
         """End a process that gave no proper reply, and say why."""
         status = self.close()
         allowance.stopped = allowance.stopped or Stopped("error", _why_it_ended(status))
@@ -144,13 +144,13 @@ class Student:
                     skip[_ALL_STATEMENTS] = "Too many statements before it had to be abandoned."
 
     def _follow_loading(self, started: list[int]) -> Ready:
-        allowance, left = Allowance(PARSING_SECONDS), float(_MOST_LOADING_SECONDS)
+        allowance, left = TimeBudget(PARSING_SECONDS), float(_MOST_LOADING_SECONDS)
         reply = self.exchange(self._load, allowance)
         while isinstance(reply, Starting) and len(started) < _MOST_STATEMENTS:
             started.append(reply.index)
             left -= allowance.computing + allowance.sleeping
             importing = "import " in reply.place.text
-            allowance = Allowance(max(min(IMPORT_SECONDS if importing else STATEMENT_SECONDS, left), 0))
+            allowance = TimeBudget(max(min(IMPORT_SECONDS if importing else STATEMENT_SECONDS, left), 0))
             reply = self.exchange(None, allowance)
         if not isinstance(reply, Ready):
             raise self.reject(allowance)

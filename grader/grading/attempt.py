@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from grader.execution.launchers import Launcher
-from grader.execution.limits import Allowance, Stopped, Watchdog
+from grader.execution.limits import Stopped, TimeBudget, Watchdog
 from grader.execution.protocol import Ready
 from grader.execution.remote_session import Student
 from grader.grading.diagnosis.explaining import bounded, exercise_result
@@ -67,7 +67,7 @@ class Attempt:
         for name in self.trials if only is None else only:
             _ = self.trials[name].first_look
 
-    def line(self, allowance: Allowance, *, public: bool) -> "Line":
+    def line(self, allowance: TimeBudget, *, public: bool) -> "Line":
         """How an author's test or plot reaches the student's functions."""
         from grader.execution.handles import Line
 

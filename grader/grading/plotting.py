@@ -10,7 +10,7 @@ import numpy as np
 
 from grader.errors import UsageError
 from grader.execution.handles import ModuleProxy, StudentError
-from grader.execution.limits import Allowance, Stopped
+from grader.execution.limits import Stopped, TimeBudget
 from grader.grading.attempt import Attempt
 from grader.grading.declared.declaring import Figure
 from grader.model.result import Plot
@@ -28,11 +28,11 @@ _Rounded = tuple[tuple[str, tuple[int, ...], str, bytes], ...]
 
 
 def draw_plots(attempt: Attempt) -> tuple[Plot, ...]:
-    allowance = Allowance(_SECONDS)
+    allowance = TimeBudget(_SECONDS)
     return tuple(_plot(attempt, figure, allowance) for figure in attempt.assignment.figures)
 
 
-def _plot(attempt: Attempt, figure: Figure, allowance: Allowance) -> Plot:
+def _plot(attempt: Attempt, figure: Figure, allowance: TimeBudget) -> Plot:
     for name in figure.needs:
         look = attempt.trials[name].first_look
         if look is None or look.answers.error:

@@ -108,8 +108,8 @@ def test_a_killed_fork_server_is_no_zero_and_the_class_goes_on():
 TWO_JOBS = """
 import errno, os, subprocess, sys, seccompy
 from pathlib import Path
-from grader.execution.sandbox.permissions import STATE, closed_to_sandbox
-from grader.execution.sandbox.privileges import SANDBOX_GROUP
+from grader.execution.sandbox.supervisor import STATE, closed_to_sandbox
+from grader.execution.sandbox.confinement import SANDBOX_GROUP
 
 folder = Path(sys.argv[1])
 STATE.mkdir(exist_ok=True)

@@ -171,10 +171,10 @@ def test_packages_in_another_users_closed_home_import_for_a_large_class(setting)
 
 FILTER_ALONE = """
 import os, sys
-from grader.execution.sandbox import syscalls
+from grader.execution.sandbox import confinement
 if sys.argv[2] == "on":
-    syscalls.allow_list().load()
-    syscalls.student_filter().load()
+    confinement.allow_list().load()
+    confinement.student_filter().load()
 path = sys.argv[1]
 for step in (
     lambda: os.setxattr(path, "system.posix_acl_access", bytes([2, 0, 0, 0])),
@@ -203,8 +203,8 @@ def test_the_filter_alone_covers_what_the_first_landlock_did_not(tmp_path, switc
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
 def test_the_filters_compile_for(machine, monkeypatch):
-    from grader.execution.sandbox import syscalls
+    from grader.execution.sandbox import confinement
 
-    monkeypatch.setattr(syscalls, "flag_supported", lambda flag: False)
+    monkeypatch.setattr(confinement, "flag_supported", lambda flag: False)
     monkeypatch.setattr("platform.machine", lambda: machine)
-    assert len(syscalls.allow_list().program) > len(syscalls.student_filter().program) > 0
+    assert len(confinement.allow_list().program) > len(confinement.student_filter().program) > 0

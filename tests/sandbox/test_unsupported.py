@@ -12,7 +12,7 @@ import pytest
 from sandbox_runs import CHECKOUT, Setting, finish, linux_only, open_place, right_answer, write
 
 from grader.errors import UsageError
-from grader.execution.sandbox import support
+from grader.execution.sandbox import platforms
 
 pytestmark = linux_only
 
@@ -53,7 +53,7 @@ def test_the_probe_notices_a_hidden_file_that_can_be_read(tmp_path, monkeypatch)
 def offered(platform, command, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(UsageError, match="--no-isolation") as refusal:
         patch.setattr(sys, "platform", platform)
-        support.require_linux(command)
+        platforms.require_linux(command)
     return [shlex.split(line) for line in str(refusal.value).splitlines() if line.startswith("  ")]
 
 
@@ -83,7 +83,7 @@ def test_the_container_command_goes_from_a_bare_python_to_grades(tmp_path, monke
 
 
 def test_windows_is_offered_wsl_too(monkeypatch):
-    monkeypatch.setattr(support, "PACKAGE", PureWindowsPath(r"C:\Users\Ada L\site-packages\grader"))
+    monkeypatch.setattr(platforms, "PACKAGE", PureWindowsPath(r"C:\Users\Ada L\site-packages\grader"))
     docker, wsl = offered(
         "win32", ["grader", "grade", "regularization", "class", "--out", "out"], monkeypatch
     )

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from grader.execution import unconfined_main
+from grader.execution import interpreter
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 
@@ -40,4 +40,4 @@ def _serve(read_fd: int, write_fd: int) -> None:
 
 
 def main() -> None:
-    unconfined_main.main(_serve)
+    interpreter.main(_serve)

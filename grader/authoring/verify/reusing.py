@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from grader.execution.channel import Channel, ChannelError
-from grader.execution.launchers import Process
-from grader.execution.unconfined import Unconfined
+from grader.execution.launchers import Process, SubprocessLauncher
 
 _LONGEST_REPLY = 32
 
@@ -14,7 +13,7 @@ class Reusing:
     """A launcher that starts a new interpreter only after one was killed or has crashed."""
 
     def __init__(self, packages: Sequence[str]) -> None:
-        self._launcher = Unconfined(packages, "grader.authoring.verify.reused_main")
+        self._launcher = SubprocessLauncher(packages, "grader.authoring.verify.reused_main")
         self._idle: Process | None = None
         self.cpu_seconds = 0.0  # of all the loans that ended in good order
 

@@ -1,4 +1,4 @@
-"""The judge's side of the sandbox."""
+"""The judge's side of the sandbox: decides what may be read, starts the supervisor, and asks for forks."""
 
 import os
 import signal
@@ -6,23 +6,25 @@ import site
 import socket
 import struct
 import subprocess
+import sys
+import sysconfig
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import landlockpy
 import msgspec
 
 from grader.errors import UsageError
+from grader.execution.channel import Channel, ChannelError
 from grader.execution.interpreter import ONE_THREAD, python_command
 from grader.execution.launchers import Process, write_files
-from grader.execution.sandbox.messages import NEXT, NUMBER, Ready, Settings
-from grader.execution.sandbox.permissions import WORLD_WRITABLE
 from grader.execution.sandbox.probe import Targets
-from grader.execution.sandbox.readable import installation_targets, python_folders, readable_paths
-from grader.execution.sandbox.scratch import wipe
+from grader.execution.sandbox.server import NEXT, NUMBER, Ready, Settings
+from grader.execution.sandbox.supervisor import WORLD_WRITABLE, wipe
 
 WITHOUT = "To run students' code with all of your own rights instead, pass --no-isolation."
 NO_LANDLOCK = (
@@ -42,6 +44,16 @@ FIXED_VARIABLES = {
     "JOBLIB_MULTIPROCESSING": "0",
     "MALLOC_ARENA_MAX": "1",  # or each thread would reserve 64 MB of the memory limit
 }
+
+
+SYSTEM_PATHS = (
+    *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64", "/nix/store"),
+    *("/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types", "/etc/os-release", "/usr/share/zoneinfo"),
+    *("/dev/urandom", "/dev/zero"),
+    # Numerical libraries count cores and memory, and some fail on a file that exists but does not open.
+    *("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu", "/sys/fs/cgroup/cpu.max"),
+    *("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
+)
 
 
 class Sandbox:
@@ -73,10 +85,10 @@ class Sandbox:
         self._channel, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         private_read, private_write = os.pipe()
         with far_end, os.fdopen(private_read, "rb"):
-            self._keeper = _start_keeper(far_end.fileno(), private_read)
-        assert self._keeper.stdin
+            self._supervisor = _start_supervisor(far_end.fileno(), private_read)
+        assert self._supervisor.stdin
         with suppress(BrokenPipeError), os.fdopen(private_write, "wb") as paths:  # prove() tells why
-            with self._keeper.stdin as stdin:
+            with self._supervisor.stdin as stdin:
                 stdin.write(msgspec.msgpack.encode(self._settings))
             paths.write(msgspec.msgpack.encode([bytes(path) for path in self._private]))
 
@@ -87,7 +99,7 @@ class Sandbox:
 
     def start(self, files: Mapping[str, bytes]) -> Process:
         server_lost = self._running is not None and self._running.end() is None
-        if self._ready and (server_lost or self._keeper.poll() is not None):
+        if self._ready and (server_lost or self._supervisor.poll() is not None):
             self._hang_up()
             self._launch()
         ready = self._proven()
@@ -129,16 +141,12 @@ class Sandbox:
             hidden=[bytes(path) for path in (*self._private, *inside, Path(f"/proc/{os.getpid()}/environ"))],
             unwritable=[bytes(path) for path in (*self._private, *map(Path, WORLD_WRITABLE))],
         )
-        request = msgspec.msgpack.encode(targets)
         process = _Process(self._channel, None)
         try:
-            with os.fdopen(process.write_fd, "wb", closefd=False) as pipe:
-                pipe.write(NUMBER.pack(len(request)) + request)
-            with os.fdopen(process.read_fd, "rb", closefd=False) as reply:
-                return [
-                    os.fsdecode(fault) for fault in msgspec.msgpack.decode(reply.read(), type=list[bytes])
-                ]
-        except (BrokenPipeError, msgspec.DecodeError):
+            channel = Channel(process.read_fd, process.write_fd)
+            channel.send(msgspec.msgpack.encode(targets))
+            return [*map(os.fsdecode, msgspec.msgpack.decode(channel.receive(), type=list[bytes]))]
+        except (ChannelError, msgspec.DecodeError):
             return ["ended without an answer"]
         finally:
             process.end()
@@ -148,11 +156,11 @@ class Sandbox:
         with suppress(OSError):  # closed before
             self._channel.shutdown(socket.SHUT_RDWR)
         self._channel.close()
-        assert self._keeper.stderr
-        if self._keeper.stderr.closed:
+        assert self._supervisor.stderr
+        if self._supervisor.stderr.closed:
             return ""
-        with self._keeper:
-            return self._keeper.stderr.read().decode(errors="replace").strip()
+        with self._supervisor:
+            return self._supervisor.stderr.read().decode(errors="replace").strip()
 
 
 class _Process:
@@ -207,12 +215,12 @@ def _first_files(folder: Path) -> list[Path]:
     return []
 
 
-def _start_keeper(*fds: int) -> subprocess.Popen[bytes]:
+def _start_supervisor(*fds: int) -> subprocess.Popen[bytes]:
     environment = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ} | FIXED_VARIABLES
     environment["PYTHONPATH"] = os.pathsep.join(installation_targets())
     environment["PYTHONUSERBASE" if site.ENABLE_USER_SITE else "PYTHONNOUSERSITE"] = site.getuserbase()
     return subprocess.Popen(
-        [*python_command("grader.execution.sandbox.keeper"), *map(str, fds)],
+        [*python_command("grader.execution.sandbox.supervisor"), *map(str, fds)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -221,3 +229,53 @@ def _start_keeper(*fds: int) -> subprocess.Popen[bytes]:
         env=environment,
         start_new_session=True,
     )
+
+
+def installation_targets() -> list[str]:
+    """The entries of PYTHONPATH that packages were installed into, unlike those that hold someone's work."""
+    return [
+        str(path) for path in _listed_in("PYTHONPATH") if _is_open(path) and any(path.glob("*.dist-info"))
+    ]
+
+
+def python_folders(packages: Sequence[str], private: Sequence[Path]) -> list[Path]:
+    """The folders of Python and its packages. Not sys.path, where an editable install puts the course."""
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), *installation_targets()]
+    folders += [
+        f"{prefix}/{sys.platlibdir}" for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix)
+    ]
+    if site.ENABLE_USER_SITE:
+        folders.append(site.getusersitepackages())
+    for name in ("grader", *packages):
+        if spec := find_spec(name.partition(".")[0]):
+            folders += spec.submodule_search_locations or []
+    found = {Path(folder).resolve() for folder in folders}
+    return sorted(folder for folder in found.difference(private) if _is_open(folder))
+
+
+def readable_paths(python: Sequence[Path], private: Sequence[Path]) -> list[Path]:
+    """What students' code may read: Python, its installed packages and what they load."""
+    libraries = [path for path in _listed_in("LD_LIBRARY_PATH") if path.name in ("lib", "lib64")]
+    roots = {*python, *libraries, *(Path(path).resolve() for path in SYSTEM_PATHS)}
+    hidden, above_hidden = set(private), {parent for path in private for parent in path.parents}
+
+    def without_private(path: Path) -> Iterator[Path]:
+        # Landlock only grants, so a folder with something private in it is granted piece by piece.
+        if path in hidden or not _is_open(path) or path.is_symlink():
+            return
+        if path in above_hidden:
+            for entry in path.iterdir():
+                yield from without_private(entry)
+        else:
+            yield path
+
+    return sorted({path for root in roots for path in without_private(root)})
+
+
+def _is_open(path: Path) -> bool:
+    """Unlike Path.exists, this does not raise under a folder that is someone else's."""
+    return os.access(path, os.R_OK)
+
+
+def _listed_in(variable: str) -> list[Path]:
+    return [Path(entry).resolve() for entry in os.environ.get(variable, "").split(os.pathsep) if entry]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from grader.execution.sandbox.messages import NUMBER
+from grader.execution.channel import Channel
 
 # Modules that nothing of ours imports: one of Python's in Python, one compiled, and an installed one.
 LATE_IMPORTS = ("colorsys", "cmath", "termcolor")
@@ -22,10 +22,9 @@ class Targets(msgspec.Struct, frozen=True):
 
 
 def serve(read_fd: int, write_fd: int) -> None:
-    with os.fdopen(read_fd, "rb") as request, os.fdopen(write_fd, "wb") as reply:
-        (size,) = NUMBER.unpack(request.read(NUMBER.size))
-        targets = msgspec.msgpack.decode(request.read(size), type=Targets)
-        reply.write(msgspec.msgpack.encode([os.fsencode(fault) for fault in _faults(targets)]))
+    channel = Channel(read_fd, write_fd)
+    targets = msgspec.msgpack.decode(channel.receive(), type=Targets)
+    channel.send(msgspec.msgpack.encode([os.fsencode(fault) for fault in _faults(targets)]))
 
 
 def _faults(targets: Targets) -> Iterator[str]:

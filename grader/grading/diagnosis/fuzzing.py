@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from grader.execution.arguments import Arguments
-from grader.execution.limits import Allowance
+from grader.execution.limits import TimeBudget
 from grader.grading.declared.drawing import as_arguments, smallest
 from grader.grading.diagnosis.advising import disagrees_with_cost
 from grader.grading.diagnosis.counterexamples import snippet
@@ -22,7 +22,7 @@ def fuzz(trial: Trial, trials: Mapping[str, Trial]) -> str | None:
     spec = trial.spec
     cost = trials.get(spec.gradient.of) if spec.gradient else None
     for one in filter(None, (trial, cost)):
-        one.spare = Allowance(one.spec.seconds * _TIME_MULTIPLE)
+        one.spare = TimeBudget(one.spec.seconds * _TIME_MULTIPLE)
     inputs = trial.material.assignment.declarations.exercises[spec.name].inputs
     faults = []
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from grader.execution.answers import Answers
 from grader.execution.arguments import Arguments, pack
-from grader.execution.limits import Allowance, Stopped
+from grader.execution.limits import Stopped, TimeBudget
 from grader.execution.protocol import Batch
 from grader.execution.remote_session import Student
 from grader.grading.stored.assignment import Material
@@ -25,9 +25,9 @@ class Trial:
     def __init__(self, material: Material, student: Student, absent: tuple[Status, Problem] | None) -> None:
         self.material, self.spec, self.student = material, material.spec, student
         self.hidden = material.assignment.solutions is not None
-        self.allowance = Allowance(self.spec.seconds)
+        self.allowance = TimeBudget(self.spec.seconds)
         # Unscored calls have time of their own, so that explaining an answer never changes its score.
-        self.spare = Allowance(self.spec.seconds)
+        self.spare = TimeBudget(self.spec.seconds)
         self._absent = absent
 
     @property
@@ -116,7 +116,7 @@ class Trial:
     def _compare(
         self,
         cases: Cases,
-        allowance: Allowance,
+        allowance: TimeBudget,
         *,
         public: bool | None,
         past_errors: bool = False,
@@ -152,7 +152,7 @@ class Trial:
         return Batch(spec.name, packed, most_numbers, call, spec.seeded, past_errors, spec.judged)
 
 
-def _may_be_anothers_doing(answers: Answers | None, allowance: Allowance) -> bool:
+def _may_be_anothers_doing(answers: Answers | None, allowance: TimeBudget) -> bool:
     """A slip such as `np.sum = ...` in one function breaks the others, but not in a new process."""
     if answers is None:
         return allowance.stopped is not None and allowance.stopped.status == "error"
