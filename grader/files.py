@@ -1,10 +1,22 @@
-"""Two jobs on files that every package needs: writing one safely, and reading the grader's own source."""
+"""What every package needs of files: a safe write, a safe name, and the grader's own source."""
 
+import hashlib
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+
+_STEM_BYTES = 120  # leaves room for a suffix within 255 bytes, and for a folder within Windows's 260
+_DIGEST_LENGTH = 24
+_UNSAFE = re.compile(
+    r'[<>:"/\\|?*]|^[.\s]|[.\s]$|^$'
+    r"|^(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)"  # Windows's devices
+    rf"|~[0-9a-f]{{{_DIGEST_LENGTH}}}$",  # could be another id's safe spelling
+    re.IGNORECASE,
+)
+_INVISIBLE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -17,6 +29,19 @@ def write_whole(path: Path, data: bytes) -> None:
     except BaseException:
         Path(partial).unlink(missing_ok=True)
         raise
+
+
+def file_stem(student: str) -> str:
+    """A file name for a student: their id if every system allows it, or else a part of it and a digest."""
+    encoded = student.encode("utf-8", "surrogatepass")
+    if (
+        len(encoded) <= _STEM_BYTES
+        and not _UNSAFE.search(student)
+        and _INVISIBLE.isdisjoint(map(unicodedata.category, student))
+    ):
+        return student
+    readable = "_".join(re.findall(r"\w+", student))[:20]
+    return f"{readable or '_'}~{hashlib.sha256(encoded).hexdigest()[:_DIGEST_LENGTH]}"
 
 
 def package_files() -> dict[str, bytes]:

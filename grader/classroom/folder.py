@@ -9,14 +9,13 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from grader.errors import UsageError
-from grader.files import PARTIAL_SUFFIX, write_whole
+from grader.files import PARTIAL_SUFFIX, file_stem, write_whole
 from grader.model import fingerprints
-from grader.model.result import FORMAT, Result
-from grader.reports.class_page import class_page
-from grader.reports.grades_csv import grades_csv
-from grader.reports.rows import Row
-from grader.reports.stored import LaterFormatError, file_stem, read_result, to_json
-from grader.reports.student_page import student_page
+from grader.model.formats import LaterFormatError
+from grader.model.result import FORMAT, Result, read_result, to_json
+from grader.reports.class_tables import grades_csv
+from grader.reports.overview import Row
+from grader.reports.pages import class_page, student_page
 
 ScoreChange = tuple[str, float | None, float | None]
 
@@ -157,9 +156,9 @@ class ResultsFolder:
         """None if it is damaged, so that it is graded again."""
         try:
             result = read_result(path)
-        except LaterFormatError:
-            raise
-        except UsageError:
+        except UsageError as error:
+            if isinstance(error.__cause__, LaterFormatError):
+                raise
             return None
         if result.assignment != self._assignment:
             raise UsageError(f"{self.path} holds the results of {result.assignment}. Use another --out.")

@@ -12,7 +12,7 @@ from grader.classroom.jobs import Pool
 from grader.classroom.marking import Marker
 from grader.classroom.membership import Membership, was_handed_in
 from grader.model.submission import Submission
-from grader.reports.rows import Row, row_of
+from grader.reports.overview import Row, row_of
 
 
 class ClassRun(Struct, frozen=True):

@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (UsageError, OSError) as error:
-        from grader.reports.inert import inert
+        from grader.reports.text import inert
 
         print(f"grader: {inert(str(error))}", file=sys.stderr)
         return 2

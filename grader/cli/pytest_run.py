@@ -16,9 +16,8 @@ from grader.grading.diagnosis.explaining import exercise_result
 from grader.grading.items import CHECK, Bench, record
 from grader.grading.stored.assignment import Assignment
 from grader.intake.student_files import own_work
-from grader.reports.inert import inert
-from grader.reports.phrases import out_of
 from grader.reports.terminal import render_explanation, render_remarks
+from grader.reports.text import inert, out_of
 
 
 class PytestRun:

@@ -111,8 +111,8 @@ def _graders(args: argparse.Namespace, folders: Folders) -> "Pool":
 
 
 def _report(finished: "ClassRun", out: Path) -> None:
-    from grader.reports.inert import inert
-    from grader.reports.summary import changed_scores, class_summary
+    from grader.reports.class_tables import changed_scores, class_summary
+    from grader.reports.text import inert
 
     print(class_summary(finished.rows, colour=wants_colour()).rstrip("\n"), end="\n\n")
     if finished.changes:
@@ -150,8 +150,8 @@ def points(text: str) -> float:
 
 
 def run_export(args: argparse.Namespace) -> int:
-    from grader.classroom.gradebooks.exporting import export
-    from grader.reports.inert import inert
+    from grader.classroom.export import export
+    from grader.reports.text import inert
 
     lines = export(
         args.results, args.gradebook, args.out, title=args.column, points=args.points, feedback=args.feedback
@@ -179,9 +179,9 @@ def add_fetch_arguments(parser: argparse.ArgumentParser) -> None:
 def run_fetch(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from grader.integrations.fetching import fetch_class
+    from grader.integrations.fetch import fetch_class
     from grader.integrations.repository_list import read_list
-    from grader.reports.inert import inert
+    from grader.reports.text import inert
 
     listed = read_list(args.list)
     if not shutil.which("git"):

@@ -47,7 +47,7 @@ def run_check(args: argparse.Namespace) -> int:
     if args.junit and args.junit.suffix.lower() != ".xml":
         raise UsageError(f"JUnit XML would replace {args.junit}. Name an .xml file.")
     if args.github:
-        from grader.integrations.student_ci import commands_stopped, tell_github
+        from grader.integrations.github import commands_stopped, tell_github
 
         with commands_stopped():
             result = _reported(args)
@@ -60,7 +60,7 @@ def run_check(args: argparse.Namespace) -> int:
 def _reported(args: argparse.Namespace) -> Result:
     result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html))
     if args.json:
-        from grader.reports.stored import to_json
+        from grader.model.result import to_json
 
         sys.stdout.buffer.write(to_json(result))
     else:
@@ -69,7 +69,7 @@ def _reported(args: argparse.Namespace) -> Result:
         print(render(result, colour=wants_colour()).rstrip("\n"))
     if args.html:
         from grader.files import write_whole
-        from grader.reports.student_page import student_page
+        from grader.reports.pages import student_page
 
         write_whole(args.html, student_page(result).encode())
         print(f"Wrote {args.html}", file=sys.stderr)
@@ -79,7 +79,7 @@ def _reported(args: argparse.Namespace) -> Result:
 
         write_whole(args.junit, junit_xml(result))
     if args.classroom50:
-        from grader.integrations.student_ci import tell_classroom50
+        from grader.integrations.classroom50 import tell_classroom50
 
         tell_classroom50(result)
     return result
@@ -112,7 +112,7 @@ def add_update_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_update(args: argparse.Namespace) -> int:
     from grader.authoring.release.updating import update
-    from grader.reports.inert import inert
+    from grader.reports.text import inert
 
     old, release, changes = update(Path(), args.source)
     version = release.record.version

@@ -1,1 +1,1 @@
-"""What runs on GitHub, GitLab, Classroom 50 and Gradescope."""
+"""Outside services, one file each: GitHub, Classroom 50, Gradescope, and students' git repositories."""

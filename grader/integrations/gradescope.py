@@ -1,10 +1,17 @@
-"""Grades the one submission in a Gradescope container."""
+"""Gradescope: grading the one submission in its container, and the results.json that it shows.
+
+The autograder's zip is made in authoring/release/. Its scripts call `grader gradescope`, which runs this.
+"""
 
 import sys
 from contextlib import closing
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.classroom.jobs import LocalJobs, Setup
@@ -13,14 +20,34 @@ from grader.errors import UsageError
 from grader.files import write_whole
 from grader.grading.results import fault_result
 from grader.intake.student_files import read_folder
-from grader.integrations.container import memory_for_student
-from grader.integrations.lateness import read_receipt
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
-from grader.model.result import Result
-from grader.model.submission import Flag, Submission
-from grader.reports.gradescope import results_json
-from grader.reports.inert import inert
+from grader.model.formats import readable_json
+from grader.model.result import ExerciseResult, Result
+from grader.model.submission import Flag, Receipt, Submission
+from grader.reports.terminal import render, render_explanation, render_remarks
+from grader.reports.text import heading, inert, status_of
+
+VISIBILITIES = ("visible", "after_due_date", "after_published", "hidden")
+
+_FAULT = (
+    "NOT GRADED: the autograder failed, through no fault of yours. Gradescope needs a number, "
+    "so the 0 is a placeholder and not your score. Please tell your instructor."
+)
+_NOTHING_TO_GRADE = (
+    "NOT GRADED: this submission could not be graded. Gradescope needs a number, "
+    "so the 0 is a placeholder. Mend what is reported here and submit again, or ask your instructor."
+)
+
+
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.stat")
+_GRADESCOPE_DEFAULT_MB = 768
+_OURS_MB = 368  # our own processes, the assignment's packages and Gradescope's harness
+_LEAST_MB = 64
+_NO_LIMIT = 2**60
 
 
 def grade_submission(root: Path, name: str) -> None:
@@ -55,15 +82,13 @@ def rehearse(root: Path, name: str) -> None:
     reference = Submission("reference", lambda: {folders.reference.name: folders.reference.read_bytes()})
     result = _graded(reference, manifest, Setup(str(folders.public), str(folders.hidden), False, ()))
     if not result.passed:
-        from grader.reports.terminal import render
-
         raise UsageError(f"The reference does not get full marks here.\n{render(result, colour=False)}")
     print(f"The reference of {name} gets full marks.")
 
 
 def _ran_out_of_memory(result: Result) -> bool:
     problems = (*result.notes, *(exercise.error for exercise in result.exercises))
-    return any(problem and "MemoryError" in problem.message for problem in problems)
+    return any(problem and problem.exception == "MemoryError" for problem in problems)
 
 
 def _graded(submission: Submission, manifest: Manifest, setup: Setup) -> Result:
@@ -75,3 +100,99 @@ def _graded(submission: Submission, manifest: Manifest, setup: Setup) -> Result:
     except UsageError as error:
         print(inert(str(error)), file=sys.stderr)  # only staff see it, and it may quote a hidden check
         return fault_result(manifest, submission.student, "staff can read why in the autograder's output.")
+
+
+def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
+    """What shows at once comes from `public` alone, but for the fact that `hidden` was not graded."""
+    if visibility not in VISIBILITIES:
+        raise UsageError(f"Gradescope's visibility is one of {', '.join(VISIBILITIES)}, not {visibility!r}.")
+    tests = [_test(exercise, "public checks, no points", "visible") for exercise in public.exercises]
+    notice = ""
+    if hidden.score is None:
+        notice = _FAULT if any(flag.kind == "grader_fault" for flag in hidden.flags) else _NOTHING_TO_GRADE
+        tests.insert(0, {"name": "Not graded", "status": "failed", "output": notice, "visibility": "visible"})
+    else:
+        tests += [
+            _test(each, "hidden checks", visibility) | {"score": each.score, "max_score": each.max_score}
+            for each in hidden.exercises
+        ]
+    if flags := [flag.message for flag in hidden.flags if flag not in public.flags]:
+        output = inert("\n".join(flags))
+        tests.append({"name": "Needs a look", "status": "failed", "output": output, "visibility": visibility})
+    graded_file = f"Graded file: {public.file}" if public.file else "No file was graded."
+    receipt = public.receipt
+    late = f"Submitted after the due date, at {receipt.submitted_at}. This score deducts nothing for that."
+    paragraphs = (
+        notice,
+        f"{heading(public)}\n{graded_file}",
+        late if receipt.late else "",
+        render_remarks(public),
+    )
+    return readable_json(
+        {
+            "score": hidden.score or 0,
+            "output": inert("\n\n".join(filter(None, paragraphs))),
+            "output_format": "text",
+            "test_output_format": "text",
+            "test_name_format": "text",
+            "visibility": "visible",
+            "stdout_visibility": "hidden",
+            "extra_data": {
+                "graded": hidden.score is not None,
+                "version": hidden.version,
+                "late": receipt.late,
+            },
+            "tests": tests,
+        }
+    )
+
+
+def _test(exercise: ExerciseResult, kind: str, visibility: str) -> dict[str, object]:
+    return {
+        "name": f"{exercise.name} ({kind})",
+        "status": "passed" if status_of(exercise) == "passed" else "failed",
+        "output": render_explanation(exercise),
+        "visibility": visibility,
+    }
+
+
+class _Dates(Struct, frozen=True):
+    due_date: _Time | None = None
+
+
+class _User(Struct, frozen=True):
+    assignment: _Dates | None = None  # this student's own, with any extension
+
+
+class _Metadata(Struct, frozen=True):
+    created_at: _Time  # not the time now, because a regrade runs later
+    assignment: _Dates | None = None
+    users: list[_User] = []
+
+
+def read_receipt(path: Path) -> Receipt:
+    """No score depends on it, so a file that cannot be read costs only the note on lateness."""
+    try:
+        metadata = msgspec.json.decode(path.read_bytes(), type=_Metadata)
+    except (OSError, msgspec.DecodeError) as error:
+        print(f"Lateness is not known: {error}", file=sys.stderr)
+        return Receipt()
+    own = [user.assignment or metadata.assignment for user in metadata.users] or [metadata.assignment]
+    due = max((dates.due_date for dates in own if dates and dates.due_date), default=None)
+    submitted = metadata.created_at
+    return Receipt(
+        submitted_at=submitted.isoformat(timespec="seconds"), late=submitted > due if due else None
+    )
+
+
+def memory_for_student(allowed_mb: int) -> int:
+    return min(allowed_mb, max((_limit_mb() or _GRADESCOPE_DEFAULT_MB) - _OURS_MB, _LEAST_MB))
+
+
+def _limit_mb() -> int | None:
+    """From version 2 of cgroups, or from version 1, whose statistics include the limits of parent groups."""
+    lines = [
+        line for path in map(Path, _LIMIT_FILES) if path.is_file() for line in path.read_bytes().splitlines()
+    ]
+    values = (line.removeprefix(b"hierarchical_memory_limit ") for line in lines)
+    return next((int(value) // 2**20 for value in values if value.isdigit() and int(value) < _NO_LIMIT), None)

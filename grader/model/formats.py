@@ -1,4 +1,4 @@
-"""Reading the JSON files that the grader stores. Each says which version of its format it is in."""
+"""The JSON files that the grader stores. Each says which version of its format it is in."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -30,3 +30,7 @@ def decode_stored(data: bytes, kinds: Mapping[int, type[Stored]]) -> Stored:
     if version not in kinds:
         raise ValueError("it does not say which format it is in")
     return msgspec.json.decode(data, type=kinds[version])
+
+
+def readable_json(data: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(data), indent=2) + b"\n"

@@ -1,14 +1,22 @@
-"""One student's result: plain, frozen data, of which every report is a function."""
+"""One student's result: plain, frozen data, of which every report is a function, and its JSON."""
 
+import re
+from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from grader.errors import UsageError
+from grader.model.formats import LaterFormatError, decode_stored, readable_json
 from grader.model.submission import Cell, Flag, Problem, Receipt
 
 FORMAT = 1
 
 Status = Literal["passed", "failed", "missing", "error", "timeout"]
+
+_EXCEPTION_NAME = re.compile(r"\w{0,40}(Error|Exception|Exit|Warning)\b")
 
 
 class Finding(Struct, frozen=True):
@@ -20,12 +28,17 @@ class Finding(Struct, frozen=True):
 
 
 class Counterexample(Struct, frozen=True):
-    """A small public input on which the answer is wrong. NaN and infinity are strings."""
+    """A small input on which the answer is wrong.
+
+    Its values are JSON that keeps their types (True, 28, "2024-01-05"), with NaN and infinity as strings.
+    Of a large value it holds only an excerpt.
+    """
 
     arguments: dict[str, Any]
     expected: Any
     got: Any  # None if the call raised
     snippet: str = ""  # Python to paste below the function, which reproduces it
+    difference: str | None = None  # such as "`grads['b1'][2]` should be 0.5, but it is 1.0."
 
 
 class CheckResult(Struct, frozen=True):
@@ -89,3 +102,41 @@ class Result(Struct, frozen=True, kw_only=True):
             exercise.status == "passed" and all(check.passed for check in exercise.checks)
             for exercise in self.exercises
         )
+
+
+def to_json(result: Result) -> bytes:
+    """Whole scores are written as integers."""
+    data = msgspec.to_builtins(result)
+    checks = (check for exercise in data["exercises"] for check in exercise["checks"])
+    for scored in (data, *data["adjustments"], *data["exercises"], *checks):
+        for key in ("score", "max_score", "raw_score", "points"):
+            if isinstance(scored.get(key), float) and scored[key].is_integer():
+                scored[key] = int(scored[key])
+    return readable_json(data)
+
+
+def from_json(data: bytes) -> Result:
+    """Raises LaterFormatError, or another ValueError if the JSON is damaged."""
+    result = decode_stored(data, {FORMAT: Result})
+    if b'"exception":' in data:
+        return result
+    # Release 0.1 had no such field, and began a problem's message with the exception's type.
+    exercises = (replace(each, error=each.error and _with_exception(each.error)) for each in result.exercises)
+    return replace(result, exercises=tuple(exercises), notes=tuple(map(_with_exception, result.notes)))
+
+
+def _with_exception(problem: Problem) -> Problem:
+    name = _EXCEPTION_NAME.match(problem.message)
+    return replace(problem, exception=name[0] if name else None)
+
+
+def read_result(path: Path) -> Result:
+    """Raises UsageError, whose cause is a LaterFormatError if the file is whole but too new."""
+    try:
+        return from_json(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except LaterFormatError as error:
+        raise UsageError(f"Cannot read {path}: {error}. Use that version, or grade again.") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is damaged, or is not a result ({error}). Grade again.") from error

@@ -4,8 +4,8 @@ import sys
 from html import escape
 
 from grader.model.result import Plot, Result
-from grader.reports.inert import inert
 from grader.reports.terminal import Style, render, result_lines
+from grader.reports.text import inert
 
 # Notebooks drop style sheets from saved output. These colours are legible on white and on black.
 _STYLES: dict[Style, str] = {

@@ -4,9 +4,8 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from grader.model.result import Result
-from grader.reports.inert import inert
-from grader.reports.phrases import NOT_GRADED, status_of, verdict
 from grader.reports.terminal import render_exercise, render_remarks
+from grader.reports.text import NOT_GRADED, inert, status_of, verdict
 
 
 def junit_xml(result: Result) -> bytes:

@@ -8,14 +8,15 @@ from termcolor import colored
 
 from grader.model.result import ExerciseResult, Result
 from grader.model.submission import Problem
-from grader.reports.feedback import check_message, example_rows
-from grader.reports.inert import inert
-from grader.reports.phrases import (
+from grader.reports.text import (
     STATUS_WORDS,
+    check_message,
     clipped,
     counted,
+    example_rows,
     flag_title,
     heading,
+    inert,
     out_of,
     signed,
     status_of,
@@ -128,6 +129,7 @@ def _example(exercise: ExerciseResult) -> Iterator[Line]:
     for label, text in example_rows(exercise.counterexample, raised=exercise.error is not None):
         for number, line in enumerate(text.splitlines()):
             yield f"  {'' if number else label:<10}{line}", "plain"
+    yield from _prose(exercise.counterexample.difference or "", "plain", "  ")
 
 
 def _snippet(exercise: ExerciseResult) -> Iterator[Line]:

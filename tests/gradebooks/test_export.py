@@ -13,11 +13,11 @@ from support.downloads import write_class
 
 from grader.cli import staff as command
 from grader.errors import UsageError
+from grader.files import file_stem
 from grader.intake.classes import find_submissions
 from grader.intake.tables import read_sheet
-from grader.model.result import Result
+from grader.model.result import Result, to_json
 from grader.model.submission import Flag
-from grader.reports.stored import file_stem, to_json
 
 
 class Course:

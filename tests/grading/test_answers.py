@@ -45,7 +45,7 @@ from grader.execution.sandbox.launcher import Sandbox
 from grader.grading.stored.assignment import Assignment
 from grader.grading.session import with_judge
 from grader.intake.file_choice import with_helpers
-from grader.reports.stored import to_json
+from grader.model.result import to_json
 
 def check_all(judge):
     for path in Path(sys.argv[1]).glob("*.py"):

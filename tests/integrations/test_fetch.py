@@ -16,7 +16,7 @@ from support.commands import course_copy, grader, rows_in, run, write_files
 from grader.errors import UsageError
 from grader.intake import limits
 from grader.integrations import git as git_module
-from grader.integrations.fetching import fetch_class
+from grader.integrations.fetch import fetch_class
 from grader.integrations.repository_list import read_list
 
 pytestmark = linux_only

@@ -16,8 +16,8 @@ from sandbox.sandbox_runs import WITHOUT_LANDLOCK
 from services import FIRST, RIGHT, WRONG, doing, linux_only, program
 from support.commands import grader, run, write_files
 
-from grader.integrations import container
-from grader.integrations.lateness import read_receipt
+from grader.integrations import gradescope as container
+from grader.integrations.gradescope import read_receipt
 
 pytestmark = linux_only
 

@@ -25,7 +25,8 @@ DOUBLED = Finding(
     "Your penalty is twice what it should be: check what you divide by.",
     "penalty: twice what it should be",
 )
-NAME_ERROR = Problem("NameError: name 'm' is not defined", Place("ada.py", 12, text=CODE.splitlines()[11]))
+LINE_12 = Place("ada.py", 12, text=CODE.splitlines()[11])
+NAME_ERROR = Problem("NameError: name 'm' is not defined", LINE_12, exception="NameError")
 HOSTILE = (
     "</pre></title></script><script>window.ran=1</script><img src=x onerror=window.ran=1>\"'"
     "\x1b[2J\x1b]0;x\x07\x9b\x00\ufffe\u202e\r::error::a\n \t::add-mask::b\n##[error]c"
@@ -93,7 +94,7 @@ def saying(text):
         (CheckResult(text, False, 0.0, 25.0, f"{text}."),),
         (text,),
         (Finding(text, text, text),),
-        Counterexample({text: text}, text, {text: [text]}, text),
+        Counterexample({text: text}, text, {text: [text]}, text, text),
         problem,
         (text,),
     )

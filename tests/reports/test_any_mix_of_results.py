@@ -9,11 +9,9 @@ from grader.errors import UnreadableError
 from grader.grading.results import bare_result, fault_result, unreadable_result
 from grader.model.assignment import Manifest, read_stored
 from grader.model.result import Adjustment, ExerciseResult
-from grader.reports.class_page import class_page
-from grader.reports.grades_csv import grades_csv
-from grader.reports.overview import overview_of
-from grader.reports.rows import row_of
-from grader.reports.summary import class_summary
+from grader.reports.class_tables import class_summary, grades_csv
+from grader.reports.overview import overview_of, row_of
+from grader.reports.pages import class_page
 
 
 def test_every_mix():

@@ -4,12 +4,11 @@ import made_up_results as made_up
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from grader.files import file_stem
 from grader.model.result import Plot
 from grader.model.submission import Cell, Place, Problem
-from grader.reports.class_page import class_page
-from grader.reports.rows import row_of
-from grader.reports.stored import file_stem
-from grader.reports.student_page import student_page
+from grader.reports.overview import row_of
+from grader.reports.pages import class_page, student_page
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")

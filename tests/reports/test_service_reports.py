@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from grader.errors import UsageError
+from grader.integrations.classroom50 import result_json
+from grader.integrations.github import annotations, job_summary
+from grader.integrations.gradescope import results_json
 from grader.model.submission import Cell, Flag
-from grader.reports.classroom50 import result_json
-from grader.reports.github import annotations, job_summary
-from grader.reports.gradescope import results_json
 from grader.reports.junit import junit_xml
 
 HOSTILE = made_up.saying(made_up.HOSTILE + ",x=%0A")

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.errors import UsageError
-from grader.reports.stored import file_stem, read_result, to_json
+from grader.files import file_stem
+from grader.model.result import read_result, to_json
 
 
 @pytest.mark.parametrize("result", [*made_up.small_class(), made_up.saying(made_up.HOSTILE)])
@@ -47,7 +48,7 @@ def test_a_later_format_and_a_missing_file_are_refused(tmp_path):
     with pytest.raises(UsageError, match="Cannot read"):
         read_result(tmp_path / "ada.json")
     (tmp_path / "ada.json").write_text('{"format": 2, "score": {}}', encoding="utf-8")
-    with pytest.raises(UsageError, match="in format 2"):
+    with pytest.raises(UsageError, match="format 2 is from a later version"):
         read_result(tmp_path / "ada.json")
 
 

@@ -12,12 +12,10 @@ from msgspec.structs import replace
 
 from grader.model.result import CheckResult, Finding
 from grader.model.submission import Identity, Problem, Receipt
-from grader.reports.grades_csv import grades_csv
-from grader.reports.inert import inert
-from grader.reports.overview import overview_of
-from grader.reports.rows import row_of
-from grader.reports.summary import changed_scores, class_summary
+from grader.reports.class_tables import changed_scores, class_summary, grades_csv
+from grader.reports.overview import overview_of, row_of
 from grader.reports.terminal import render, render_exercise
+from grader.reports.text import inert
 
 ROWS = [row_of(result) for result in made_up.small_class()]
 PIECES = ["::", ":", "##[", "#", "[", " ", "\n", "\r", "\t", "\x1b[1m", "\x85", "\ufe0f", "\xa0", "a" * 70]

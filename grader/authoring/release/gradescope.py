@@ -5,9 +5,9 @@ from pathlib import Path
 from grader.authoring.release.bundle import zipped
 from grader.authoring.release.workflows import installation, rendered
 from grader.grading.results import fault_result
+from grader.integrations.gradescope import results_json
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
-from grader.reports.gradescope import results_json
 
 _SCRIPTS = ("setup.sh", "run_autograder")
 _DEADLINE_SECONDS = 570  # within Gradescope's default of ten minutes, after which it shows nothing

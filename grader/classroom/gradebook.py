@@ -1,4 +1,4 @@
-"""Finds the column of a gradebook that the scores belong in, and its points."""
+"""A gradebook file from a course site: finds the column that the scores belong in, and its points."""
 
 import re
 from collections.abc import Collection

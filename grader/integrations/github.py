@@ -1,15 +1,27 @@
-"""A result for GitHub Actions: a job summary, and annotations on the student's lines."""
+"""GitHub Actions: the job summary, and annotations on the student's lines, for `grader check --github`."""
 
+import os
 import posixpath
 import re
+import secrets
 import textwrap
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from grader.model.result import ExerciseResult, Result
 from grader.model.submission import Place
-from grader.reports.inert import inert, unix_newlines
-from grader.reports.phrases import STATUS_WORDS, clipped, flag_title, heading, out_of, status_of
 from grader.reports.terminal import render_explanation, render_remarks
+from grader.reports.text import (
+    STATUS_WORDS,
+    clipped,
+    flag_title,
+    heading,
+    inert,
+    out_of,
+    status_of,
+    unix_newlines,
+)
 
 _Annotation = tuple[str, str, Place | None]  # the title, the message and where it belongs
 
@@ -19,6 +31,30 @@ _MESSAGE_LENGTH = 4096
 _PER_LEVEL = 10  # GitHub shows no more annotations than this for a step
 _MESSAGE_ESCAPES = {ord("%"): "%25", ord("\n"): "%0A"}
 _PROPERTY_ESCAPES = {**_MESSAGE_ESCAPES, ord(":"): "%3A", ord(","): "%2C"}
+
+
+@contextmanager
+def commands_stopped() -> Iterator[None]:
+    """Our reports are inert already. This also covers whatever an assignment's own tests print."""
+    token = secrets.token_hex(16)
+    print(f"::stop-commands::{token}", flush=True)
+    try:
+        yield
+    finally:
+        print(f"\n::{token}::", flush=True)
+
+
+def tell_github(result: Result, checked: Path) -> None:
+    folder = checked if checked.is_dir() else checked.parent
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    inside = folder.resolve().is_relative_to(workspace)
+    print(
+        annotations(result, folder.resolve().relative_to(workspace).as_posix() if inside else ""),
+        end="",
+    )
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("ab") as file:
+            file.write(job_summary(result).encode())
 
 
 def job_summary(result: Result) -> str:

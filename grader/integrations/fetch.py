@@ -1,4 +1,4 @@
-"""Fetches a class's repositories into a folder that `grade` reads."""
+"""`grader fetch`: gets a class's git repositories into a folder that `grader grade` reads."""
 
 import shutil
 import tempfile
@@ -12,14 +12,13 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from grader.errors import UsageError
-from grader.files import write_whole
+from grader.files import file_stem, write_whole
 from grader.intake.entries import DiskEntry
 from grader.intake.sites.fetched import RECORD, Fetched, Record, read_record
-from grader.integrations.git import FetchError, Repository
+from grader.integrations.git import FetchError, Repository, write_commit
 from grader.integrations.repository_list import Listed
-from grader.integrations.snapshots import write_commit
+from grader.model.formats import readable_json
 from grader.model.submission import Flag
-from grader.reports.stored import file_stem, readable_json
 
 _AT_ONCE = 4
 _SUFFIX = "-repository"  # so that no id names the record, or a folder that grading passes over

@@ -1,13 +1,17 @@
-"""A result as Classroom 50's result.json."""
+"""Classroom 50: the result.json and the release's text that its runner publishes."""
 
 import math
+import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 
 from grader.errors import UsageError
+from grader.files import write_whole
+from grader.integrations.github import job_summary
+from grader.model.formats import readable_json
 from grader.model.result import Result
-from grader.reports.phrases import status_of
-from grader.reports.stored import readable_json
+from grader.reports.text import status_of
 
 _VARIABLES = {
     "classroom": "CLASSROOM",
@@ -16,6 +20,11 @@ _VARIABLES = {
     "commit": "COMMIT_URL",
     "release": "RELEASE_URL",
 }
+
+
+def tell_classroom50(result: Result) -> None:
+    write_whole(Path("result.json"), result_json(result, os.environ))
+    write_whole(Path("release-body.md"), job_summary(result).encode())
 
 
 def result_json(result: Result, environment: Mapping[str, str]) -> bytes:

@@ -1,17 +1,26 @@
-"""A class's results as plain text."""
+"""A class's results as tables: the summary that `grader grade` prints, and grades.csv."""
 
+import csv
+import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from grader.reports.inert import inert
-from grader.reports.overview import Overview, overview_of
-from grader.reports.phrases import NOT_GRADED, counted, flag_title, out_of, percent, points
-from grader.reports.rows import Row
+from grader.reports.overview import Overview, Row, exercise_names, in_order, overview_of
 from grader.reports.terminal import Line, joined, paragraphs
+from grader.reports.text import NOT_GRADED, counted, flag_title, inert, out_of, percent, points, signed
 
 _LISTED_STUDENTS = 40
 _LISTED_MISTAKES = 8
+
+
+Value = str | float | None
+
+# A spreadsheet that splits on semicolons starts a new cell after each one, whatever the quoting.
+_FORMULA_START = re.compile(r"""(^|;)(?=[ "]*[=+\-@＝＋－＠])""")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_LATE = {True: "yes", False: "no", None: None}
 
 
 def class_summary(rows: Iterable[Row], *, colour: bool) -> str:
@@ -101,3 +110,48 @@ def _one_line(text: str) -> str:
 
 def _score(score: float | None) -> str:
     return NOT_GRADED if score is None else points(score)
+
+
+def grades_csv(rows: Iterable[Row]) -> bytes:
+    ordered = in_order(rows)
+    exercises = exercise_names(ordered)
+    ids = sorted({key for row in ordered for key in row.receipt.identity.ids})
+    header = [
+        *("student", "score", "max_score", "flags", "flag_messages"),
+        *("raw_score", "adjustment", "adjustment_reasons"),
+        *(f"points:{name}" for name in exercises),
+        *("name", "email", "site"),
+        *(f"id:{key}" for key in ids),
+        *("file", "submitted_at", "late", "commit", "replacement", "version"),
+    ]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, _values(row, exercises, ids)) for row in ordered)
+    return text.getvalue().encode("utf-8")
+
+
+def _values(row: Row, exercises: list[str], ids: list[str]) -> list[Value]:
+    receipt, identity = row.receipt, row.receipt.identity
+    scores = {exercise.name: exercise.score for exercise in row.exercises}
+    return [
+        *(row.student, row.score, row.max_score),
+        " ".join(dict.fromkeys(flag.kind for flag in row.flags)),
+        " | ".join(flag.message for flag in row.flags),
+        row.raw_score,
+        sum(each.points for each in row.adjustments) if row.adjustments else None,
+        " | ".join(f"{each.reason} ({signed(each.points)})" for each in row.adjustments),
+        *map(scores.get, exercises),
+        *(identity.name, identity.email, identity.site),
+        *map(identity.ids.get, ids),
+        *(row.file, receipt.submitted_at, _LATE[receipt.late], receipt.commit, receipt.replacement),
+        row.version,
+    ]
+
+
+def _cell(value: Value) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return _FORMULA_START.sub(r"\1'", _CONTROL.sub(" ", value))
+    return f"{value:z.12g}"

@@ -1,1 +1,0 @@
-"""Grades back to a course site, in the file that the instructor downloaded from it."""

@@ -1,0 +1,144 @@
+"""The wording that all reports share: numbers, statuses and examples, and making text inert.
+
+Inert text can be printed on a terminal or in a CI log without acting there as a command, whoever wrote it.
+"""
+
+import re
+from typing import Any
+
+from grader.model.result import CheckResult, Counterexample, ExerciseResult, Result, Status
+
+# GitHub's runner obeys "::" at the start of a line and "##[" anywhere. Its string comparison may
+# skip characters such as variation selectors, so only ASCII counts as breaking either one up.
+_COMMAND = re.compile(r"^[^!-~\n]*:(?=[^ -~\n]*:)|#[^ -~\n]*#(?=[^ -~\n]*\[)", re.MULTILINE)
+
+
+NOT_GRADED = "not graded"
+
+STATUS_WORDS: dict[Status, str] = {
+    "passed": "passed",
+    "failed": "failed",
+    "missing": "missing",
+    "error": "error",
+    "timeout": "timed out",
+}
+
+
+_VALUE_LIMIT = 600
+_DIGITS = 6
+_NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
+
+
+def inert(text: str) -> str:
+    """Spells out unprintable characters, and breaks up workflow commands.
+
+    Call it last: wrapping or joining text afterwards could put a command together again.
+    """
+    text = "\n".join(map(_printable, unix_newlines(text).expandtabs(4).split("\n")))
+    return _COMMAND.sub(r"\g<0> ", text)
+
+
+def unix_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _printable(line: str) -> str:
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def status_of(exercise: ExerciseResult) -> Status:
+    """A check that carries no points can fail in an exercise that has full marks."""
+    if exercise.status == "passed" and not all(check.passed for check in exercise.checks):
+        return "failed"
+    return exercise.status
+
+
+def points(value: float) -> str:
+    """85, 12.5 or 8.33."""
+    return f"{value:z.2f}".rstrip("0").rstrip(".")
+
+
+def signed(value: float) -> str:
+    return f"+{points(value)}" if value > 0 else points(value)
+
+
+def out_of(score: float | None, max_score: float) -> str:
+    return NOT_GRADED if score is None else f"{points(score)}/{points(max_score)}"
+
+
+def percent(part: float, whole: float) -> int:
+    """Rounds to 0 only for none and to 100 only for all."""
+    if part <= 0 or whole <= 0:
+        return 0
+    return 100 if part >= whole else min(max(round(100 * part / whole), 1), 99)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def flag_title(kind: str) -> str:
+    return kind.replace("_", " ")
+
+
+def heading(result: Result) -> str:
+    title = result.title or result.assignment
+    return f"{title} (version {result.version})" if result.version else title
+
+
+def tally(result: Result) -> str:
+    passed = sum(status_of(exercise) == "passed" for exercise in result.exercises)
+    return f"{passed} of {counted(len(result.exercises), 'exercise')} passed"
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def verdict(exercise: ExerciseResult) -> str:
+    """Why an exercise did not pass, in one line."""
+    reasons = [finding.message for finding in exercise.diagnosis]
+    if exercise.error:
+        reasons.append(exercise.error.message)
+    failed = ", ".join(check.name for check in exercise.checks if not check.passed)
+    return clipped(" ".join(" ".join(reasons).split()) or f"Failed: {failed or exercise.name}", 300)
+
+
+def check_message(check: CheckResult, exercise: ExerciseResult) -> str:
+    """A failed check's message, unless the diagnosis or the error says the same."""
+    said = [finding.message for finding in exercise.diagnosis]
+    if exercise.error:
+        said.append(exercise.error.message)
+    return "" if check.passed or not check.message or check.message in said else check.message
+
+
+def example_rows(example: Counterexample, *, raised: bool) -> list[tuple[str, str]]:
+    """The input, what was expected and what came back, each as a label and lines of Python."""
+    expected, got = _named(example.expected, _DIGITS), _named(example.got, _DIGITS)
+    if expected == got:  # rounding must not hide the difference
+        expected, got = _named(example.expected, None), _named(example.got, None)
+    if raised and example.got is None:
+        got = "no result"
+    arguments = _named(example.arguments, None) if example.arguments else "no arguments"
+    return [("input", arguments), ("expected", expected), ("got", got)]
+
+
+def _named(value: Any, digits: int | None) -> str:
+    if isinstance(value, dict) and value:
+        lines = (f"{name} = {clipped(_spelt(part, digits), _VALUE_LIMIT)}" for name, part in value.items())
+        return clipped("\n".join(lines), 10 * _VALUE_LIMIT)
+    return clipped(_spelt(value, digits), _VALUE_LIMIT)
+
+
+def _spelt(value: Any, digits: int | None) -> str:
+    if isinstance(value, float):
+        return str(float(f"{value:.{digits}g}") if digits else value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join([_spelt(item, digits) for item in value[:_VALUE_LIMIT]])}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join([f'{key!r}: {_spelt(item, digits)}' for key, item in value.items()])}}}"
+    if isinstance(value, str) and value.lower() in _NOT_FINITE:
+        return value
+    return repr(value)
