@@ -44,7 +44,8 @@ def bounded(problem: Problem) -> Problem:
         problem.place, file=problem.place.file[:200], text=problem.place.text[:300]
     )
     module = problem.missing_module and problem.missing_module[:100]
-    return Problem(problem.message[:_LONGEST_MESSAGE], place, module)
+    exception = problem.exception and problem.exception[:100]
+    return Problem(problem.message[:_LONGEST_MESSAGE], place, module, exception)
 
 
 def _never_answered(trial: Trial, result: ExerciseResult) -> ExerciseResult:
@@ -113,4 +114,5 @@ def _without_text(error: Problem | None, work: Work) -> Problem:
         place = Place(work.file, place.line, place.cell, lines[place.line - 1].strip()[:300])
     else:
         place = None
-    return Problem(f"{kind if is_builtin else 'An exception'}, on a hidden input", place)
+    message = f"{kind if is_builtin else 'An exception'}, on a hidden input"
+    return Problem(message, place, exception=kind if is_builtin else None)
