@@ -6,7 +6,7 @@ TYPE_CHECKING = False  # typing itself takes time to import, and pytest imports 
 if TYPE_CHECKING:
     from grader.authoring.mistakes import wrong_answer, wrong_term
     from grader.grading.declared.declaring import Advice, Gradient, Term, assignment, exercise, plot
-    from grader.notebook.checking import check
+    from grader.notebook.check import check
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "check": "notebook.checking",
+    "check": "notebook.check",
     "wrong_answer": "authoring.mistakes",
     "wrong_term": "authoring.mistakes",
 }

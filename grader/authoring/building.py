@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from grader.authoring.cases.evaluating import as_in_a_submission
 from grader.authoring.cases.exercise_files import BuiltExercise, build_exercise
 from grader.authoring.mistakes import read_mistakes
-from grader.authoring.stub_files import content_digest, digest_on_disk, stub_texts
-from grader.authoring.stubs import given_code, stub_of
+from grader.authoring.stubs import digest_on_disk, given_code, stub_of, stub_texts
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.grading.declared.declaring import Declarations
@@ -22,6 +21,7 @@ from grader.model import fingerprints
 from grader.model.assignment import Manifest, case_file, read_stored
 from grader.model.author_files import blaming, run_file
 from grader.model.course import BuildRecord, Folders
+from grader.model.release import content_digest
 
 
 class Build(Struct, frozen=True):

@@ -91,7 +91,7 @@ def run_release(args: argparse.Namespace) -> int:
 
     folders = Folders.find(args.course, args.name)
     if args.gradescope:
-        from grader.authoring.release.gradescope import autograder_zip
+        from grader.authoring.release.services import autograder_zip
 
         if args.out.suffix.lower() != ".zip" or args.out.is_dir():
             raise UsageError(f"Gradescope takes a zip, and {args.out} is none. Use --out {folders.name}.zip.")

@@ -208,7 +208,7 @@ def add_ci_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_ci(args: argparse.Namespace) -> int:
-    from grader.authoring.release.workflows import instructor_workflow
+    from grader.authoring.release.services import instructor_workflow
 
     manifest = Folders.find(args.course, args.name).require_built()
     for name, content in instructor_workflow(manifest).items():

@@ -111,7 +111,7 @@ def add_update_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_update(args: argparse.Namespace) -> int:
-    from grader.authoring.release.updating import update
+    from grader.authoring.release.update import update
     from grader.reports.text import inert
 
     old, release, changes = update(Path(), args.source)

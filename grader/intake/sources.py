@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from grader.errors import UnreadableError
-from grader.intake.setup_line import without_setup
+from grader.model.release import without_setup
 from grader.model.submission import Cell
 
 # Far above any real code, because Colab's script exports carry their pictures as text.

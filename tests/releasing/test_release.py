@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from support.commands import grade, grader, write_files
 from support.releases import HIDDEN, PUBLIC, REFERENCE, contents, edit, release, with_cells
 
-from grader.authoring.release.bundle import requirements
+from grader.authoring.release.wheel import requirements
 from grader.errors import UsageError
 from grader.intake.sources import read_cells
 from grader.model.assignment import Manifest, read_stored

@@ -7,8 +7,7 @@ import pytest
 from support.commands import grader, write_files
 from support.releases import PUBLIC, contents, edit, with_cells
 
-from grader.authoring.release import replacing
-from grader.authoring.release.updating import update
+from grader.authoring.release.update import update
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model.assignment import Manifest, read_stored
@@ -107,7 +106,7 @@ def test_an_update_that_is_cut_short_mixes_no_versions_and_can_be_finished(sums,
             write_whole(path, data)
 
         with pytest.MonkeyPatch.context() as patch, suppress(KeyboardInterrupt):
-            patch.setattr(replacing, "write_whole", write)
+            patch.setattr("grader.authoring.release.update.write_whole", write)
             update(mine, sums / "new")
             break
         with suppress(UsageError):

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
-from grader.authoring.release.record import stays_inside
 from grader.model.assignment import FILE_NAME, Manifest, case_file
 from grader.model.author_files import blaming
+from grader.model.release import stays_inside
 
 HANDOUT = "README.md"
 _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["']([^"'#]+)""")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import lru_cache
+from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,13 @@ from grader.execution.capture import Capture
 from grader.execution.worker import import_packages
 from grader.grading.session import with_judge
 from grader.grading.stored.assignment import Assignment
+from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_number
 from grader.model.author_files import blaming
-from grader.model.result import Result
+from grader.model.result import Plot, Result
 from grader.model.submission import Work
-from grader.notebook.borrowing import borrowed
-from grader.notebook.finding import newest
-from grader.notebook.live import LiveRunner
-from grader.notebook.showing import show
-from grader.notebook.threads import ThreadLauncher
+from grader.notebook.kernel import LiveRunner, ThreadLauncher, borrowed
+from grader.reports.terminal import Style, render, result_lines
+from grader.reports.text import inert
 
 
 class CheckError(UsageError):
@@ -75,3 +75,65 @@ def _name_of(exercise: object, namespace: dict[str, Any], names: list[str]) -> s
         if name in names:
             return str(name)
     raise UsageError(f"{own} is not one of the exercises: {', '.join(names)}.")
+
+
+# From the set-up cell: the folder where it ran, and the copy that it unpacked.
+_from_setup: list[Path] = []
+
+
+def remember(beside: Path, embedded: Path) -> None:
+    _from_setup[:] = beside, embedded
+
+
+def newest() -> tuple[Path, Manifest]:
+    folders = [folder for folder in (Path.cwd(), *_from_setup) if _holds_checks(folder)]
+    if not folders:
+        raise UsageError(
+            f"There is no {FILE_NAME} in {Path.cwd()}. Run the notebook's first cell, "
+            "or open the notebook in the assignment's folder."
+        )
+    found = [(folder, read_stored(folder / FILE_NAME, Manifest)) for folder in folders]
+    ours = [(folder, manifest) for folder, manifest in found if manifest.name == found[-1][1].name]
+    return max(ours, key=lambda one: version_number(one[1].version))
+
+
+def _holds_checks(folder: Path) -> bool:
+    path = folder / FILE_NAME
+    return path.is_file() and b'"numgrader_format"' in path.read_bytes()
+
+
+# Notebooks drop style sheets from saved output. These colours are legible on white and on black.
+_STYLES: dict[Style, str] = {
+    "plain": "",
+    "bold": "font-weight:bold",
+    "dark": "color:#808080",
+    "green": "color:#2a8c46",
+    "red": "color:#dc3d43",
+    "yellow": "color:#a8730f",
+    "cyan": "color:#1a85a8",
+    "snippet": "color:#1a85a8",
+}
+
+
+def show(result: Result) -> None:
+    text = render(result, colour=False)
+    if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+        from IPython.display import display
+
+        display({"text/plain": text, "text/html": _html(result)}, raw=True)
+    else:
+        print(text)
+
+
+def _html(result: Result) -> str:
+    lines = (
+        f'<span style="{_STYLES[style]}">{escape(inert(text))}</span>' for text, style in result_lines(result)
+    )
+    report = '<pre style="white-space:pre-wrap;line-height:1.4">' + "\n".join(lines) + "</pre>"
+    return report + "".join(map(_figure, result.plots))
+
+
+def _figure(plot: Plot) -> str:
+    image = f'<img src="{escape(plot.image)}" alt="{escape(plot.title)}">' if plot.image else ""
+    caption = escape(inert(f"{plot.title}: {plot.message}" if plot.message else plot.title))
+    return f'{image}<pre style="white-space:pre-wrap">{caption}</pre>'

@@ -15,6 +15,8 @@ from grader.model import fingerprints
 from grader.model.assignment import Manifest
 
 DISTRIBUTION = "numgrader"
+# The first cell of a notebook that 0.1 released imports this from the wheel in the student's folder.
+_FOR_EARLIER_NOTEBOOKS = {"grader/notebook/finding.py": b"from grader.notebook.check import remember\n"}
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: numgrader\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -25,7 +27,7 @@ def dependencies() -> list[str]:
 
 def wheel() -> tuple[str, bytes]:
     """Its file name and content, which are the same for the same grader."""
-    files = package_files()
+    files = package_files() | _FOR_EARLIER_NOTEBOOKS
     installed = _installed()
     # pip leaves an installed package alone unless the version differs, so the version names the content.
     content = fingerprints.digest(*files, *files.values(), *dependencies())

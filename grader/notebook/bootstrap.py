@@ -76,7 +76,7 @@ def _unpack(files: dict[str, bytes], blobs: dict[str, list[bytes]]) -> Path:
 
 def _start(home: Path, embedded: Path) -> str:
     _use_grader(home, embedded)
-    from grader.notebook.finding import newest
+    from grader.notebook.check import newest
 
     folder, manifest = newest()
     # Later checks may need the later grader that came with them.
@@ -102,6 +102,6 @@ def _use_grader(home: Path, embedded: Path) -> None:
         del sys.modules[name]
     sys.path.insert(0, str(home))
     try:
-        importlib.import_module("grader.notebook.finding").remember(Path.cwd(), embedded)
+        importlib.import_module("grader.notebook.check").remember(Path.cwd(), embedded)
     finally:
         sys.path.remove(str(home))
