@@ -25,7 +25,7 @@ from grader.model.course import Folders
 from grader.model.formats import readable_json
 from grader.model.result import ExerciseResult, Result
 from grader.model.submission import Flag, Receipt, Submission
-from grader.reports.terminal import render, render_explanation, render_remarks
+from grader.reports.terminal import render_explanation, render_remarks
 from grader.reports.text import heading, inert, status_of
 
 VISIBILITIES = ("visible", "after_due_date", "after_published", "hidden")
@@ -76,13 +76,14 @@ def grade_submission(root: Path, name: str) -> None:
 
 
 def rehearse(root: Path, name: str) -> None:
-    """Grade the reference. It is the instructor's own code, and an image's build may not allow a sandbox."""
+    """Raises UsageError unless the reference gets full marks, which a job sees to before it takes any work.
+
+    There is no sandbox: the code is the instructor's own, and an image's build may not allow one.
+    """
     folders = Folders.find(root / "source" / "course", name)
-    manifest = folders.require_built()
-    reference = Submission("reference", lambda: {folders.reference.name: folders.reference.read_bytes()})
-    result = _graded(reference, manifest, Setup(str(folders.public), str(folders.hidden), False, ()))
-    if not result.passed:
-        raise UsageError(f"The reference does not get full marks here.\n{render(result, colour=False)}")
+    folders.require_built()
+    with closing(LocalJobs(Setup(str(folders.public), str(folders.hidden), False, ()), 1)) as jobs:
+        jobs.prove(1)
     print(f"The reference of {name} gets full marks.")
 
 
@@ -171,7 +172,7 @@ class _Metadata(Struct, frozen=True):
 
 
 def read_receipt(path: Path) -> Receipt:
-    """No score depends on it, so a file that cannot be read costs only the note on lateness."""
+    """Lateness, from submission_metadata.json. No score depends on it, so a damaged file is no fault."""
     try:
         metadata = msgspec.json.decode(path.read_bytes(), type=_Metadata)
     except (OSError, msgspec.DecodeError) as error:
@@ -186,6 +187,7 @@ def read_receipt(path: Path) -> Receipt:
 
 
 def memory_for_student(allowed_mb: int) -> int:
+    """How much of the container's memory a student's code can have, with no process killed for it."""
     return min(allowed_mb, max((_limit_mb() or _GRADESCOPE_DEFAULT_MB) - _OURS_MB, _LEAST_MB))
 
 

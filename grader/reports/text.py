@@ -26,7 +26,7 @@ STATUS_WORDS: dict[Status, str] = {
 
 _VALUE_LIMIT = 600
 _DIGITS = 6
-_NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
+_UNQUOTED = {"NaN", "Infinity", "-Infinity", "..."}  # the last stands for what an excerpt leaves out
 
 
 def inert(text: str) -> str:
@@ -133,12 +133,13 @@ def _named(value: Any, digits: int | None) -> str:
 
 
 def _spelt(value: Any, digits: int | None) -> str:
+    """A value as it is typed in Python. Only a float is rounded, and never to the left of its point."""
     if isinstance(value, float):
-        return str(float(f"{value:.{digits}g}") if digits else value)
+        return str(float(f"{value:.{digits}g}") if digits and not 10**digits < abs(value) < 1e16 else value)
     if isinstance(value, list | tuple):
         return f"[{', '.join([_spelt(item, digits) for item in value[:_VALUE_LIMIT]])}]"
     if isinstance(value, dict):
         return f"{{{', '.join([f'{key!r}: {_spelt(item, digits)}' for key, item in value.items()])}}}"
-    if isinstance(value, str) and value.lower() in _NOT_FINITE:
+    if isinstance(value, str) and value in _UNQUOTED:
         return value
     return repr(value)

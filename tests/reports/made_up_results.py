@@ -20,6 +20,7 @@ def gradient(X, y, w, b, lambda_):
 '''
 ARGUMENTS = {"X": [[1.0, 2.0]], "y": [0.0], "w": [1.0, 2.0], "b": 0.0, "lambda_": 1.0}
 SNIPPET = "X = np.array([[1.0, 2.0]])\ny = np.array([0.0])\nprint(cost(X, y, X[0], 0.0, 1.0))  # 15.0"
+DIFFERENCE = "The result is too large by a sixth."
 DOUBLED = Finding(
     "penalty",
     "Your penalty is twice what it should be: check what you divide by.",
@@ -52,7 +53,7 @@ def wrong(name, finding=DOUBLED, expected=15.0, got=17.5):
         checks(True, False, False),
         right=("Your squared-error term is right.",),
         diagnosis=(finding,),
-        counterexample=Counterexample(ARGUMENTS, expected, got, SNIPPET),
+        counterexample=Counterexample(ARGUMENTS, expected, got, SNIPPET, DIFFERENCE),
     )
 
 

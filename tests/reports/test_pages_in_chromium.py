@@ -69,6 +69,7 @@ def listed(page):
 def test_the_student_page_explains_and_points_to_the_line(page, show):
     show(student_page(made_up.result(output="hello", plots=(Plot("Fit", SQUARE, "Degree 9."),))))
     expect(page.locator(".score")).to_have_text("60 / 100")
+    expect(page.get_by_text(made_up.DIFFERENCE)).to_be_visible()
     for text in (made_up.DOUBLED.message, "X = [[1.0, 2.0]]", "17.5", "hello", "3f2a9c1", "Degree 9."):
         expect(page.get_by_text(text)).to_be_visible()
     assert page.get_by_alt_text("Fit").evaluate("image => image.naturalWidth") == 900

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from grader.errors import UsageError
 from grader.files import file_stem
-from grader.model.result import read_result, to_json
+from grader.model.result import from_json, read_result, to_json
 
 
 @pytest.mark.parametrize("result", [*made_up.small_class(), made_up.saying(made_up.HOSTILE)])
@@ -16,6 +16,13 @@ def test_a_result_reads_back_the_same(result, tmp_path):
     path = tmp_path / "result.json"
     path.write_bytes(to_json(result))
     assert read_result(path) == result
+
+
+def test_a_result_of_the_first_release_gains_the_types_of_its_exceptions():
+    stored = re.sub(rb',\s*"(exception|difference)": (null|"[^"]*")', b"", to_json(made_up.result()))
+    assert b"exception" not in stored
+    errors = [exercise.error for exercise in from_json(stored).exercises]
+    assert errors == [None, made_up.NAME_ERROR, None, None]
 
 
 def test_whole_scores_are_integers_and_examples_keep_their_floats():

@@ -36,7 +36,7 @@ def test_a_failure_is_explained_in_order_and_in_ascii():
         "Your squared-error term is right. Your penalty is twice",
         "FAIL penalty 0/5",
         "input X = [[1.0, 2.0]] y = [0.0]",
-        "expected 15.0 got 17.5",
+        f"expected 15.0 got 17.5 {made_up.DIFFERENCE}",
         "NameError: name 'm' is not defined at ada.py, line 12 return error.mean()",
         "PASSED loss 25/25",
         "| hello ... and 15 more lines",
@@ -64,6 +64,12 @@ def test_colour_adds_nothing_but_colour():
         ({"db": 1.0, "dw": [2.0]}, [["NaN"], 1], "expected db = 1.0 dw = [2.0] got [[NaN], 1]"),
         (1.0, None, "got None"),
         (1.0, "1.0", "got '1.0'"),
+        (
+            [True, 28, "2024-01-05"],
+            [1, 28.0, "nan"],
+            "expected [True, 28, '2024-01-05'] got [1, 28.0, 'nan']",
+        ),
+        ([1234567.0, "..."], [7654321.0, "..."], "expected [1234567.0, ...] got [7654321.0, ...]"),
     ],
 )
 def test_values_are_short_and_still_differ(expected, got, shown):
