@@ -60,9 +60,9 @@ def run_check(args: argparse.Namespace) -> int:
 def _reported(args: argparse.Namespace) -> Result:
     result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html))
     if args.json:
-        from grader.model.result import to_json
+        from grader.model.result import for_student, to_json
 
-        sys.stdout.buffer.write(to_json(result))
+        sys.stdout.buffer.write(to_json(for_student(result)))
     else:
         from grader.reports.terminal import render
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from grader.errors import UsageError
 from grader.model.formats import LaterFormatError, decode_stored, readable_json
-from grader.model.submission import Cell, Flag, Problem, Receipt
+from grader.model.submission import Cell, Flag, Place, Problem, Receipt
 
 FORMAT = 1
 
@@ -25,6 +25,8 @@ class Finding(Struct, frozen=True):
     where: str | None  # "interface", the name of one of the exercise's terms, or None if not known
     message: str
     mistake: str | None = None  # a short title, the same for all who made it; None if only located
+    place: Place | None = None  # the student's line that it is about
+    mended: str | None = None  # for staff alone: that line as it should be
 
 
 class Counterexample(Struct, frozen=True):
@@ -60,6 +62,8 @@ class ExerciseResult(Struct, frozen=True):
     counterexample: Counterexample | None = None
     error: Problem | None = None  # why the status is missing, error or timeout
     advice: tuple[str, ...] = ()  # costs no points
+    hidden_example: Counterexample | None = None  # for staff alone: a hidden input on which it is wrong
+    signature: str | None = None  # a digest of what it gave on the public cases, if that was wrong
 
 
 class Plot(Struct, frozen=True):
@@ -102,6 +106,19 @@ class Result(Struct, frozen=True, kw_only=True):
             exercise.status == "passed" and all(check.passed for check in exercise.checks)
             for exercise in self.exercises
         )
+
+
+def for_student(result: Result) -> Result:
+    """The result without what only staff may see."""
+    exercises = (
+        replace(
+            exercise,
+            diagnosis=tuple(replace(finding, mended=None) for finding in exercise.diagnosis),
+            hidden_example=None,
+        )
+        for exercise in result.exercises
+    )
+    return replace(result, exercises=tuple(exercises))
 
 
 def to_json(result: Result) -> bytes:
