@@ -1,1 +1,1 @@
-"""Step 1: files, folders and zips become submissions."""
+"""Finds students' hand-ins in files, folders and downloads, and reads their code and staff's tables."""

@@ -2,26 +2,12 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.errors import SubmissionError
-from grader.intake.entries import Entry
-from grader.intake.filenames import fold, is_code, is_zip, without_junk
-from grader.intake.student_files import Part
-from grader.model.submission import Flag, Receipt
-
-
-class Attempt(Struct, frozen=True):
-    """All or some of the files of one hand-in."""
-
-    student: str  # the id, unless a namesake wants it too
-    owner: str  # the same for one student's attempts, and for nobody else's
-    parts: tuple[Part, ...]
-    receipt: Receipt = Receipt()
-    order: float = 0  # higher is later; attempts with the same order are one hand-in
-    flags: tuple[Flag, ...] = ()
-
+from grader.intake.entries import Entry, Part
+from grader.intake.filenames import contents, fold, is_code, is_zip
+from grader.intake.sites import Attempt
+from grader.model.submission import Flag
 
 _EARLIER = Flag(
     "several_candidates", "The latest attempt holds no script or notebook, so an earlier one was graded."
@@ -55,15 +41,3 @@ def _has_code(path: str, entry: Entry) -> bool:
             return True
         waiting += [(child.name, child) for child in contents(entry)]
     return False
-
-
-def listing(entry: Entry) -> list[Entry]:
-    """A folder's children. One that cannot be listed has none here, and says why when it is read."""
-    try:
-        return entry.children()
-    except SubmissionError:
-        return []
-
-
-def contents(entry: Entry) -> list[Entry]:
-    return without_junk(listing(entry))

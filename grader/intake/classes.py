@@ -2,20 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from grader.errors import SubmissionError, UsageError
-from grader.intake.archives import open_zip
-from grader.intake.attempts import Attempt, latest
-from grader.intake.downloads import find_attempts, plain
-from grader.intake.entries import DiskEntry
-from grader.intake.filenames import is_zip
+from grader.errors import UsageError
+from grader.intake.attempts import latest
+from grader.intake.downloads import find_attempts
 from grader.intake.ids import unique_ids
 from grader.intake.replacements import with_replacements
+from grader.intake.sites import Attempt
 from grader.intake.student_files import read_parts
-from grader.model.submission import Flag, Receipt, Submission
+from grader.model.submission import Flag, Submission
 
 
 def find_submissions(
@@ -33,9 +31,8 @@ def find_submissions(
     """
     excluded = {os.path.realpath(path) for path in (*exclude, roster, replacements) if path}
     by_owner: dict[str, list[Attempt]] = defaultdict(list)
-    for path in dict.fromkeys(Path(os.path.realpath(path.parent), path.name) for path in paths):
-        for attempt in _attempts_at(path, assignment, excluded):
-            by_owner[attempt.owner].append(attempt)
+    for attempt in find_attempts(paths, assignment, excluded):
+        by_owner[attempt.owner].append(attempt)
     if not by_owner:
         raise UsageError(f"There are no submissions in {', '.join(map(str, paths))}.")
     counted = [latest(attempts) for attempts in by_owner.values()]
@@ -50,25 +47,6 @@ def find_submissions(
     if replacements:
         submissions = with_replacements(submissions, replacements)
     return sorted(submissions, key=lambda submission: submission.student)
-
-
-def _attempts_at(path: Path, assignment: str, excluded: Collection[str]) -> list[Attempt]:
-    try:
-        entry = DiskEntry.at(path, excluded)
-        # A folder that holds the public checks is one student's copy of the assignment.
-        if entry.kind == "folder" and not _is_released_folder(path):
-            return find_attempts(entry, path.resolve().as_posix(), assignment)
-        if entry.kind == "file" and is_zip(entry.name):
-            return find_attempts(open_zip(entry.name, path), path.with_suffix("").as_posix(), assignment)
-    except OSError as error:
-        raise UsageError(f"{path} could not be read: {error.strerror}.") from error
-    except SubmissionError as error:
-        raise UsageError(str(error)) from error
-    return [plain(entry, path.parent.as_posix(), Receipt())]
-
-
-def _is_released_folder(path: Path) -> bool:
-    return all((path / name).exists() for name in ("assignment.json", "checks.py", "cases"))
 
 
 def _place(attempt: Attempt) -> str:

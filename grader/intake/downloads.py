@@ -1,66 +1,78 @@
-"""Finds the students in a class's folder or zip."""
+"""Finds every student's attempts in the files, folders and zips that staff name.
 
+A class is a folder or a zip in which each entry is one student, or a course site's download. A wrapper
+is a folder or a zip that only holds the class. docs/submissions.md gives the rules.
+"""
+
+import os
 import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from grader.errors import SubmissionError
+from grader.errors import SubmissionError, UsageError
 from grader.intake import limits
 from grader.intake.archives import open_zip
-from grader.intake.attempts import Attempt, contents, listing
-from grader.intake.entries import Entry
-from grader.intake.filenames import fold, is_code, is_environment, is_zip, stem, without_junk
-from grader.intake.sites import blackboard, brightspace, canvas, fetched, gradescope, moodle, nbgrader
-from grader.intake.student_files import whole
+from grader.intake.entries import DiskEntry, Entry, listing, small_text, whole
+from grader.intake.filenames import (
+    contents,
+    fold,
+    is_code,
+    is_environment,
+    is_staff_file,
+    is_zip,
+    stem,
+    without_junk,
+)
+from grader.intake.sites import Attempt, Folder, from_sites
 from grader.model.submission import Identity, Receipt
 
-# Canvas is last because its names are the least distinctive.
-_SITES = (fetched.take, gradescope.take, moodle.take, blackboard.take, brightspace.take, canvas.take)
-_STAFF_FILE = re.compile(
-    r"(readme|license)(\.(md|txt|rst))?|index\.html?|makefile|requirements\.txt"
-    r"|.*(roster|grade|student|class|adjust|data|export|list).*\.(csv|tsv|xlsx?|ods|db)",
-    re.IGNORECASE,
-)
 _CLASS_NAME = re.compile(r"(?<![a-z])(submissions|submitted|class|students|downloads?|section)(?![a-z])")
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def find_attempts(folder: Entry, origin: str, assignment: str) -> list[Attempt]:
+def find_attempts(paths: Sequence[Path], assignment: str, excluded: Collection[str] = ()) -> list[Attempt]:
+    """Every attempt of every student at these paths. `excluded` holds real paths to pass over."""
+    attempts = []
+    for path in dict.fromkeys(Path(os.path.realpath(path.parent), path.name) for path in paths):
+        try:
+            entry = DiskEntry.at(path, excluded)
+            if entry.kind == "folder" and not _is_released_folder(path):
+                attempts += _in_class(entry, path.resolve().as_posix(), assignment)
+            elif entry.kind == "file" and is_zip(entry.name):
+                attempts += _in_class(open_zip(entry.name, path), path.with_suffix("").as_posix(), assignment)
+            else:
+                attempts.append(_plain(entry, path.parent.as_posix(), Receipt()))
+        except OSError as error:
+            raise UsageError(f"{path} could not be read: {error.strerror}.") from error
+        except SubmissionError as error:
+            raise UsageError(str(error)) from error
+    return attempts
+
+
+def _in_class(folder: Entry, origin: str, assignment: str) -> list[Attempt]:
     """`origin` tells this class from the others that are graded with it."""
-    strays: list[Entry] = []  # beside a wrapping folder
+    strays: list[Entry] = []  # beside a wrapper
     for _ in range(limits.FOLDER_DEPTH):
-        entries = [entry for entry in without_junk(folder.children()) if not _is_staff_file(entry)]
-        attempts, rest = _from_sites(entries)
-        children = {entry: listing(entry) for entry in rest if entry.kind == "folder"}
-        rest = [entry for entry in rest if not _is_staff_folder(children.get(entry, []))]
+        entries = [entry for entry in without_junk(folder.children()) if not _is_staff_folder(listing(entry))]
+        attempts, rest = from_sites(Folder(folder.name, entries, assignment))
+        rest = [entry for entry in rest if not is_staff_file(entry)]
         inner = None if attempts else _wrapped_class(folder, rest, assignment)
         if inner is None:
             break
         strays += [entry for entry in rest if not _may_hold_code(entry)]
         folder = inner
-    folders = {entry: without_junk(children[entry]) for entry in rest if entry in children}
-    taken = nbgrader.take(folders, folder.name, assignment)
-    for entry in (*rest, *strays):
-        attempts += taken.get(entry) or [plain(entry, origin, _receipt(entry, children, assignment))]
-    return attempts
+    return attempts + [_plain(entry, origin, _clone_receipt(entry, assignment)) for entry in (*rest, *strays)]
 
 
-def plain(entry: Entry, origin: str, receipt: Receipt) -> Attempt:
+def _plain(entry: Entry, origin: str, receipt: Receipt) -> Attempt:
     """A student known only by the name of a file or folder."""
     return Attempt(stem(entry), f"{origin}/{entry.name}", (whole(entry),), receipt)
 
 
-def _from_sites(entries: list[Entry]) -> tuple[list[Attempt], list[Entry]]:
-    attempts: list[Attempt] = []
-    for take in _SITES:
-        if taken := take(entries):
-            attempts += [attempt for found in taken.values() for attempt in found]
-            entries = [entry for entry in entries if entry not in taken]
-    return attempts, entries
-
-
-def _is_staff_file(entry: Entry) -> bool:
-    if entry.kind != "file" or not _STAFF_FILE.fullmatch(entry.name):
-        return False
-    return not _from_sites([entry])[0]  # a student's table in a flat download is theirs
+def _is_released_folder(path: Path) -> bool:
+    """A folder that holds the public checks is one student's copy of the assignment."""
+    return all((path / name).exists() for name in ("assignment.json", "checks.py", "cases"))
 
 
 def _is_staff_folder(children: list[Entry]) -> bool:
@@ -83,11 +95,11 @@ def _wrapped_class(outer: Entry, entries: list[Entry], assignment: str) -> Entry
     if inner.kind == "file" and is_zip(inner.name):
         with suppress(SubmissionError):
             opened = open_zip(inner.name, inner.read())
-            if _CLASS_NAME.search(name) or _is_download(opened):
+            if _CLASS_NAME.search(name) or _is_download(opened, assignment):
                 return opened
     if inner.kind != "folder":
         return None
-    if _CLASS_NAME.search(name) or _is_download(inner):
+    if _CLASS_NAME.search(name) or _is_download(inner, assignment):
         return inner
     if len(entries) > 1:
         return None
@@ -104,11 +116,11 @@ def _may_hold_code(entry: Entry) -> bool:
     return entry.kind != "file" or is_code(entry.name) or is_zip(entry.name)
 
 
-def _is_download(folder: Entry) -> bool:
+def _is_download(folder: Entry, assignment: str) -> bool:
     inside = contents(folder)
     if len(inside) == 1 and inside[0].name.endswith("_export"):  # Gradescope's own wrapping folder
         inside = contents(inside[0])
-    return bool(_from_sites(inside)[0])
+    return bool(from_sites(Folder(folder.name, inside, assignment))[0])
 
 
 def _holds_assignment(folder: Entry, assignment: str) -> bool:
@@ -119,38 +131,30 @@ def _holds_assignment(folder: Entry, assignment: str) -> bool:
     )
 
 
-def _receipt(entry: Entry, children: dict[Entry, list[Entry]], assignment: str) -> Receipt:
-    inside = children.get(entry, [])
+def _clone_receipt(entry: Entry, assignment: str) -> Receipt:
+    """The commit and the login of a student whose folder is a git clone."""
+    inside = listing(entry)
     if len(inside) == 1 and inside[0].name != ".git":  # a clone within the student's folder
         inside = listing(inside[0])
     git = next((child for child in inside if child.name == ".git"), None)
     if git is None:
         return Receipt()
     _, found, login = entry.name.partition(f"{assignment}-")
-    return Receipt(Identity(ids={"github": login} if found and login else {}), commit=head_commit(git))
+    return Receipt(Identity(ids={"github": login} if found and login else {}), commit=_head_commit(git))
 
 
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+def _head_commit(git: Entry) -> str | None:
+    """It is read from the files, because git itself would obey the student's configuration."""
 
+    def text(path: str) -> str:
+        entry: Entry | None = git
+        for name in path.split("/"):
+            entry = entry and next((child for child in listing(entry) if child.name == name), None)
+        return small_text(entry).strip()
 
-def head_commit(git: Entry) -> str | None:
-    head = _text(git, "HEAD")
+    head = text("HEAD")
     if head.startswith("ref: "):
         ref = head.removeprefix("ref: ")
-        head = _text(git, ref) or _packed(git, ref)
+        packed = (line.partition(" ") for line in text("packed-refs").splitlines())
+        head = text(ref) or next((commit for commit, _, name in packed if name == ref), "")
     return head if _COMMIT.fullmatch(head) else None
-
-
-def _packed(git: Entry, ref: str) -> str:
-    lines = (line.partition(" ") for line in _text(git, "packed-refs").splitlines())
-    return next((commit for commit, _, name in lines if name == ref), "")
-
-
-def _text(folder: Entry, path: str) -> str:
-    entry: Entry | None = folder
-    try:
-        for name in path.split("/"):
-            entry = entry and entry.child(name)
-        return entry.read(limits.MB).decode("utf-8", "replace").strip() if entry else ""
-    except SubmissionError:
-        return ""

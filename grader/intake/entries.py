@@ -7,14 +7,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
-from grader.errors import RefusedError, UnreadableError
+from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
+from grader.intake.text import unicode_text
 
 # "outside" is a zip's entry whose path leaves the zip; "special" is a pipe, a socket or a device.
 Kind = Literal["file", "folder", "link", "outside", "special"]
 
 
 class Entry(ABC):
+    """A file, folder or link. Its content is read only on request, and within a limit."""
+
     __slots__ = ("kind", "name")
 
     name: str
@@ -53,6 +56,8 @@ class Entry(ABC):
 
 
 class DiskEntry(Entry):
+    """An entry on disk."""
+
     __slots__ = ("_excluded", "_path")
 
     def __init__(self, path: str, name: str, kind: Kind, excluded: Collection[str] = ()) -> None:
@@ -102,6 +107,31 @@ class DiskEntry(Entry):
 
     def _unreadable(self, error: OSError) -> UnreadableError:
         return UnreadableError(f"{self.name} could not be read: {error.strerror}.")
+
+
+# An entry, and the path that it has in a submission. A folder with the path "" is the submission.
+Part = tuple[str, Entry]
+
+
+def whole(entry: Entry) -> Part:
+    """The part for a file, folder or zip that is all of a submission."""
+    return ("" if entry.kind == "folder" else entry.name), entry
+
+
+def listing(entry: Entry) -> list[Entry]:
+    """A folder's children. One that cannot be listed has none here, and says why when it is read."""
+    try:
+        return entry.children()
+    except SubmissionError:
+        return []
+
+
+def small_text(entry: Entry | None) -> str:
+    """The text of a short record, such as a timestamp. It is empty if the file is missing or unreadable."""
+    try:
+        return unicode_text(entry.read(limits.MB)) if entry else ""
+    except SubmissionError:
+        return ""
 
 
 def _kind(item: os.DirEntry[str]) -> Kind:

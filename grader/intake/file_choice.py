@@ -1,4 +1,8 @@
-"""Which of a student's files to grade, and which others its code may need. docs/loading.md has the rule."""
+"""Chooses which of a student's files to grade, and which others its code may need.
+
+A file has "worked" an exercise if it defines it with a body other than the stub's. docs/loading.md gives
+the rules. All of this goes by the text alone, because it runs outside the sandbox.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +11,7 @@ from posixpath import basename, dirname
 
 from grader.errors import UnreadableError
 from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_cells
+from grader.intake.text import unicode_text
 from grader.model.submission import Cell, Flag, Work
 
 _CODE_NAME = re.compile(r"\.(?:py|ipynb)(?![a-z])(?!.*\.(?:pdf|html?|bak|orig|swp)$)(?!.*~$)", re.I)
@@ -112,8 +117,16 @@ def choose(
     exercises: Sequence[str],
     stub: str,
     newest_first: bool = False,
+    file: str | None = None,
 ) -> Work:
-    """`newest_first` says that the order of `files` is known to be that of time."""
+    """The work in a submission's files. `file` is the one that staff chose, if they did.
+
+    `newest_first` says that the order of `files` is known to be that of time.
+    """
+    if file is not None:
+        if file not in files:
+            raise UnreadableError(f"{file} was chosen, but the submission holds only {_some(list(files))}.")
+        return with_helpers(file, files)
     if len(files) == 1:
         ((path, data),) = files.items()
         cells = read_cells(path, data)
@@ -233,7 +246,7 @@ def _beside(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]
     for file in used:
         for path in [path for word in sorted(file.imported) for path in modules.pop(word, ())]:
             needed.append(path)
-            used.append(known.get(path) or _File(path, (Cell(None, files[path].decode(errors="replace")),)))
+            used.append(known.get(path) or _File(path, (Cell(None, unicode_text(files[path])),)))
 
     literals = " ".join(text for file in used for text in STRING_OR_COMMENT.findall(file.code))
     named, extensions = _words(literals), set(_BUILT_EXTENSION.findall(literals))

@@ -3,12 +3,17 @@
 import re
 import unicodedata
 
-from grader.intake.entries import Entry
+from grader.intake.entries import Entry, listing
 
 _CODE = re.compile(r"\.(?:py|ipynb)(?: ?\(\d+\))?(?:\.(?:py|ipynb|json|txt))*$", re.IGNORECASE)
 _SUFFIX = re.compile(r"(?:\.tar)?\.(?=\d*[a-z])[a-z\d]{1,5}$", re.IGNORECASE)
 _DOCUMENT = re.compile(r"\.(?:pdf|html?|docx?|rtf|odt|rar|7z|gz)$", re.IGNORECASE)
 _JUNK = {"__macosx", "__pycache__", "site-packages", "node_modules", "thumbs.db", "desktop.ini", "icon\r"}
+_STAFF_FILE = re.compile(
+    r"(readme|license)(\.(md|txt|rst))?|index\.html?|makefile|requirements\.txt"
+    r"|.*(roster|grade|student|class|adjust|data|export|list).*\.(csv|tsv|xlsx?|ods|db)",
+    re.IGNORECASE,
+)
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
@@ -23,6 +28,11 @@ def is_zip(name: str) -> bool:
 def is_document(name: str) -> bool:
     """Whether the file may hold the student's work in a form that cannot be graded."""
     return _DOCUMENT.search(name) is not None
+
+
+def is_staff_file(entry: Entry) -> bool:
+    """Whether a file at the top of a class is no hand-in, such as a README or the roster."""
+    return entry.kind == "file" and _STAFF_FILE.fullmatch(entry.name) is not None
 
 
 def stem(entry: Entry) -> str:
@@ -47,6 +57,11 @@ def without_junk(children: list[Entry]) -> list[Entry]:
     if is_environment(kept):  # `python -m venv .` puts one around the student's own files
         return [child for child in kept if child.kind == "file" and is_code(child.name)]
     return kept
+
+
+def contents(entry: Entry) -> list[Entry]:
+    """A folder's children, without junk."""
+    return without_junk(listing(entry))
 
 
 def _is_junk(entry: Entry) -> bool:

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from grader.errors import SubmissionError, UsageError
-from grader.intake.entries import DiskEntry, Entry
+from grader.intake.entries import DiskEntry, Entry, whole
 from grader.intake.filenames import fold, stem, without_junk
-from grader.intake.student_files import read_parts, whole
+from grader.intake.student_files import read_parts
 from grader.model.submission import Submission
 
 _SETTLED = ("no_submission", "not_fetched", "several_candidates")

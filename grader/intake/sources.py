@@ -1,12 +1,12 @@
-"""From a file's bytes to its code, in linear time and without Python's parser."""
+"""Reads the code of a script or a notebook, in linear time and without Python's parser."""
 
-import codecs
 import re
 
 import msgspec
 from msgspec import Struct
 
 from grader.errors import UnreadableError
+from grader.intake.text import as_utf8, script_text, unicode_text
 from grader.model.release import without_setup
 from grader.model.submission import Cell
 
@@ -21,13 +21,6 @@ STRING_OR_COMMENT = re.compile(
     re.DOTALL,
 )
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _OTHER_FORMATS = {
     b"%PDF": "a PDF",
     b"PK\x03\x04": "a zip archive or an Office document",
@@ -41,8 +34,6 @@ _OTHER_FORMATS = {
     b"version https://git-lfs": "a Git LFS pointer",
 }
 _START = re.compile(rb"\s*(.{0,40})", re.DOTALL)
-_CODING = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)??[ \t]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
-_NOT_FOR_FILES = {"punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined"}
 
 
 class EmptyError(UnreadableError):
@@ -69,9 +60,7 @@ _NOTEBOOK = msgspec.json.Decoder(_Notebook)
 
 def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
     """A script's or notebook's code, with plain line ends. The content says which it is, not the name."""
-    marked = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    if marked:
-        data = data.decode(marked, "replace").encode()
+    saved, data = data, as_utf8(data)
     start = match[1] if (match := _START.match(data)) else b""
     if not start:
         raise EmptyError(f"{name} is empty.")
@@ -83,7 +72,7 @@ def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
     if start.startswith(b"{"):
         return _read_notebook(name, data)
     _check_amount(name, len(data))
-    text = _read_script(name, data, "utf-8" if marked else _declared_encoding(name, data))
+    text = _read_script(name, saved)
     if ".ipynb" in name.lower() and not re.search(r"(?m)^(?:def|class|import|from) ", text):
         raise UnreadableError(f"{name} is not a notebook: it holds neither JSON nor Python code.")
     return (Cell(None, without_setup(text)),)
@@ -99,23 +88,13 @@ def _plain_line_ends(text: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _declared_encoding(name: str, data: bytes) -> str:
-    match = _CODING.match(data, 0, 1000)
-    if not match:
-        return "utf-8"
-    declared = re.sub(r"-(?:unix|dos|mac)$", "", match[1].decode())  # Emacs adds the line ends
+def _read_script(name: str, data: bytes) -> str:
     try:
-        if codecs.lookup(declared).name not in _NOT_FOR_FILES and b"#\n".decode(declared) == "#\n":
-            return declared
-    except (LookupError, ValueError):
-        pass
-    raise UnreadableError(f"{name} declares the encoding {declared[:40]}, which Python cannot read.")
-
-
-def _read_script(name: str, data: bytes, encoding: str) -> str:
-    if b"\0" in data:
+        text = _plain_line_ends(script_text(data))
+    except ValueError as error:
+        raise UnreadableError(f"{name} has a coding line that cannot be used: {error}.") from None
+    if "\0" in text:
         raise UnreadableError(f"{name} is not plain text: it holds NUL bytes. Save it as UTF-8.")
-    text = _plain_line_ends(data.decode(encoding, "replace"))
     # A comment or message in a local code page does no harm. In the code itself we would have to guess.
     if "\ufffd" in text:
         code = STRING_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text)
@@ -159,7 +138,7 @@ def _decode_notebook(name: str, data: bytes) -> _Notebook:
         import json
 
     # Jupyter writes and opens more than strict JSON: NaN, and half of an emoji in a cut output.
-    text = data.decode(errors="replace")
+    text = unicode_text(data)
     try:
         loose = json.loads(text, parse_constant=str, parse_int=str, parse_float=str, strict=False)
     except json.JSONDecodeError as error:

@@ -1,4 +1,4 @@
-"""Reads one student's files, within the limits."""
+"""Reads one student's files within the limits: from a class's download, or from their own disk."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,13 +7,11 @@ from pathlib import Path
 
 from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
-from grader.intake.entries import DiskEntry, Entry
+from grader.intake.entries import DiskEntry, Entry, Part, whole
 from grader.intake.file_choice import choose, with_helpers
 from grader.intake.filenames import is_code, is_document, is_zip, without_junk
+from grader.intake.text import unicode_text
 from grader.model.submission import Work
-
-# An entry, and the path that it has in the submission. A folder with the path "" is the submission.
-Part = tuple[str, Entry]
 
 
 def read_folder(folder: Path) -> Mapping[str, bytes]:
@@ -25,12 +23,8 @@ def read_folder(folder: Path) -> Mapping[str, bytes]:
     return read_parts([whole(entry)])
 
 
-def whole(entry: Entry) -> Part:
-    """The part for a file, folder or zip that is all of a submission."""
-    return ("" if entry.kind == "folder" else entry.name), entry
-
-
 def read_parts(parts: Iterable[Part]) -> Mapping[str, bytes]:
+    """The files of a hand-in, by relative POSIX path, with its zips unpacked."""
     reader = _Reader()
     for path, entry in parts:
         reader.add(path, entry, within=entry, depth=0, zips=0)
@@ -38,6 +32,8 @@ def read_parts(parts: Iterable[Part]) -> Mapping[str, bytes]:
 
 
 class _Reader:
+    """Lists a submission's entries, and then reads all of its code and as much other data as fits."""
+
     def __init__(self) -> None:
         self._code: dict[str, Entry] = {}
         self._data: dict[str, Entry] = {}
@@ -113,6 +109,7 @@ class _Reader:
 
 
 def own_work(path: Path, assignment: str, exercises: Sequence[str], stub: str) -> Work:
+    """The work in a student's own file or folder, as `check` and pytest find it."""
     files = read_folder(path) if path.is_dir() else read_parts([whole(DiskEntry.at(path))])
     work = choose(files, assignment=assignment, exercises=exercises, stub=stub)
     if path.is_dir() or is_zip(path.name):
@@ -138,5 +135,5 @@ def _mentioned_beside(path: Path, text: str) -> Mapping[str, bytes]:
             with suppress(SubmissionError, OSError):
                 found |= read_parts([(other.name, DiskEntry.at(other))])
         files |= found
-        text = "\n".join(data.decode(errors="replace") for name, data in found.items() if is_code(name))
+        text = "\n".join(unicode_text(data) for name, data in found.items() if is_code(name))
     return files

@@ -13,10 +13,9 @@ from msgspec import Struct
 from grader.errors import UsageError
 from grader.intake import limits
 from grader.intake.filenames import fold
+from grader.intake.text import detect_encoding
 
 _SEPARATORS = ",;\t|"
-# A few accented names are too little to tell Europe's code pages apart, so only the commonest is offered.
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 mac_roman gb18030"
 _TITLE_ROWS = 50
 _LARGEST = 100 * limits.MB
 _NUMBER = re.compile(r"[-+]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d\d?)?")
@@ -24,6 +23,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class Row(Struct, frozen=True):
+    """One row of a table. A cell that it lacks reads as empty."""
+
     line: int  # from 1
     start: int  # where it begins in the sheet's text
     cells: tuple[str, ...]  # trimmed, and without the empty ones at the end
@@ -33,6 +34,8 @@ class Row(Struct, frozen=True):
 
 
 class Sheet(Struct, frozen=True):
+    """A table, with all that is needed to write it back as it was saved."""
+
     path: Path
     text: str
     encoding: str
@@ -116,8 +119,6 @@ def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sh
 
 
 def _read_text(path: Path) -> tuple[str, str]:
-    import chardet
-
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST + 1)
@@ -125,9 +126,9 @@ def _read_text(path: Path) -> tuple[str, str]:
         raise UsageError(f"{path} could not be read: {error.strerror}.") from error
     if len(content) > _LARGEST:
         raise UsageError(f"{path} is past the limit of {_LARGEST // limits.MB} MB.")
-    found = chardet.detect(content, max_bytes=_LARGEST, include_encodings=_ENCODINGS.split())
+    encoding = detect_encoding(content, "table")
     try:
-        return content.decode(encoding := found["encoding"] or "utf-8"), encoding
+        return content.decode(encoding), encoding
     except UnicodeError as error:
         raise UsageError(
             f"{path} is not CSV text. In a spreadsheet program, save it as CSV UTF-8."

@@ -40,9 +40,9 @@ RELEASED = {
 }
 
 
-def pick(files):
+def pick(files, **options):
     files = {name: data if isinstance(data, bytes) else data.encode() for name, data in files.items()}
-    return choose(files, assignment="hw", exercises=["cost", "slope"], stub=STUB)
+    return choose(files, assignment="hw", exercises=["cost", "slope"], stub=STUB, **options)
 
 
 def kinds(work):
@@ -108,6 +108,14 @@ def test_the_same_work_twice_needs_no_flag(copy):
 def test_the_same_functions_with_different_constants_are_flagged():
     text = script("return K", "return 2")
     assert kinds(pick({"a.py": text + "K = 1", "b.py": text + "K = 2"})) == ["several_candidates"]
+
+
+def test_staff_choose_between_files():
+    files = {"hw.py": WORKED, "old/b.py": "import tools\n" + OTHER, "old/tools.py": ""}
+    work = pick(files, file="old/b.py")
+    assert (work.file, work.flags, list(work.beside)) == ("old/b.py", (), ["tools.py"])
+    with pytest.raises(UnreadableError, match=r"c\.py was chosen.*old/b\.py"):
+        pick(files, file="c.py")
 
 
 def test_prose_is_not_an_import():

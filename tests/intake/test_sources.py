@@ -14,7 +14,7 @@ NOTEBOOK = nbformat.v4.new_notebook(
 SAVED = nbformat.writes(NOTEBOOK)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("name", ["hw.py", "hw.ipynb"])
 def test_encodings_line_ends_and_wrong_extensions(encoding, newline, name):
@@ -66,7 +66,7 @@ UNREADABLE = [
     (b"PK\x03\x04", "zip"),
     (b"{\\rtf1", "RTF"),
     (b"404: Not Found", "neither JSON nor Python"),
-    (CODE.encode("utf-16-le"), "NUL bytes"),
+    (b"import a\0", "NUL bytes"),
     (CODE.encode("cp1253", "replace"), "line 2"),
     (b"# coding: nonsense\n", "nonsense"),
     (b"# coding: hex\n", "hex"),

@@ -5,10 +5,8 @@ from collections import defaultdict
 from datetime import datetime
 from os.path import commonprefix
 
-from grader.errors import SubmissionError
-from grader.intake import limits
-from grader.intake.attempts import Attempt
-from grader.intake.entries import Entry
+from grader.intake.entries import Entry, small_text
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
 _NAME = re.compile(
@@ -19,15 +17,17 @@ _STUDENT = re.compile(r"[^:\n]*: *(?P<name>.*) \((?P<username>[^()\n]+)\)\s*$", 
 _FILE_PAIR = re.compile(r"^\t[^:\n]+: (.+?)\r?\n\t[^:\n]+: (.+?)\r?$", re.MULTILINE)
 
 
-def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
+def take(folder: Folder) -> Taken:
     attempts: dict[tuple[str, str], dict[Entry, str | None]] = defaultdict(dict)
-    for entry in entries:
+    for entry in folder.entries:
         if "_attempt_" in entry.name and (match := _NAME.fullmatch(entry.name)):
             attempts[match["who"], match["time"]][entry] = match["file"]
-    records = {key: _record(files) for key, files in attempts.items()}
+    records = {
+        key: small_text(next((e for e in files if not files[e]), None)) for key, files in attempts.items()
+    }
     title = _title(records)
-    by_name = {entry.name: entry for entry in entries}
-    taken: dict[Entry, list[Attempt]] = {}
+    by_name = {entry.name: entry for entry in folder.entries}
+    found = []
     for (who, time), files in attempts.items():
         record = records[who, time]
         for original, stored in _FILE_PAIR.findall(record):
@@ -41,19 +41,8 @@ def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
         text_entry = tuple(("submission.txt", entry) for entry in files)
         receipt = Receipt(identity, _iso(time))
         order = int(time.replace("-", ""))
-        taken |= {entry: [] for entry in files}
-        taken[next(iter(files))] = [
-            Attempt(username, f"blackboard {username}", parts or text_entry, receipt, order)
-        ]
-    return taken
-
-
-def _record(files: dict[Entry, str | None]) -> str:
-    try:
-        records = (entry.read(limits.MB) for entry, name in files.items() if name is None)
-        return next(records, b"").decode("utf-8-sig", "replace")
-    except SubmissionError:
-        return ""
+        found.append(Attempt(username, f"blackboard {username}", parts or text_entry, receipt, order))
+    return found, {entry for files in attempts.values() for entry in files}
 
 
 def _title(records: dict[tuple[str, str], str]) -> str:

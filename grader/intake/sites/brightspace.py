@@ -3,8 +3,8 @@
 import re
 from datetime import datetime
 
-from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Flag, Identity, Receipt
 
 _NAME = re.compile(
@@ -15,12 +15,12 @@ _UNORDERED = Flag(
 )
 
 
-def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
-    found = {entry: match for entry in entries if (match := _NAME.fullmatch(entry.name))}
+def take(folder: Folder) -> Taken:
+    found = {entry: match for entry in folder.entries if (match := _NAME.fullmatch(entry.name))}
     times: dict[str, set[str]] = {}
     for match in found.values():
         times.setdefault(match["id"], set()).add(match["time"])
-    return {entry: [_attempt(entry, match, times[match["id"]])] for entry, match in found.items()}
+    return [_attempt(entry, match, times[match["id"]]) for entry, match in found.items()], set(found)
 
 
 def _attempt(entry: Entry, match: re.Match[str], all_times: set[str]) -> Attempt:

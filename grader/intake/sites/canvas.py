@@ -2,9 +2,12 @@
 
 import re
 
-from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
+from grader.intake.filenames import is_staff_file
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
+
+TRIED_LAST = True
 
 _ENDING = r"_(?:(?P<attachment>\d{1,20})_(?P<file>.+)|(?P<entry>(?:text|link)\.html))"
 _ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<name>anon)_(?P<user>[A-Za-z0-9]{5})" + _ENDING, re.DOTALL)
@@ -12,12 +15,13 @@ _NAMED = re.compile(r"(?P<name>[^A-Z .]*?)_(?P<late>LATE_|late_)?(?P<user>[1-9]\
 _REUSED_NAME = re.compile(r"(?<=.)-\d{1,3}(?=\.|$)")
 
 
-def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
-    files = [entry for entry in entries if entry.kind != "folder"]
+def take(folder: Folder) -> Taken:
+    files = [entry for entry in folder.entries if entry.kind != "folder"]
     found = {e: match for e in files if (match := _ANONYMOUS.fullmatch(e.name) or _NAMED.fullmatch(e.name))}
-    if 2 * len(found) < len(files) or not _consistent(list(found.values())):
-        return {}
-    return {entry: [_attempt(entry, match)] for entry, match in found.items()}
+    others = [file for file in files if file not in found and not is_staff_file(file)]
+    if len(found) < len(others) or not _consistent(list(found.values())):
+        return [], set()
+    return [_attempt(entry, match) for entry, match in found.items()], set(found)
 
 
 def _consistent(matches: list[re.Match[str]]) -> bool:

@@ -4,9 +4,8 @@ import msgspec
 from msgspec import Struct
 
 from grader.errors import SubmissionError, UsageError
-from grader.intake.attempts import Attempt
-from grader.intake.entries import Entry
-from grader.intake.student_files import whole
+from grader.intake.entries import Entry, whole
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Flag, Identity, Receipt
 
 RECORD = "numgrader-fetched.json"
@@ -38,16 +37,20 @@ def read_record(entry: Entry) -> list[Fetched]:
     return record.students
 
 
-def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
-    by_name = {entry.name: entry for entry in entries}
+def take(folder: Folder) -> Taken:
+    by_name = {entry.name: entry for entry in folder.entries}
     if RECORD not in by_name:
-        return {}
-    taken: dict[Entry, list[Attempt]] = {by_name[RECORD]: []}
-    for each in read_record(by_name[RECORD]):
-        folder = by_name.get(each.folder)
-        parts = (whole(folder),) if folder and each.commit else ()
-        flags = (_NO_FOLDER,) if each.commit and not folder else each.flags
-        receipt = Receipt(each.identity, commit=each.commit)
-        attempt = Attempt(each.student, f"fetched/{each.student}", parts, receipt, flags=flags)
-        taken.setdefault(folder or by_name[RECORD], []).append(attempt)
-    return taken
+        return [], set()
+    students = read_record(by_name[RECORD])
+    used = {by_name[name] for name in (RECORD, *(each.folder for each in students)) if name in by_name}
+    return [_attempt(each, by_name.get(each.folder)) for each in students], used
+
+
+def _attempt(fetched: Fetched, files: Entry | None) -> Attempt:
+    return Attempt(
+        student=fetched.student,
+        owner=f"fetched/{fetched.student}",
+        parts=(whole(files),) if files and fetched.commit else (),
+        receipt=Receipt(fetched.identity, commit=fetched.commit),
+        flags=(_NO_FOLDER,) if fetched.commit and not files else fetched.flags,
+    )

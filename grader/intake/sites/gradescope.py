@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from grader.errors import SubmissionError, UsageError
-from grader.intake.attempts import Attempt
-from grader.intake.entries import Entry
-from grader.intake.student_files import whole
+from grader.intake.entries import Entry, whole
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
 METADATA = "submission_metadata.yml"
@@ -16,24 +15,21 @@ METADATA = "submission_metadata.yml"
 _UNUSED = re.compile(rb"^  :(?:results|history):.*\n(?:(?:   |  - ).*\n|\r?\n)*", re.MULTILINE)
 
 
-def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
-    metadata = next((entry for entry in entries if entry.name == METADATA), None)
-    if metadata is None:
-        return {}
+def take(folder: Folder) -> Taken:
+    by_name = {entry.name: entry for entry in folder.entries}
+    if METADATA not in by_name:
+        return [], set()
     import yaml
 
     try:
         # The base loader keeps every value as text, so that the student id 0123 is not read as octal.
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-        records = yaml.load(_UNUSED.sub(b"", metadata.read()), loader)
-        folders = {entry.name: entry for entry in entries}
-        found = {name: _attempts(name, folders.get(name), record) for name, record in records.items()}
+        records = yaml.load(_UNUSED.sub(b"", by_name[METADATA].read()), loader)
+        found = {name: _attempts(name, by_name.get(name), record) for name, record in records.items()}
     except (yaml.YAMLError, SubmissionError, AttributeError, TypeError, ValueError) as error:
         raise UsageError(f"Gradescope's {METADATA} is damaged. Export the submissions again.") from error
-    without_files = [attempt for attempts in found.values() for attempt in attempts if not attempt.parts]
-    return {entry: found[entry.name] for entry in entries if found.get(entry.name)} | {
-        metadata: without_files
-    }
+    used = {entry for entry in folder.entries if found.get(entry.name) or entry.name == METADATA}
+    return [attempt for attempts in found.values() for attempt in attempts], used
 
 
 def _attempts(folder: str, entry: Entry | None, record: dict[str, Any]) -> list[Attempt]:

@@ -2,15 +2,16 @@
 
 import re
 
-from grader.intake.attempts import Attempt
 from grader.intake.entries import Entry
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
 _NAME = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_(?P<file>.*))?", re.DOTALL)
 
 
-def take(entries: list[Entry]) -> dict[Entry, list[Attempt]]:
-    return {entry: [_attempt(entry, match)] for entry in entries if (match := _NAME.fullmatch(entry.name))}
+def take(folder: Folder) -> Taken:
+    found = {entry: match for entry in folder.entries if (match := _NAME.fullmatch(entry.name))}
+    return [_attempt(entry, match) for entry, match in found.items()], set(found)
 
 
 def _attempt(entry: Entry, match: re.Match[str]) -> Attempt:

@@ -2,39 +2,37 @@
 
 from datetime import UTC, datetime
 
-from grader.errors import SubmissionError, UsageError
-from grader.intake import limits
-from grader.intake.attempts import Attempt, contents
-from grader.intake.entries import Entry
-from grader.intake.filenames import fold, stem
+from grader.errors import UsageError
+from grader.intake.entries import Entry, small_text
+from grader.intake.filenames import contents, fold, stem
+from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
 _TIMESTAMP = "timestamp.txt"
 
 
-def take(folders: dict[Entry, list[Entry]], container: str, assignment: str) -> dict[Entry, list[Attempt]]:
-    """`folders` gives what each folder of the class holds."""
+def take(folder: Folder) -> Taken:
+    folders = {entry: contents(entry) for entry in folder.entries if entry.kind == "folder"}
     students = {s: inside for s, inside in folders.items() if all(e.kind == "folder" for e in inside)}
     if 2 * len(students) < len(folders):
-        return {}
-    files = {folder: contents(folder) for inside in students.values() for folder in inside}
+        return [], set()
+    files = {work: contents(work) for inside in students.values() for work in inside}
     stamped = sum(any(file.name == _TIMESTAMP for file in inside) for inside in files.values())
-    if not files or (container != "submitted" and 2 * stamped <= len(files)):
-        return {}
-    fitting = _assignment_ids(files, assignment)
+    if not files or (folder.name != "submitted" and 2 * stamped <= len(files)):
+        return [], set()
+    fitting = _assignment_ids(files, folder.assignment)
     if len(fitting) > 1 and stamped:
         raise UsageError(
             f"This nbgrader folder holds several assignments ({', '.join(sorted(fitting)[:10])}), and none "
-            f"is named {assignment}. Give a copy that holds only the one to grade."
+            f"is named {folder.assignment}. Give a copy that holds only the one to grade."
         )
     if len(fitting) > 1:
-        return {}
-    [wanted] = fitting
-    return {
-        student: [_attempt(student, next((f for f in inside if f.name == wanted), None), files)]
-        for student, inside in students.items()
-        if stamped or any(folder.name == wanted for folder in inside)
+        return [], set()
+    works = {
+        s: next((work for work in inside if work.name in fitting), None) for s, inside in students.items()
     }
+    taken = [student for student, work in works.items() if stamped or work]
+    return [_attempt(student, works[student], files) for student in taken], set(taken)
 
 
 def _assignment_ids(files: dict[Entry, list[Entry]], assignment: str) -> set[str]:
@@ -61,7 +59,7 @@ def _attempt(student: Entry, folder: Entry | None, files: dict[Entry, list[Entry
 
 def _time(file: Entry) -> datetime | None:
     try:
-        day, clock, *zone = file.read(limits.MB).decode("utf-8-sig").split()
+        day, clock, *zone = small_text(file).split()
         return datetime.fromisoformat(f"{day}T{clock}{'Z' if zone in (['UTC'], ['GMT']) else ''}")
-    except (SubmissionError, ValueError):
+    except ValueError:
         return None
