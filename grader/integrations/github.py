@@ -15,6 +15,7 @@ from grader.reports.terminal import render_explanation, render_remarks
 from grader.reports.text import (
     STATUS_WORDS,
     clipped,
+    finding_places,
     flag_title,
     heading,
     inert,
@@ -72,20 +73,23 @@ def job_summary(result: Result) -> str:
 def annotations(result: Result, folder: str) -> str:
     """Workflow commands, one a line. `folder` leads from the repository's root to the result's files."""
     errors: list[_Annotation] = []
+    further: list[_Annotation] = []  # an exercise's second line, which must not crowd out another's first
     notices: list[_Annotation] = []
     for exercise in result.exercises:
         title = f"{exercise.name} ({out_of(exercise.score, exercise.max_score)})"
-        definition = _definition(exercise, result)
+        explanation = render_explanation(exercise, result.file)
         if status_of(exercise) != "passed":
-            place = (exercise.error.place if exercise.error else None) or definition
-            errors.append((title, render_explanation(exercise), place))
+            raised_at = exercise.error.place if exercise.error else None
+            first, *others = dict.fromkeys(finding_places(exercise)) or [raised_at]
+            errors.append((title, explanation, first or _definition(exercise, result)))
+            further += [(title, explanation, place) for place in others]
         elif exercise.advice:
-            notices.append((title, render_explanation(exercise), definition))
+            notices.append((title, explanation, _definition(exercise, result)))
     warnings: list[_Annotation] = [(flag_title(flag.kind), flag.message, None) for flag in result.flags]
     warnings += [("while loading", note.message, note.place) for note in result.notes]
     return "".join(
         _command(level, title, message, place, folder)
-        for level, found in (("error", errors), ("warning", warnings), ("notice", notices))
+        for level, found in (("error", errors + further), ("warning", warnings), ("notice", notices))
         for title, message, place in found[:_PER_LEVEL]
     )
 
@@ -102,7 +106,7 @@ def _summary_parts(result: Result) -> Iterator[str]:
         outcome = f"{'✅' if status == 'passed' else '❌'} {STATUS_WORDS[status]}"
         yield f"| {_span(exercise.name)} | {outcome} | {out_of(exercise.score, exercise.max_score)} |"
     for exercise in result.exercises:
-        if explanation := render_explanation(exercise):
+        if explanation := render_explanation(exercise, result.file):
             yield f"\n### {_span(exercise.name)}\n\n{_block(explanation)}"
     if remarks := render_remarks(result):
         yield f"\n### Your file\n\n{_block(remarks)}"

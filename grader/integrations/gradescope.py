@@ -107,14 +107,17 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
     """What shows at once comes from `public` alone, but for the fact that `hidden` was not graded."""
     if visibility not in VISIBILITIES:
         raise UsageError(f"Gradescope's visibility is one of {', '.join(VISIBILITIES)}, not {visibility!r}.")
-    tests = [_test(exercise, "public checks, no points", "visible") for exercise in public.exercises]
+    tests = [
+        _test(exercise, public.file, "public checks, no points", "visible") for exercise in public.exercises
+    ]
     notice = ""
     if hidden.score is None:
         notice = _FAULT if any(flag.kind == "grader_fault" for flag in hidden.flags) else _NOTHING_TO_GRADE
         tests.insert(0, {"name": "Not graded", "status": "failed", "output": notice, "visibility": "visible"})
     else:
         tests += [
-            _test(each, "hidden checks", visibility) | {"score": each.score, "max_score": each.max_score}
+            _test(each, hidden.file, "hidden checks", visibility)
+            | {"score": each.score, "max_score": each.max_score}
             for each in hidden.exercises
         ]
     if flags := [flag.message for flag in hidden.flags if flag not in public.flags]:
@@ -148,11 +151,11 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
     )
 
 
-def _test(exercise: ExerciseResult, kind: str, visibility: str) -> dict[str, object]:
+def _test(exercise: ExerciseResult, file: str | None, kind: str, visibility: str) -> dict[str, object]:
     return {
         "name": f"{exercise.name} ({kind})",
         "status": "passed" if status_of(exercise) == "passed" else "failed",
-        "output": render_explanation(exercise),
+        "output": render_explanation(exercise, file),
         "visibility": visibility,
     }
 

@@ -20,12 +20,18 @@ def junit_xml(result: Result) -> bytes:
         _add(case, "error", remarks, message=result.flags[0].message if result.flags else NOT_GRADED)
     for exercise in result.exercises:
         case = _add(suite, "testcase", name=exercise.name, **case_of)
-        text = render_exercise(exercise, colour=False)
+        text = render_exercise(exercise, result.file, colour=False)
         if (status := status_of(exercise)) == "passed":
             _add(case, "system-out", text)
         else:
             tag = "failure" if status == "failed" else "error"
-            _add(case, tag, f"{text}\n\n{remarks}".rstrip(), message=verdict(exercise), type=status)
+            _add(
+                case,
+                tag,
+                f"{text}\n\n{remarks}".rstrip(),
+                message=verdict(exercise, result.file),
+                type=status,
+            )
     counts = Counter(element.tag for element in suite.iter())
     for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         suite.set(attribute, str(counts[tag]))

@@ -5,16 +5,34 @@ memory. An `Overview` holds all the rows, and the statistics over them.
 """
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.model.result import Adjustment, ExerciseResult, Finding, Result, Status
 from grader.model.submission import Flag, Receipt
-from grader.reports.text import flag_title, out_of, status_of
+from grader.reports.text import (
+    CODE_LINE_LIMIT,
+    clipped,
+    example_rows,
+    flag_title,
+    line_label,
+    out_of,
+    status_of,
+)
 
 _UNEXPLAINED = "wrong answer, cause not found"
+
+
+class Mend(Struct, frozen=True):
+    """A student's faulty line, and the line that would be right. Only staff may see it."""
+
+    mistake: str | None
+    label: str  # such as "Line 8"
+    written: str
+    mended: str
 
 
 class ExerciseRow(Struct, frozen=True):
@@ -23,6 +41,9 @@ class ExerciseRow(Struct, frozen=True):
     score: float
     max_score: float
     mistakes: tuple[str, ...]  # short titles, the same for all who made them
+    signature: str | None = None  # only where no cause is known
+    mends: tuple[Mend, ...] = ()
+    hidden_example: tuple[tuple[str, str], ...] = ()  # labels and values, for staff alone
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -65,11 +86,29 @@ def row_of(result: Result) -> Row:
         file=result.file,
         receipt=result.receipt,
         flags=result.flags,
-        exercises=tuple(
-            ExerciseRow(each.name, status_of(each), each.score, each.max_score, _mistakes(each))
-            for each in graded
-        ),
+        exercises=tuple(_exercise_row(exercise, result.file) for exercise in graded),
     )
+
+
+def _exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
+    status, example = status_of(exercise), exercise.hidden_example
+    unexplained = status == "failed" and not any(finding.mistake for finding in exercise.diagnosis)
+    mends = tuple(
+        Mend(each.mistake, line_label(each.place, file), _code(each.place.text), _code(each.mended))
+        for each in exercise.diagnosis
+        if each.place and each.mended is not None
+    )
+    hidden = example_rows(example, raised=exercise.error is not None) if example else []
+    if example and example.difference:
+        hidden.append(("difference", example.difference))
+    signature = exercise.signature if unexplained else None
+    scores = exercise.score, exercise.max_score
+    return ExerciseRow(exercise.name, status, *scores, _mistakes(exercise), signature, mends, tuple(hidden))
+
+
+def _code(text: str) -> str:
+    """With its indentation, which may be all that has to change."""
+    return clipped(text.rstrip(), 2 * CODE_LINE_LIMIT)
 
 
 def _mistakes(exercise: ExerciseResult) -> tuple[str, ...]:
@@ -110,6 +149,7 @@ class Mistake(Struct, frozen=True):
     title: str
     students: int
     exercises: tuple[str, ...]
+    mend: Mend | None  # the first student's, as an example
 
 
 class Overview(Struct, frozen=True):
@@ -133,7 +173,7 @@ def exercise_names(rows: Iterable[Row]) -> list[str]:
 
 
 def overview_of(unordered: Iterable[Row]) -> Overview:
-    rows = in_order(unordered)
+    rows = _with_signatures_grouped(in_order(unordered))
     graded = [row for row in rows if row.file is not None]
     scores = [row.score for row in graded if row.score is not None]
     max_score = max((row.max_score for row in rows), default=0)
@@ -154,6 +194,27 @@ def overview_of(unordered: Iterable[Row]) -> Overview:
     )
 
 
+def _with_signatures_grouped(rows: list[Row]) -> list[Row]:
+    """Gives a mistake of their own to answers with no known cause that are wrong in just the same way."""
+    counts = Counter((each.name, each.signature) for row in rows for each in row.exercises if each.signature)
+    titles: dict[tuple[str, str | None], str] = {}
+    groups: Counter[str] = Counter()
+    for (name, signature), count in counts.most_common():
+        if count > 1:
+            groups[name] += 1
+            titles[name, signature] = (
+                f"{name}: the same wrong results, cause not found (group {groups[name]})"
+            )
+
+    def grouped(exercise: ExerciseRow) -> ExerciseRow:
+        if title := titles.get((exercise.name, exercise.signature)):
+            others = (each for each in exercise.mistakes if each != _UNEXPLAINED)
+            return replace(exercise, mistakes=(title, *others))
+        return exercise
+
+    return [replace(row, exercises=tuple(map(grouped, row.exercises))) for row in rows] if titles else rows
+
+
 def _spread(scores: list[float], max_score: float) -> Spread:
     full_marks = sum(score >= max_score for score in scores)
     return Spread(statistics.fmean(scores), statistics.median(scores), min(scores), max(scores), full_marks)
@@ -168,13 +229,16 @@ def _pass_rate(name: str, rows: list[Row], graded: int) -> PassRate:
 def _ranked_mistakes(rows: list[Row], names: list[str]) -> list[Mistake]:
     students: defaultdict[str, set[str]] = defaultdict(set)
     exercises: defaultdict[str, set[str]] = defaultdict(set)
+    mends: dict[str | None, Mend] = {}
     for row in rows:
         for exercise in row.exercises:
+            for mend in exercise.mends:
+                mends.setdefault(mend.mistake, mend)
             for title in exercise.mistakes:
                 students[title].add(row.student)
                 exercises[title].add(exercise.name)
     mistakes = (
-        Mistake(title, len(who), tuple(name for name in names if name in exercises[title]))
+        Mistake(title, len(who), tuple(name for name in names if name in exercises[title]), mends.get(title))
         for title, who in students.items()
     )
     return sorted(mistakes, key=lambda mistake: (-mistake.students, mistake.title))

@@ -41,6 +41,8 @@ def page_template(name: str) -> Template:
         percent=text.percent,
         counted=text.counted,
         flag_title=text.flag_title,
+        line_label=text.line_label,
+        error_place=text.error_place,
         status_word=text.STATUS_WORDS.__getitem__,
     )
     policy = (
@@ -64,6 +66,7 @@ def _digest(source: str) -> str:
 def student_page(result: Result) -> str:
     errors = [exercise.error for exercise in result.exercises if exercise.error]
     places = [problem.place for problem in (*errors, *result.notes) if problem.place]
+    places += [place for exercise in result.exercises for place in text.finding_places(exercise)]
     anchors = {place: _anchor(place.cell, place.line) for place in places if _is_listed(place, result)}
     return page_template("student").render(
         result=result,
@@ -150,6 +153,9 @@ def class_page(rows: Iterable[Row]) -> str:
         graded=len(overview.scores),
         bands=_bands(overview),
         link=_link,
+        has_staff_notes=any(
+            each.mends or each.hidden_example for row in overview.rows for each in row.exercises
+        ),
         table=((row, _answers(row, names), _mistake_ranks(row, ranks)) for row in overview.rows),
     )
 

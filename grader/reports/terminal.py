@@ -7,17 +7,20 @@ from typing import Literal
 from termcolor import colored
 
 from grader.model.result import ExerciseResult, Result
-from grader.model.submission import Problem
+from grader.model.submission import Place
 from grader.reports.text import (
+    CODE_LINE_LIMIT,
     STATUS_WORDS,
     check_message,
     clipped,
     counted,
+    error_place,
     example_rows,
     flag_title,
     heading,
     inert,
     out_of,
+    quoted_line,
     signed,
     status_of,
     tally,
@@ -29,7 +32,6 @@ Line = tuple[str, Style]
 _BLANK: Line = ("", "plain")
 _WIDTH = 79
 _MESSAGE_LIMIT = 2000
-_CODE_LINE_LIMIT = 200
 _OUTPUT_LINES = 10
 
 
@@ -37,19 +39,20 @@ def render(result: Result, *, colour: bool) -> str:
     return joined(result_lines(result), colour=colour)
 
 
-def render_exercise(exercise: ExerciseResult, *, colour: bool) -> str:
-    lines = [_exercise_heading(exercise, 0), *_indented(_explanation(exercise))]
+def render_exercise(exercise: ExerciseResult, file: str | None = None, *, colour: bool) -> str:
+    """`file` is the graded file, whose lines are given by their numbers alone."""
+    lines = [_exercise_heading(exercise, 0), *_indented(_explanation(exercise, file))]
     return joined(lines, colour=colour)
 
 
-def render_explanation(exercise: ExerciseResult) -> str:
+def render_explanation(exercise: ExerciseResult, file: str | None = None) -> str:
     """What stands below an exercise's heading, for reports that have headings of their own."""
-    return joined(_explanation(exercise), colour=False)
+    return joined(_explanation(exercise, file), colour=False)
 
 
 def render_remarks(result: Result) -> str:
-    """The notes on loading, the start of the output, and the flags."""
-    return joined(_remarks(result), colour=False)
+    """The flags, the notes on loading, and the start of the output."""
+    return joined(paragraphs(_flags(result), _notes(result), _output(result.output)), colour=False)
 
 
 def joined(lines: Iterable[Line], *, colour: bool) -> str:
@@ -73,12 +76,12 @@ def result_lines(result: Result) -> Iterator[Line]:
     exercises: list[Line] = []
     for exercise in result.exercises:
         exercises.append(_exercise_heading(exercise, width))
-        if explanation := _explanation(exercise):
+        if explanation := _explanation(exercise, result.file):
             exercises += [*_indented(explanation), _BLANK]
     if exercises and exercises[-1] == _BLANK:
         exercises.pop()
     yield _BLANK
-    yield from paragraphs(exercises, _remarks(result), _total(result))
+    yield from paragraphs(_flags(result), exercises, _notes(result), _output(result.output), _total(result))
 
 
 def _total(result: Result) -> Iterator[Line]:
@@ -100,11 +103,14 @@ def _exercise_heading(exercise: ExerciseResult, width: int) -> Line:
     return text, "green" if status == "passed" else "red"
 
 
-def _explanation(exercise: ExerciseResult) -> list[Line]:
+def _explanation(exercise: ExerciseResult, file: str | None) -> list[Line]:
     verdict = [line for sentence in exercise.right for line in _prose(sentence, "green")]
-    verdict += [line for finding in exercise.diagnosis for line in _prose(finding.message, "bold")]
+    for finding in exercise.diagnosis:
+        if finding.place:
+            verdict += [_BLANK] * bool(verdict) + [(quoted_line(finding.place, file), "cyan")]
+        verdict += _prose(finding.message, "bold")
     if exercise.error:
-        verdict += _problem(exercise.error, "bold")
+        verdict += [*_prose(exercise.error.message, "bold"), *_place(error_place(exercise))]
     advice = [line for sentence in exercise.advice for line in _prose(sentence, "yellow", "Advice: ")]
     return paragraphs(verdict, _checks(exercise), _example(exercise), _snippet(exercise), advice)
 
@@ -139,14 +145,15 @@ def _snippet(exercise: ExerciseResult) -> Iterator[Line]:
         yield from ((line, "snippet") for line in exercise.counterexample.snippet.splitlines())
 
 
-def _remarks(result: Result) -> list[Line]:
-    flags = [
-        line
-        for flag in result.flags
-        for line in _prose(f"{flag_title(flag.kind).capitalize()}: {flag.message}", "yellow")
-    ]
-    notes = [line for note in result.notes for line in _problem(note, "yellow", "Note: ")]
-    return paragraphs(notes, _output(result.output), flags)
+def _flags(result: Result) -> Iterator[Line]:
+    for flag in result.flags:
+        yield from _prose(f"{flag_title(flag.kind).capitalize()}: {flag.message}", "yellow")
+
+
+def _notes(result: Result) -> Iterator[Line]:
+    for note in result.notes:
+        yield from _prose(note.message, "yellow", "Note: ")
+        yield from _place(note.place)
 
 
 def _output(output: str) -> Iterator[Line]:
@@ -154,26 +161,24 @@ def _output(output: str) -> Iterator[Line]:
     if lines:
         yield "Your code printed:", "plain"
     for line in lines[:_OUTPUT_LINES]:
-        yield f"  | {clipped(line, _CODE_LINE_LIMIT)}", "dark"
+        yield f"  | {clipped(line, CODE_LINE_LIMIT)}", "dark"
     if len(lines) > _OUTPUT_LINES:
         yield f"  ... and {counted(len(lines) - _OUTPUT_LINES, 'more line')}", "dark"
 
 
-def _problem(problem: Problem, style: Style, label: str = "") -> Iterator[Line]:
-    yield from _prose(problem.message, style, label)
-    if problem.place:
-        yield f"  at {problem.place}", "plain"
-        if code := problem.place.text.strip():
-            yield f"    {clipped(code, _CODE_LINE_LIMIT)}", "cyan"
+def _place(place: Place | None) -> Iterator[Line]:
+    if place:
+        yield f"  at {place}", "plain"
+        if code := place.text.strip():
+            yield f"    {clipped(code, CODE_LINE_LIMIT)}", "cyan"
 
 
 def _prose(text: str, style: Style, label: str = "") -> Iterator[Line]:
     hanging = " " * len(label)
     for paragraph in clipped(text, _MESSAGE_LIMIT).splitlines():
-        # Long words stay whole, so that a path or a name can be copied.
-        for line in textwrap.wrap(
-            paragraph, _WIDTH - 2 - len(label), break_long_words=False, break_on_hyphens=False
-        ):
+        # Long words and indented lines stay whole, so that a path or a command can be copied.
+        width = _MESSAGE_LIMIT if paragraph.startswith(" ") else _WIDTH - 2 - len(label)
+        for line in textwrap.wrap(paragraph, width, break_long_words=False, break_on_hyphens=False):
             yield label + line, style
             label = hanging
 

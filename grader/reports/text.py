@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from grader.model.result import CheckResult, Counterexample, ExerciseResult, Result, Status
+from grader.model.submission import Place
 
 # GitHub's runner obeys "::" at the start of a line and "##[" anywhere. Its string comparison may
 # skip characters such as variation selectors, so only ASCII counts as breaking either one up.
@@ -14,6 +15,7 @@ _COMMAND = re.compile(r"^[^!-~\n]*:(?=[^ -~\n]*:)|#[^ -~\n]*#(?=[^ -~\n]*\[)", r
 
 
 NOT_GRADED = "not graded"
+CODE_LINE_LIMIT = 200
 
 STATUS_WORDS: dict[Status, str] = {
     "passed": "passed",
@@ -97,9 +99,34 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
 
 
-def verdict(exercise: ExerciseResult) -> str:
+def line_label(place: Place, file: str | None) -> str:
+    """Such as "Line 8" or "Cell 4, line 8". A file other than `file`, the graded one, is named."""
+    if place.file and place.file != file:
+        return str(place)
+    return f"Line {place.line}" if place.cell is None else f"Cell {place.cell}, line {place.line}"
+
+
+def quoted_line(place: Place, file: str | None) -> str:
+    return f"{line_label(place, file)}:  {clipped(place.text.strip(), CODE_LINE_LIMIT)}".rstrip()
+
+
+def error_place(exercise: ExerciseResult) -> Place | None:
+    """Where the error is, unless a finding quotes that line already."""
+    place = exercise.error.place if exercise.error else None
+    quoted = {(each.file, each.cell, each.line) for each in finding_places(exercise)}
+    return None if place and (place.file, place.cell, place.line) in quoted else place
+
+
+def finding_places(exercise: ExerciseResult) -> list[Place]:
+    return [finding.place for finding in exercise.diagnosis if finding.place]
+
+
+def verdict(exercise: ExerciseResult, file: str | None) -> str:
     """Why an exercise did not pass, in one line."""
-    reasons = [finding.message for finding in exercise.diagnosis]
+    reasons = [
+        f"{line_label(finding.place, file)}: {finding.message}" if finding.place else finding.message
+        for finding in exercise.diagnosis
+    ]
     if exercise.error:
         reasons.append(exercise.error.message)
     failed = ", ".join(check.name for check in exercise.checks if not check.passed)
@@ -107,11 +134,12 @@ def verdict(exercise: ExerciseResult) -> str:
 
 
 def check_message(check: CheckResult, exercise: ExerciseResult) -> str:
-    """A failed check's message, unless the diagnosis or the error says the same."""
+    """Why a check failed or earned less than its points, unless the diagnosis or the error says the same."""
     said = [finding.message for finding in exercise.diagnosis]
     if exercise.error:
         said.append(exercise.error.message)
-    return "" if check.passed or not check.message or check.message in said else check.message
+    earned = check.passed and check.score >= check.max_score
+    return "" if earned or not check.message or check.message in said else check.message
 
 
 def example_rows(example: Counterexample, *, raised: bool) -> list[tuple[str, str]]:

@@ -28,6 +28,16 @@ DOUBLED = Finding(
 )
 LINE_12 = Place("ada.py", 12, text=CODE.splitlines()[11])
 NAME_ERROR = Problem("NameError: name 'm' is not defined", LINE_12, exception="NameError")
+# What only staff may see.
+MENDED = "    return np.sum((X @ w + b - y) ** 2) / (2 * m) + lambda_ * np.sum(w**2) / (2 * m)"
+HIDDEN = Counterexample({"b": 4711.0}, 4712.0, 4713.0, "b = 4711.0", "It should be 4712.")
+SLIP = Finding(
+    None,
+    "With one small change on this line, your function passes all 100 cases.\nA factor is missing.",
+    "a missing factor",
+    Place("ada.py", 7, text=CODE.splitlines()[6]),
+    MENDED,
+)
 HOSTILE = (
     "</pre></title></script><script>window.ran=1</script><img src=x onerror=window.ran=1>\"'"
     "\x1b[2J\x1b]0;x\x07\x9b\x00\ufffe\u202e\r::error::a\n \t::add-mask::b\n##[error]c"
@@ -55,6 +65,10 @@ def wrong(name, finding=DOUBLED, expected=15.0, got=17.5):
         diagnosis=(finding,),
         counterexample=Counterexample(ARGUMENTS, expected, got, SNIPPET, DIFFERENCE),
     )
+
+
+def pinpointed(name):
+    return replace(wrong(name, SLIP), right=(), hidden_example=HIDDEN)
 
 
 def broken(name, error=NAME_ERROR, status="error"):
@@ -94,10 +108,11 @@ def saying(text):
         25.0,
         (CheckResult(text, False, 0.0, 25.0, f"{text}."),),
         (text,),
-        (Finding(text, text, text),),
+        (Finding(text, text, text, Place(text, 1, text=text), text),),
         Counterexample({text: text}, text, {text: [text]}, text, text),
         problem,
         (text,),
+        Counterexample({text: text}, text, text, text, text),
     )
     return result(
         text,

@@ -2,6 +2,7 @@ import shutil
 
 import made_up_results as made_up
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from grader.files import file_stem
@@ -77,6 +78,24 @@ def test_the_student_page_explains_and_points_to_the_line(page, show):
     page.get_by_role("link", name="ada.py, line 12").click()
     expect(page.locator("mark:target")).to_have_text(made_up.NAME_ERROR.place.text)
     assert page.locator("a:not([href^='#'])").count() == 0
+
+
+def test_a_finding_leads_to_its_marked_line(page, show):
+    show(student_page(made_up.result("ada", made_up.pinpointed("cost"))))
+    expect(page.locator(".wrong")).to_contain_text(f"Line 7: {made_up.SLIP.place.text.strip()}")
+    page.get_by_role("link", name="Line 7").click()
+    expect(page.locator("mark:target")).to_have_text(made_up.SLIP.place.text)
+
+
+def test_staff_see_the_mended_line_and_the_hidden_case(page, show):
+    best = made_up.result("al", replace(made_up.pinpointed("cost"), score=20.0))
+    show(page_of_class([best, made_up.result("bo", made_up.pinpointed("cost"))]))
+    expect(page.locator("#mistakes ins")).to_have_text(made_up.MENDED)
+    page.locator("thead").get_by_role("button", name="cost").click()
+    assert listed(page) == ["bo", "al"]
+    page.locator("tbody").get_by_role("button", name="20").press("Enter")
+    for text in ("al cost", made_up.MENDED, "b = 4711.0", "4713.0", made_up.HIDDEN.difference):
+        expect(page.locator(":popover-open")).to_contain_text(text)
 
 
 def test_a_marked_line_stands_beside_its_number(page, show):

@@ -10,8 +10,11 @@ from grader.errors import UsageError
 from grader.integrations.classroom50 import result_json
 from grader.integrations.github import annotations, job_summary
 from grader.integrations.gradescope import results_json
-from grader.model.submission import Cell, Flag
+from grader.model.result import for_student, to_json
+from grader.model.submission import Cell, Flag, Place
 from grader.reports.junit import junit_xml
+from grader.reports.pages import student_page
+from grader.reports.terminal import render
 
 HOSTILE = made_up.saying(made_up.HOSTILE + ",x=%0A")
 FAULT = made_up.ungraded("ada", "grader_fault", "A worker died.")
@@ -51,6 +54,44 @@ def test_annotations_are_on_the_error_or_else_the_definition():
     assert first.startswith("::error file=week 3/ada.py,line=4,title=cost (10/25)::Your squared-error")
     assert second.startswith("::error file=week 3/ada.py,line=12,title=gradient (0/25)::NameError")
     assert annotations(made_up.result("ada", made_up.right("cost")), ".") == ""
+
+
+def test_each_line_of_a_diagnosis_is_annotated():
+    second = replace(made_up.SLIP, place=Place("lib/tools.py", 3))
+    cost = replace(made_up.pinpointed("cost"), diagnosis=(made_up.SLIP, second), error=made_up.NAME_ERROR)
+    lines = annotations(made_up.result("ada", cost, made_up.wrong("gradient")), ".").splitlines()
+    assert [line.partition(",title")[0] for line in lines] == [
+        "::error file=ada.py,line=7",
+        "::error file=ada.py,line=10",
+        "::error file=lib/tools.py,line=3",
+    ]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        lambda result: render(result, colour=True),
+        student_page,
+        job_summary,
+        lambda result: annotations(result, "."),
+        lambda result: junit_xml(result).decode(),
+        lambda result: results_json(result, result, "visible").decode(),
+    ],
+    ids=["terminal", "page", "summary", "annotations", "junit", "gradescope"],
+)
+def test_a_student_gets_the_line_and_nothing_that_is_for_staff(report):
+    result = made_up.result("ada", made_up.pinpointed("cost"))
+    text = report(result)
+    assert "Line 7" in text and made_up.SLIP.place.text.strip() in text and "A factor is missing." in text
+    assert text == report(for_student(result))
+
+
+def test_a_students_json_holds_nothing_that_is_for_staff():
+    result = made_up.result("ada", made_up.pinpointed("cost"))
+    for secret in (made_up.MENDED.encode(), b"4711"):
+        assert secret in to_json(result) and secret not in to_json(for_student(result))
+    [finding] = json.loads(to_json(for_student(result)))["exercises"][0]["diagnosis"]
+    assert finding["place"] == {"file": "ada.py", "cell": None, "line": 7, "text": made_up.SLIP.place.text}
 
 
 def test_a_notebooks_annotation_names_the_cell():

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from grader.model.result import CheckResult, Finding
-from grader.model.submission import Identity, Problem, Receipt
+from grader.model.submission import Flag, Identity, Place, Problem, Receipt
 from grader.reports.class_tables import changed_scores, class_summary, grades_csv
 from grader.reports.overview import overview_of, row_of
+from grader.reports.pages import student_page
 from grader.reports.terminal import render, render_exercise
 from grader.reports.text import inert
 
@@ -44,6 +45,41 @@ def test_a_failure_is_explained_in_order_and_in_ascii():
     ]
     assert re.search(".*".join(map(re.escape, expected)), words(text))
     assert text.isascii()
+
+
+def test_a_finding_with_a_place_quotes_the_line_and_then_explains():
+    text = render(made_up.result("ada", made_up.pinpointed("cost")), colour=False)
+    first, second = made_up.SLIP.message.splitlines()
+    assert f"10/25\n  Line 7:  {made_up.SLIP.place.text.strip()}\n  {first}\n  {second}\n" in text
+
+
+@pytest.mark.parametrize(
+    ("place", "label"),
+    [
+        (Place("ada.py", 2, 4, " x = 1"), "Cell 4, line 2"),
+        (Place("tools.py", 2, None, "x = 1"), "tools.py, line 2"),
+    ],
+)
+def test_a_line_is_quoted_once_where_the_error_is_on_it_too(place, label):
+    exercise = replace(
+        made_up.broken("f", Problem("Oops.", place)), diagnosis=(Finding(None, "Why.", place=place),)
+    )
+    assert (
+        words(render_exercise(exercise, "ada.py", colour=False)) == f"ERROR f 0/25 {label}: x = 1 Why. Oops."
+    )
+
+
+@pytest.mark.parametrize("passed", [False, True])
+def test_a_check_that_earned_nothing_says_why(passed):
+    check = CheckResult("test_shape", passed, 0, 5, "It passed, but earns points only on a right answer.")
+    result = made_up.result("ada", replace(made_up.wrong("cost"), checks=(check,)))
+    assert check.message in render(result, colour=False) and check.message in student_page(result)
+
+
+def test_flags_come_first_with_their_commands_whole():
+    command = f"  python -m grader check '{'a long name ' * 8}.py'"
+    text = render(made_up.result(flags=(Flag("several_candidates", f"Try:\n{command}"),)), colour=False)
+    assert text.splitlines()[3:5] == ["Several candidates: Try:", command]
 
 
 def test_the_snippet_stands_at_the_margin_ready_to_paste():
@@ -185,6 +221,20 @@ def test_mistakes_are_ranked_by_distinct_students():
         ("raised NameError", 1),
         ("ran out of time", 1),
         ("wrong answer, cause not found", 1),
+    ]
+
+
+def test_answers_with_no_known_cause_are_grouped_by_their_results():
+    def row(student, signature, name="f", finding=Finding(None, "Wrong.")):  # noqa: B008
+        return row_of(made_up.result(student, replace(made_up.wrong(name, finding), signature=signature)))
+
+    rows = [row(student, signature) for student, signature in zip("abcdef", "yyxxxz", strict=True)]
+    rows += [row("g", "x", "other"), row("h", "x", finding=made_up.SLIP), row("i", None), row("j", None)]
+    assert [(each.title, each.students) for each in overview_of(rows).mistakes] == [
+        ("wrong answer, cause not found", 4),
+        ("f: the same wrong results, cause not found (group 1)", 3),
+        ("f: the same wrong results, cause not found (group 2)", 2),
+        ("a missing factor", 1),
     ]
 
 
