@@ -38,7 +38,6 @@ class Marker:
                 assignment=manifest.name,
                 exercises=self._exercises,
                 stub=manifest.stub,
-                newest_first=submission.receipt.identity.site == "canvas",
             )
         except SubmissionError as error:
             return self._stamped(unreadable_result(manifest, student, error, hidden=True), submission), False

@@ -1,4 +1,4 @@
-"""Files and folders, on disk or in a zip, behind one interface that never follows a link by itself."""
+"""Files and folders, on disk or in an archive, behind one interface that never follows a link by itself."""
 
 import os
 import stat
@@ -9,7 +9,7 @@ from typing import Literal
 
 from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
-from grader.intake.text import unicode_text
+from grader.intake.text import name_text, unicode_text
 
 # "outside" is a zip's entry whose path leaves the zip; "special" is a pipe, a socket or a device.
 Kind = Literal["file", "folder", "link", "outside", "special"]
@@ -62,8 +62,7 @@ class DiskEntry(Entry):
 
     def __init__(self, path: str, name: str, kind: Kind, excluded: Collection[str] = ()) -> None:
         self._path = path
-        # Bytes of a name that are not UTF-8 could be written to no report.
-        self.name = name if name.isascii() else os.fsencode(name).decode("utf-8", "replace")
+        self.name = name if name.isascii() else name_text(os.fsencode(name))
         self.kind = kind
         self._excluded = excluded
 
@@ -74,6 +73,10 @@ class DiskEntry(Entry):
         mode = Path(real).stat().st_mode
         kind: Kind = "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "special"
         return cls(real, Path(real).name if kind == "folder" else path.name, kind, excluded)
+
+    @property
+    def path(self) -> Path:
+        return Path(self._path)
 
     def children(self) -> list[Entry]:
         if self.kind != "folder":

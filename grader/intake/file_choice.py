@@ -10,15 +10,17 @@ from functools import cached_property, lru_cache
 from posixpath import basename, dirname
 
 from grader.errors import UnreadableError
-from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_cells
-from grader.intake.text import unicode_text
-from grader.model.submission import Cell, Flag, Work
+from grader.intake.filenames import is_document, is_packed
+from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_cells, without_strings
+from grader.intake.text import as_utf8
+from grader.model.submission import Cell, Flag, Place, Work
 
 _CODE_NAME = re.compile(r"\.(?:py|ipynb)(?![a-z])(?!.*\.(?:pdf|html?|bak|orig|swp)$)(?!.*~$)", re.I)
-_TEXT_NAME = re.compile(r"^[^.]*$|\.(?:txt|json)$", re.I)
-# report.html is the page that `check` writes.
-_DOCUMENT_NAME = re.compile(r"(?<!\breport(?=\.html$))\.(?:pdf|html?|docx?|rtf|odt|zip|rar|7z|gz)$", re.I)
+_BACKUP_NAME = re.compile(r"\.(?:bak|orig|swp)$|~$", re.I)
 _RELEASED_NAME = re.compile(r"(?:checks|plots|conftest|__init__|test_.*)\.py")
+# The handout and the manifest show the exercises, and the reports of `check` quote the student's code.
+_GRADERS_OWN_NAME = re.compile(r"(?i:readme\.md)|(?:assignment|release|result)\.json|report\.\w+ml")
+_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 _COPY_NUMBER = re.compile(r"(?: ?\(|-copy)(\d{1,4})\)?$")
 _DEFINITION = re.compile(r" *(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=(?!=)")
 _IMPORT = re.compile(
@@ -37,7 +39,7 @@ class _File:
     def __init__(self, path: str, cells: tuple[Cell, ...]) -> None:
         self.path = path
         self.cells = cells
-        self.stem = basename(path).partition(".")[0]
+        self.stem = _stem(path)
 
     @cached_property
     def code(self) -> str:
@@ -93,6 +95,15 @@ class _File:
                 names += _words(" ".join(lines)) - _words(f"{signature} {targets}")
         return code
 
+    def conflict_marker(self) -> Place | None:
+        """The first line that git wrote to mark a merge conflict. One within a string does no harm."""
+        for cell in self.cells:
+            if "<<<<<<<" in cell.text or ">>>>>>>" in cell.text:
+                code = without_strings(cell.text)
+                if marker := _CONFLICT_MARKER.search(code):
+                    return Place(self.path, code.count("\n", 0, marker.start()) + 1, cell.number)
+        return None
+
     def resembles(self, exercises: Sequence[str], stub: "_File") -> bool:
         """Whether it defines a misspelt exercise."""
         from difflib import get_close_matches
@@ -104,10 +115,7 @@ class _File:
 
 def with_helpers(path: str, files: Mapping[str, bytes]) -> Work:
     """The work in a file that has been chosen already."""
-    chosen = _File(path, read_cells(path, files[path]))
-    return Work(
-        path, chosen.cells, _beside(chosen, _read_candidates(files, ())[0], files) if len(files) > 1 else {}
-    )
+    return _work(_File(path, read_cells(path, files[path])), [], files, [])
 
 
 def choose(
@@ -116,34 +124,29 @@ def choose(
     assignment: str,
     exercises: Sequence[str],
     stub: str,
-    newest_first: bool = False,
     file: str | None = None,
 ) -> Work:
-    """The work in a submission's files. `file` is the one that staff chose, if they did.
+    """The work in a submission's files. `file` is the one that staff chose, if they did."""
+    if file is None:
+        return choose_among_rivals(files, assignment=assignment, exercises=exercises, stub=stub)[0]
+    if file not in files:
+        raise UnreadableError(f"{file} was chosen, but the submission holds only {_some(list(files))}.")
+    return with_helpers(file, files)
 
-    `newest_first` says that the order of `files` is known to be that of time.
-    """
-    if file is not None:
-        if file not in files:
-            raise UnreadableError(f"{file} was chosen, but the submission holds only {_some(list(files))}.")
-        return with_helpers(file, files)
-    if len(files) == 1:
-        ((path, data),) = files.items()
-        cells = read_cells(path, data)
-        if _CODE_NAME.search(path) or any(f"def {name}" in cell.text for name in exercises for cell in cells):
-            return Work(path, cells)
-    files = {
-        path: files[path] for path in (files if newest_first else sorted(files)) if "/." not in f"/{path}"
-    }
+
+def choose_among_rivals(
+    files: Mapping[str, bytes], *, assignment: str, exercises: Sequence[str], stub: str
+) -> tuple[Work, list[str]]:
+    """The work, and its rivals: the other files that hold different work on an exercise."""
     blank = _read_stub(stub)
+    if len(files) > 1:
+        files = {path: files[path] for path in sorted(files) if "/." not in f"/{path}"}
     readable, damaged = _read_candidates(files, exercises)
     if not readable:
         raise UnreadableError(" ".join(map(str, list(damaged.values())[:_MOST_NAMED])) or _no_code(files))
-
-    if not newest_first:
-        readable.sort(key=lambda file: _preference(file, assignment))
+    readable.sort(key=lambda file: _preference(file, assignment))
     worked = {file: names for file in readable if (names := file.worked(exercises, blank))}
-    flags = []
+    flags, rivals = [], []
     if worked:
         chosen = _most_complete(worked)
         rivals = [
@@ -160,8 +163,10 @@ def choose(
         doubts = [
             str(error)
             for path, error in damaged.items()
-            if _mentions(files[path], exercises) or (unfinished and not isinstance(error, EmptyError))
+            if _mentions(files[path], exercises)
+            or (not isinstance(error, EmptyError) and (unfinished or _stem(path) in chosen.imported))
         ]
+        unopened = [path for path in files if unfinished and is_packed(path) and path not in damaged]
     else:
         own = [file for file in readable if not _RELEASED_NAME.fullmatch(basename(file.path))] or readable
         chosen = min(
@@ -172,11 +177,25 @@ def choose(
             ),
         )
         doubts = [*map(str, damaged.values())]
-        doubts += [f"{path} is not a script or notebook." for path in files if _DOCUMENT_NAME.search(path)]
+        unopened = [path for path in files if is_document(path) and not _is_graders_own(path)]
+    doubts += [f"{path} is not a script or notebook." for path in unopened]
     if doubts:
         message = f"{chosen.path} was graded, but the work may be in another file."
         flags.append(Flag("unreadable", " ".join([message, *doubts[:_MOST_NAMED]])))
-    return Work(chosen.path, chosen.cells, _beside(chosen, readable, files), tuple(flags))
+    elif not worked and chosen.definitions.keys() & exercises and not chosen.conflict_marker():
+        message = f"The exercises in {chosen.path} are as they were handed out. Was the work saved in it?"
+        flags.append(Flag("untouched", message))
+    return _work(chosen, readable, files, flags), rivals
+
+
+def _work(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes], flags: list[Flag]) -> Work:
+    used = _with_modules(chosen, readable, files)
+    conflicts = [
+        Flag("unreadable", f"{place} is a git conflict marker: the file holds two versions of some code.")
+        for file in used
+        if (place := file.conflict_marker())
+    ]
+    return Work(chosen.path, chosen.cells, _beside(used, files), (*flags, *conflicts[:_MOST_NAMED]))
 
 
 @lru_cache(maxsize=4)
@@ -192,23 +211,35 @@ def _read_candidates(
     signatures = [f"def {name}(" for name in exercises]
     for path, data in files.items():
         name = basename(path)
-        named_as_code = _CODE_NAME.search(name)
-        if named_as_code or (_TEXT_NAME.search(name) and _mentions(data, signatures)):
-            try:
-                file = _File(path, read_cells(path, data))
-            except UnreadableError as error:
-                if named_as_code and not _RELEASED_NAME.fullmatch(name):
-                    damaged[path] = error
-                continue
-            if not _RELEASED_NAME.fullmatch(name) or _mentions(data, signatures):
-                readable.append(file)
+        named_as_code = _CODE_NAME.search(name) and not _RELEASED_NAME.fullmatch(name)
+        # Under any other name, only the content can show that a file is code.
+        passed_over = is_document(name) or _BACKUP_NAME.search(name) or _is_graders_own(path)
+        if not (named_as_code or len(files) == 1 or (not passed_over and _mentions(data, signatures))):
+            continue
+        try:
+            file = _File(path, read_cells(path, data))
+        except UnreadableError as error:
+            if named_as_code or len(files) == 1 or not name.endswith((".json", ".xml")):  # as `check` writes
+                damaged[path] = error
+            continue
+        if _CODE_NAME.search(name) or not file.definitions.keys().isdisjoint(exercises):
+            readable.append(file)
     return readable, damaged
 
 
-def _preference(file: _File, assignment: str) -> tuple[bool, int, int, bool]:
+def _is_graders_own(path: str) -> bool:
+    return _GRADERS_OWN_NAME.fullmatch(basename(path)) is not None
+
+
+def _stem(path: str) -> str:
+    return basename(path).partition(".")[0]
+
+
+def _preference(file: _File, assignment: str) -> tuple[bool, bool, int, int, bool]:
     stem = file.stem.lower()
     copy = _COPY_NUMBER.search(stem)
     return (
+        not _CODE_NAME.search(file.path),
         (stem[: copy.start()] if copy else stem) != assignment.lower(),
         file.path.count("/"),
         -int(copy[1]) if copy else 0,
@@ -233,21 +264,34 @@ def _most_complete(worked: Mapping[_File, set[str]]) -> _File:
     return min(worked, key=lambda file: (-len(offered[file]), file in helpers))
 
 
-def _beside(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The modules that the code imports, directly or not, and the data files that any of them names."""
+def _with_modules(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]) -> list[_File]:
+    """The chosen file, and then the student's modules that it imports, directly or not."""
     modules: dict[str, list[str]] = {}
     for path in files:
         twin = path.endswith(".ipynb") and path.removesuffix("ipynb") + "py" in files
         if path != chosen.path and path.endswith((".py", ".ipynb")) and not twin:
-            stem = basename(path).partition(".")[0]
+            stem = _stem(path)
             modules.setdefault(basename(dirname(path)) if stem == "__init__" else stem, []).append(path)
     known = {file.path: file for file in readable}
-    used, needed = [chosen], []
-    for file in used:
+    used = [chosen]
+    for file in used if modules else ():
         for path in [path for word in sorted(file.imported) for path in modules.pop(word, ())]:
-            needed.append(path)
-            used.append(known.get(path) or _File(path, (Cell(None, unicode_text(files[path])),)))
+            used.append(known.get(path) or _read_module(path, files[path]))
+    return used
 
+
+def _read_module(path: str, data: bytes) -> _File:
+    try:
+        return _File(path, read_cells(path, data))
+    except UnreadableError:
+        return _File(path, ())  # the loader says why, when it is imported
+
+
+def _beside(used: Sequence[_File], files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The modules that the first of `used` imports, and the data files that any of them names."""
+    if len(files) == 1:
+        return {}
+    chosen, needed = used[0], [file.path for file in used[1:]]
     literals = " ".join(text for file in used for text in STRING_OR_COMMENT.findall(file.code))
     named, extensions = _words(literals), set(_BUILT_EXTENSION.findall(literals))
     folders = {text.strip("./") for text in re.findall(r"""["']([\w./-]+)["']""", literals)} - {""}
@@ -285,7 +329,8 @@ def _words(text: str) -> set[str]:
 
 
 def _mentions(data: bytes, phrases: Iterable[str]) -> bool:
-    return any(phrase.encode() in data for phrase in phrases)
+    text = as_utf8(data)
+    return any(phrase.encode() in text for phrase in phrases)
 
 
 def _some(paths: Sequence[str]) -> str:

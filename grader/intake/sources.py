@@ -1,12 +1,14 @@
 """Reads the code of a script or a notebook, in linear time and without Python's parser."""
 
+import json
 import re
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from grader.errors import UnreadableError
-from grader.intake.text import as_utf8, script_text, unicode_text
+from grader.intake.filenames import is_code
+from grader.intake.text import as_utf8, script_text
 from grader.model.release import without_setup
 from grader.model.submission import Cell
 
@@ -42,12 +44,12 @@ class EmptyError(UnreadableError):
 
 class _Cell(Struct, gc=False):
     cell_type: str
-    source: str | list[str] | None = None
-    input: str | list[str] | None = None  # nbformat 3
+    source: Raw = Raw(b"null")
+    input: Raw = Raw(b"null")  # nbformat 3
 
 
 class _Worksheet(Struct):
-    cells: list[_Cell] = []
+    cells: list[_Cell]
 
 
 class _Notebook(Struct):
@@ -56,11 +58,22 @@ class _Notebook(Struct):
 
 
 _NOTEBOOK = msgspec.json.Decoder(_Notebook)
+_MOST_CELLS = 100_000
+_PRINTABLE_ASCII = bytes(byte if 32 <= byte < 128 else 32 for byte in range(256))
+_MARIMO = re.compile(r"^app = marimo\.App\(", re.MULTILINE)
+_FENCED_CODE = re.compile(r"(?i)(```+|~~~+) *(?:[{.]*(?:i?py|code-cell).*)?")
 
 
 def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
     """A script's or notebook's code, with plain line ends. The content says which it is, not the name."""
-    saved, data = data, as_utf8(data)
+    try:
+        return _read_cells(name, data)
+    except MemoryError:
+        raise UnreadableError(f"{name} is too large for the memory that the grader has.") from None
+
+
+def _read_cells(name: str, saved: bytes) -> tuple[Cell, ...]:
+    data = as_utf8(saved)
     start = match[1] if (match := _START.match(data)) else b""
     if not start:
         raise EmptyError(f"{name} is empty.")
@@ -75,7 +88,34 @@ def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
     text = _read_script(name, saved)
     if ".ipynb" in name.lower() and not re.search(r"(?m)^(?:def|class|import|from) ", text):
         raise UnreadableError(f"{name} is not a notebook: it holds neither JSON nor Python code.")
+    if "marimo.App(" in text and _MARIMO.search(text):
+        raise UnreadableError(
+            f"{name} is a marimo notebook, whose functions are hidden inside its cells. "
+            "Turn it into a script with `marimo export script`."
+        )
+    if not is_code(name) and re.search(r"(?m)^ *(?:```|~~~)", text):
+        text = _fenced_code(text)
     return (Cell(None, without_setup(text)),)
+
+
+def _fenced_code(markdown: str) -> str:
+    """The Python blocks of a Markdown, Quarto or MyST file. Other lines stay, as blank ones."""
+    lines, fence, python, indent = [], "", False, 0
+    for line in markdown.split("\n"):
+        mark = line.strip()
+        if fence and not (mark.startswith(fence) and not mark.strip(fence[0])):
+            lines.append(line.removeprefix(" " * indent) if python else "")
+            continue
+        opening = None if fence else re.match(r"```+|~~~+", mark)
+        fence, python = opening[0] if opening else "", _FENCED_CODE.fullmatch(mark) is not None
+        indent = len(line) - len(line.lstrip(" "))
+        lines.append("")
+    return "\n".join(lines)
+
+
+def without_strings(code: str) -> str:
+    """The code without its strings and comments, and with every line in its place."""
+    return STRING_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), code)
 
 
 def _check_amount(name: str, characters: int) -> None:
@@ -97,7 +137,7 @@ def _read_script(name: str, data: bytes) -> str:
         raise UnreadableError(f"{name} is not plain text: it holds NUL bytes. Save it as UTF-8.")
     # A comment or message in a local code page does no harm. In the code itself we would have to guess.
     if "\ufffd" in text:
-        code = STRING_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text)
+        code = without_strings(text)
         if (at := code.find("\ufffd")) >= 0:
             line = code.count("\n", 0, at) + 1
             raise UnreadableError(
@@ -107,26 +147,32 @@ def _read_script(name: str, data: bytes) -> str:
 
 
 def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
+    """Outputs are skipped and never built, so a notebook takes a few times its size in memory at most."""
+    if data.count(b'"cell') > _MOST_CELLS:
+        raise UnreadableError(f"{name} has more cells than the limit of {_MOST_CELLS:,}.")
     try:
         notebook = _decode_notebook(name, data)
-    except msgspec.ValidationError as error:
+        if notebook.cells is None and notebook.worksheets is None:
+            raise UnreadableError(f"{name} is JSON, but not a notebook: it has no cells.")
+        every = notebook.cells or [cell for sheet in notebook.worksheets or () for cell in sheet.cells]
+        code = {number: cell for number, cell in enumerate(every, 1) if cell.cell_type == "code"}
+        # JSON writes a character in up to six bytes.
+        _check_amount(name, sum(len(cell.source) + len(cell.input) for cell in code.values()) // 6)
+        texts = {number: _source(cell.source) or _source(cell.input) for number, cell in code.items()}
+    except (msgspec.ValidationError, ValueError) as error:
         raise UnreadableError(f"{name} is JSON, but not a notebook: {error}.") from None
     except RecursionError:
         raise UnreadableError(f"{name} is not a notebook: its JSON is nested too deeply.") from None
-    if notebook.cells is None and notebook.worksheets is None:
-        raise UnreadableError(f"{name} is JSON, but not a notebook: it has no cells.")
-    every = notebook.cells or [cell for sheet in notebook.worksheets or () for cell in sheet.cells]
-    cells = tuple(
-        Cell(number, text)
-        for number, cell in enumerate(every, 1)
-        if cell.cell_type == "code"
-        and (source := cell.source or cell.input)
-        and (text := without_setup(_plain_line_ends(source if isinstance(source, str) else "".join(source))))
-    )
+    cells = tuple(Cell(number, text) for number, text in texts.items() if text)
     if not cells:
         raise EmptyError(f"{name} is an empty notebook: it has no code.")
     _check_amount(name, sum(len(cell.text) for cell in cells))
     return cells
+
+
+def _source(raw: Raw) -> str:
+    lines = msgspec.convert(json.loads(str(raw, "utf-8", "replace"), strict=False), str | list[str] | None)
+    return without_setup(_plain_line_ends("".join(lines or "").encode(errors="replace").decode()))
 
 
 def _decode_notebook(name: str, data: bytes) -> _Notebook:
@@ -135,18 +181,25 @@ def _decode_notebook(name: str, data: bytes) -> _Notebook:
     except msgspec.ValidationError:
         raise
     except (msgspec.DecodeError, UnicodeDecodeError):
-        import json
-
-    # Jupyter writes and opens more than strict JSON: NaN, and half of an emoji in a cut output.
-    text = unicode_text(data)
+        pass
+    # Jupyter writes and opens more than strict JSON: NaN, and half of an emoji in a cut output. So the
+    # cells are found in a strict copy of the same length. Their sources are views of that copy, and show
+    # the true text once the original is written over it.
+    strict = bytearray(data).translate(_PRINTABLE_ASCII)
+    for loose, stand_in in ((b"NaN", b"0  "), (b"Infinity", b"0       "), (b"\\u", b"\\n")):
+        strict = strict.replace(loose, stand_in)
     try:
-        loose = json.loads(text, parse_constant=str, parse_int=str, parse_float=str, strict=False)
-    except json.JSONDecodeError as error:
-        if "\n<<<<<<< " in text:
+        notebook = _NOTEBOOK.decode(strict)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError as error:
+        if b"\n<<<<<<< " in data:
             cause = "it holds an unresolved git merge conflict"
-        elif error.pos >= len(text.rstrip()) - len("false") or error.msg.startswith("Unterminated"):
-            cause = "its JSON is cut off, as when a download or upload did not finish"
+        elif position := re.search(r"byte (\d+)", str(error)):
+            line = data.count(b"\n", 0, int(position[1])) + 1
+            cause = f"its JSON is invalid at line {line}"
         else:
-            cause = f"its JSON is invalid at line {error.lineno}"
+            cause = "its JSON is cut off, as when a download or upload did not finish"
         raise UnreadableError(f"{name} is a damaged notebook: {cause}.") from None
-    return _NOTEBOOK.decode(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
+    memoryview(strict)[:] = data
+    return notebook

@@ -1,12 +1,14 @@
 """Turns bytes into text. Every file, and every name in a zip, that a user gives us is decoded here."""
 
 import json
+import re
 import tokenize
 from typing import Literal
 
 # The encodings that each kind of program saves in. A few names are too little text to choose among more.
 _CANDIDATES = {
-    "table": "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 mac_roman gb18030",
+    "table": "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 mac_roman gb18030 cp932 cp949 cp1250 cp1251",
+    "zip": "utf-8 cp850 cp852 cp866 cp932 cp949 gb18030",
 }
 # Codecs such as unicode-escape and punycode change these bytes. They are not for files, and some are slow.
 _PLAIN_ASCII = "#+-\\u0041\n"
@@ -37,7 +39,13 @@ def script_text(data: bytes) -> str:
     return data.decode(encoding, "replace")
 
 
-def detect_encoding(data: bytes, kind: Literal["table"]) -> str:
+def name_text(name: bytes, encoding: str = "utf-8") -> str:
+    """The name of a file. A byte that does not decode is written as %E9, so that two names stay two."""
+    text = name.decode(encoding, "surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", text)
+
+
+def detect_encoding(data: bytes, kind: Literal["table", "zip"]) -> str:
     """The likeliest encoding of bytes that do not declare one. Only staff install the detector."""
     import chardet
 

@@ -20,7 +20,7 @@ import psutil
 
 from grader.errors import SubmissionError
 from grader.intake import limits
-from grader.intake.filenames import is_code, is_zip
+from grader.intake.filenames import is_archive, is_code
 from grader.model.submission import Flag
 
 TOKEN_VARIABLE = "GRADER_GIT_TOKEN"
@@ -197,7 +197,7 @@ def _items(repository: Repository, commit: str) -> Iterator[_Item]:
 
 def _worth_reading(files: list[_Item]) -> list[_Item]:
     """All code, and no more other files than grading could use."""
-    code = [item for item in files if is_code(item.path) or is_zip(item.path)]
+    code = [item for item in files if is_code(item.path) or is_archive(item.path)]
     data, room = [], limits.DATA_BYTES
     for item in sorted({*files} - {*code}, key=lambda item: (item.size, item.path))[: limits.DATA_FILES]:
         room -= item.size

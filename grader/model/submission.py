@@ -17,6 +17,7 @@ FlagKind = Literal[
     "grader_fault",
     "outdated",
     "wrong_file",
+    "untouched",
     "shared_repository",
 ]
 

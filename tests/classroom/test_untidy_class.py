@@ -17,7 +17,7 @@ from support.commands import (
     student_folder,
     write_files,
 )
-from support.downloads import zipped
+from support.downloads import tarred, zipped
 
 STUB = (ROOT / "assignments/regularization/regularization.py").read_text("utf-8")
 UNTIDY = notebook_of(
@@ -54,7 +54,12 @@ def results(folder):
         "empty.py": "",
         "cut.ipynb": UNTIDY[:500],
         "escapes.zip": zipped({"../up.py": REFERENCE}),
-        "earned_zero.py": STUB,
+        "unsaved.py": STUB,
+        "quarto/regularization.py": STUB,
+        "quarto/hw.qmd": f"# It's mine\n\n```{{python}}\n{REFERENCE}```\n\nThe end.\n",
+        "tarred/regularization.py": STUB,
+        "tarred/handin.tgz": tarred({"hw/regularization.py": REFERENCE}),
+        "merged.py": f"<<<<<<< HEAD\n{DOUBLED_PENALTY}\n=======\n{REFERENCE}\n>>>>>>> main\n",
         "other_homework.py": reference_of("solvers"),
         "=SUM(A1).py": with_body(LINEAR_COST, "raise ValueError('<script>\\x1b[2J\\n::error::x \\ud800')"),
     }
@@ -72,13 +77,16 @@ def results(folder):
             for student in ("untidy", "windows", "helped", "zipped", "stalls", "crashes", "nested")
         ),
         ("torn", 100, ["several_candidates"]),
+        ("quarto", 100, []),
+        ("tarred", 100, []),
+        ("merged", 100, ["unreadable"]),
         ("misspelt", 75, []),
         ("syntax", 75, []),
         ("unpackaged", 75, ["missing_package"]),
         ("empty", 0, ["unreadable"]),
         ("cut", 0, ["unreadable"]),
         ("escapes", 0, ["refused"]),
-        ("earned_zero", 0, []),
+        ("unsaved", 0, ["untouched"]),
         ("other_homework", 0, ["wrong_file"]),
         ("absent", None, ["no_submission"]),
         ("gatecrasher", 100, ["not_on_roster"]),
@@ -113,13 +121,6 @@ def test_a_students_copy_of_the_assignment_is_one_student(tmp_path):
 def test_a_class_in_which_nobody_can_be_graded(tmp_path):
     assert grade(tmp_path, {"ada.py": ""})["ada"]["flags"][0]["kind"] == "unreadable"
     assert "ada.py" in (tmp_path / "out/index.html").read_text("utf-8")
-
-
-def test_canvas_takes_the_highest_attachment(tmp_path):
-    results = grade(
-        tmp_path, {"doejo_11_900_regularization.py": DOUBLED_PENALTY, "doejo_11_901_mine.py": REFERENCE}
-    )
-    assert [(result["score"], result["file"]) for result in results.values()] == [(100, "mine.py")]
 
 
 def test_damaged_files_always_get_a_result(tmp_path):

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.downloads import write_class, zipped
+from support.downloads import tarred, write_class, zipped
 
 from grader.errors import UsageError
 from grader.intake.classes import find_submissions
@@ -45,7 +45,7 @@ def test_a_mixed_class_without_its_junk(find, wrapper):
         "di.lee/__pycache__/ridge.pyc": "",
         "ed.zip": zipped({"work\\ridge.py": "e", "__MACOSX/work/._ridge.py": ""}),
         "flo.pdf": "%PDF",
-        "gus.hall.tar.gz": "g",
+        "gus.hall.tar.gz": tarred({"./ridge.py": "g"}),
         "=SUM(A1).py": "s",
         "._ada.py": "",
         ".DS_Store": "",
@@ -64,7 +64,7 @@ def test_a_mixed_class_without_its_junk(find, wrapper):
         "di.lee": {"ridge.py": b"d", "lib/helper.py": b"h"},
         "ed": {"work/ridge.py": b"e"},
         "flo": {"flo.pdf": b"%PDF"},
-        "gus.hall": {"gus.hall.tar.gz": b"g"},
+        "gus.hall": {"ridge.py": b"g"},
         "=SUM(A1)": {"=SUM(A1).py": b"s"},
     }
 

@@ -60,6 +60,10 @@ def kinds(work):
         ("hw1.py.txt", WORKED),
         ("answers.txt", WORKED),
         ("answers", WORKED),
+        ("HW3 J. Doe", WORKED),
+        ("hw.ipnyb", notebook(WORKED)),
+        ("hw.text", WORKED.encode("utf-16")),
+        ("hw.md", f"# Mine\n\n```python\n{WORKED}```\n"),
         ("week 3/mine.py", script(slope="return 2")),
         ("test_mine.py", WORKED),
         ("mine.py", "cost = lambda X: 1"),
@@ -73,10 +77,50 @@ def test_the_worked_file_is_found(rest, name, text):
     assert (work.file, work.flags, work.beside) == (name, (), {})
 
 
-@pytest.mark.parametrize("files", [{"hw.py": STUB}, RELEASED])
-def test_an_untouched_stub_is_an_earned_zero(files):
+@pytest.mark.parametrize("files", [{"hw.py": STUB}, RELEASED, RELEASED | {"hw.m": "function J = cost(X)"}])
+def test_an_untouched_stub_is_flagged(files):
     work = pick(files)
-    assert (work.file[:3], work.flags) == ("hw.", ())
+    assert (work.file[:3], kinds(work)) == ("hw.", ["untouched"])
+
+
+@pytest.mark.parametrize("fence", ["```{python}", "```python", "```", "~~~py", "```{code-cell} ipython3"])
+def test_markdown_gives_its_python_blocks_on_their_own_lines(fence):
+    text = f"It's mine\n{fence}\n{WORKED}{fence[:3]}\ndef slope is next\n```r\ncost = 1\n```\n"
+    work = pick(RELEASED | {"hw.qmd": text})
+    assert (work.file, work.flags, work.cells[0].text.rstrip()) == ("hw.qmd", (), f"\n\n{WORKED.rstrip()}")
+
+
+CONFLICT = "<<<<<<< HEAD\n    return 1\n=======\n    return 2\n>>>>>>> main\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "place"),
+    [
+        ({"hw.py": f"def cost(X):\n{CONFLICT}"}, "hw.py, line 2"),
+        ({"hw.ipynb": notebook(f"{WORKED}\n\n\n{CONFLICT}")}, "hw.ipynb, cell 4, line 2"),
+        ({"hw.py": "import tools\n" + WORKED, "tools.py": f"def f():\n{CONFLICT}"}, "tools.py, line 2"),
+    ],
+)
+def test_a_merge_conflict_is_named(files, place):
+    (flag,) = pick(files).flags
+    assert flag.message.startswith(f"{place} is a git conflict marker")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"hw.py": script("return 1", "return 2", doc=f"\n{CONFLICT}")},
+        {"hw.py": WORKED, "hw.py.bak": OTHER, "hw.html": f"<pre>{OTHER}", "scratch.py": CONFLICT},
+        {"hw.py": script("return 1"), "README.md": f"```\n{OTHER}```", "out.json": json.dumps({"a": OTHER})},
+    ],
+)
+def test_what_cannot_change_the_grade_is_not_flagged(files):
+    work = pick(files)
+    assert (work.file, work.flags) == ("hw.py", ())
+
+
+def test_unfinished_work_beside_an_unopened_archive_is_flagged():
+    assert kinds(pick({"hw.py": script("return 1"), "rest.7z": ""})) == ["unreadable"]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +186,9 @@ def test_a_file_that_only_uses_the_work_is_not_graded():
         ("hw.ipynb", "", "empty"),
         ("mine.py", "<html>", "HTML"),
         ("mine.pdf", "%PDF", "not a script"),
+        ("mine.rar", "Rar!", "not a script"),
+        ("mine.ipnyb", notebook(WORKED)[:-9], "cut off"),
+        ("mine.py", "import marimo\napp = marimo.App()\n@app.cell\ndef _():\n    def cost(X): ...", "marimo"),
     ],
 )
 def test_damaged_work_beside_a_stub_is_flagged(name, data, cause):

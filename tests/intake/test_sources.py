@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import nbformat
 import pytest
@@ -50,6 +51,24 @@ def test_outputs_and_metadata_do_not_matter(output):
     assert read_cells("hw.ipynb", json.dumps({"cells": cells}).encode()) == (Cell(2, CODE),)
 
 
+def test_loose_json_leaves_the_code_as_it_is():
+    code = 'é = float("NaN"), float("-Infinity"), "\\u00e9"\n'
+    cells = [{"cell_type": "code", "outputs": [float("nan"), float("-inf")], "source": [code, code]}]
+    for ascii_only in (True, False):
+        saved = json.dumps({"cells": cells}, ensure_ascii=ascii_only).encode()
+        assert read_cells("hw.ipynb", saved) == (Cell(1, code * 2),)
+
+
+def test_outputs_take_no_memory_beyond_two_copies_of_the_file():
+    saved = SAVED.replace('"outputs": []', f'"outputs": [{"[NaN]," * 500_000}0]').encode()
+    tracemalloc.start()
+    try:
+        assert read_cells("hw.ipynb", saved) == (Cell(2, CODE),)
+        assert tracemalloc.get_traced_memory()[1] < 2.5 * len(saved)
+    finally:
+        tracemalloc.stop()
+
+
 UNREADABLE = [
     (b"", "empty"),
     (b"\xef\xbb\xbf \r\n", "empty"),
@@ -69,6 +88,9 @@ UNREADABLE = [
     (b"import a\0", "NUL bytes"),
     (CODE.encode("cp1253", "replace"), "line 2"),
     (b"# coding: nonsense\n", "nonsense"),
+    (b"# coding: punycode\n", "punycode"),
+    (b'{"cells": [{"cell_type": "code", "source": [1]}]}', "Expected `str`"),
+    (b'{"cells": [' + b'{"cell_type": "raw"},' * 100_001, "more cells"),
     (b"# coding: hex\n", "hex"),
     (b"import a\n" + b"#" * MAX_CODE_CHARACTERS, "limit"),
 ]

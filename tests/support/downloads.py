@@ -1,6 +1,7 @@
 """Made-up downloads of course sites."""
 
 import io
+import tarfile
 import zipfile
 
 from support.commands import write_files
@@ -11,6 +12,28 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(content, "w", method) as archive:
         for name, data in files.items():
             archive.writestr(name if isinstance(name, zipfile.ZipInfo) else _dated(name, method), data)
+    return content.getvalue()
+
+
+def zipped_in(encoding, files):
+    """A zip as Windows makes it, with names in the local code page and no mark of that."""
+    stand_ins = {
+        name: f"{number}".ljust(len(name.encode(encoding)), "#") for number, name in enumerate(files)
+    }
+    content = zipped({stand_ins[name]: data for name, data in files.items()})
+    for name, stand_in in stand_ins.items():
+        content = content.replace(stand_in.encode(), name.encode(encoding))
+    return content
+
+
+def tarred(files, mode="w:gz"):
+    """`files` maps names, or TarInfo objects, to text."""
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode=mode) as archive:
+        for name, text in files.items():
+            info = name if isinstance(name, tarfile.TarInfo) else tarfile.TarInfo(name)
+            info.size = len(text.encode())
+            archive.addfile(info, io.BytesIO(text.encode()))
     return content.getvalue()
 
 

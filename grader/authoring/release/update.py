@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from grader.authoring.release.contents import check_files, handout_files
 from grader.errors import SubmissionError, UsageError
 from grader.files import write_whole
-from grader.intake.archives import open_zip
+from grader.intake.archives import open_archive
 from grader.intake.entries import DiskEntry, Entry
 from grader.intake.filenames import without_junk
 from grader.model.assignment import FILE_NAME as MANIFEST_FILE
@@ -159,7 +159,7 @@ def _read_release(source: Path, name: str) -> Release:
 
 def _find_release(source: Path, name: str) -> tuple[Entry, ReleaseRecord]:
     """Zipping and unzipping each put a folder around it, and one download may hold several assignments."""
-    folders = [DiskEntry.at(source) if source.is_dir() else open_zip(source.name, source)]
+    folders = [DiskEntry.at(source) if source.is_dir() else open_archive(source.name, source)]
     found = []
     for _ in range(_MOST_WRAPPING_FOLDERS + 1):
         found += [(top, _decode(source, file.read())) for top in folders if (file := top.child(RELEASE_FILE))]

@@ -13,18 +13,32 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.intake.entries import Entry, Part
+from grader.intake.filenames import contents, is_archive, is_code
 from grader.model.submission import Flag, Receipt
+
+_LONGEST_NAME = 500  # a zip allows far longer ones, on which the sites' patterns would be slow
 
 
 class Attempt(Struct, frozen=True):
-    """All or some of the files of one hand-in."""
+    """One hand-in of one student."""
 
     student: str  # the id, unless a namesake wants it too
     owner: str  # the same for one student's attempts, and for nobody else's
     parts: tuple[Part, ...]  # empty if nothing was handed in
     receipt: Receipt = Receipt()
-    order: float = 0  # higher is later; attempts with the same order are one hand-in
+    order: float = 0  # higher is later, also across a site's downloads; 0 if the site does not say
     flags: tuple[Flag, ...] = ()
+    section: str = ""  # the section's folder or archive that it lay in, below the path that staff gave
+
+    def has_code(self) -> bool:
+        """Whether it holds a script, a notebook or an archive."""
+        waiting = list(self.parts)
+        while waiting:
+            name, entry = waiting.pop()
+            if entry.kind != "folder" and (is_code(name) or is_archive(name)):
+                return True
+            waiting += [(child.name, child) for child in contents(entry)]
+        return False
 
 
 class Folder(Struct, frozen=True):
@@ -41,12 +55,18 @@ Taken = tuple[list[Attempt], set[Entry]]
 
 def from_sites(folder: Folder) -> tuple[list[Attempt], list[Entry]]:
     """The attempts that any site finds in a folder, and the entries that none of them claims."""
-    attempts: list[Attempt] = []
+    # A site may give an attempt's files one by one.
+    attempts: dict[tuple[str, float], Attempt] = {}
+    entries = folder.entries
     for take in _sites():
-        found, used = take(folder)
-        attempts += found
-        folder = replace(folder, entries=[entry for entry in folder.entries if entry not in used])
-    return attempts, folder.entries
+        unclaimed = [entry for entry in entries if len(entry.name) <= _LONGEST_NAME]
+        found, used = take(replace(folder, entries=unclaimed))
+        entries = [entry for entry in entries if entry not in used]
+        for attempt in found:
+            first = attempts.setdefault((attempt.owner, attempt.order), attempt)
+            if first is not attempt:
+                attempts[attempt.owner, attempt.order] = replace(first, parts=first.parts + attempt.parts)
+    return list(attempts.values()), entries
 
 
 @cache

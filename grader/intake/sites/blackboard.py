@@ -1,7 +1,7 @@
 """Blackboard: `<assignment>_<username>_attempt_<time>_<file name>`, with a `.txt` record of each attempt."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime
 from os.path import commonprefix
 
@@ -9,18 +9,21 @@ from grader.intake.entries import Entry, small_text
 from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
+# The word for "attempt" follows the instructor's language.
 _NAME = re.compile(
-    r"(?P<who>.+?_.+?)_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:\.txt|_(?P<file>.+))", re.DOTALL | re.ASCII
+    r"(?P<who>.+?_.+?)_(?P<word>[^\d_]+)_(?P<time>[0-9]{4}(?:-[0-9]{2}){5})(?:\.txt|_(?P<file>.+))", re.DOTALL
 )
 # By shape and not by label, since the labels follow the instructor's language.
-_STUDENT = re.compile(r"[^:\n]*: *(?P<name>.*) \((?P<username>[^()\n]+)\)\s*$", re.MULTILINE)
+_STUDENT = re.compile(r"[^:：\n]*[:：]\s*(?P<name>\S.*) \((?P<username>[^()\n]+)\)\s*$", re.MULTILINE)
 _FILE_PAIR = re.compile(r"^\t[^:\n]+: (.+?)\r?\n\t[^:\n]+: (.+?)\r?$", re.MULTILINE)
 
 
 def take(folder: Folder) -> Taken:
     attempts: dict[tuple[str, str], dict[Entry, str | None]] = defaultdict(dict)
-    for entry in folder.entries:
-        if "_attempt_" in entry.name and (match := _NAME.fullmatch(entry.name)):
+    named = {entry: match for entry in folder.entries if (match := _NAME.fullmatch(entry.name))}
+    words = _attempt_words(list(named.values()))
+    for entry, match in named.items():
+        if match["word"] in words:
             attempts[match["who"], match["time"]][entry] = match["file"]
     records = {
         key: small_text(next((e for e in files if not files[e]), None)) for key, files in attempts.items()
@@ -43,6 +46,13 @@ def take(folder: Folder) -> Taken:
         order = int(time.replace("-", ""))
         found.append(Attempt(username, f"blackboard {username}", parts or text_entry, receipt, order))
     return found, {entry for files in attempts.values() for entry in files}
+
+
+def _attempt_words(matches: list[re.Match[str]]) -> set[str]:
+    """A word that has a record, or that students share. In hw_1_ada_<time>_a.py it would be a name."""
+    users = Counter(word for word, _ in {match.group("word", "who") for match in matches})
+    recorded = {match["word"] for match in matches if not match["file"]}
+    return {"attempt", *recorded, *(word for word, count in users.items() if count > 1 or len(users) == 1)}
 
 
 def _title(records: dict[tuple[str, str], str]) -> str:

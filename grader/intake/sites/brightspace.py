@@ -1,4 +1,7 @@
-"""Brightspace: `<id>-<id> - <name> - Sep 24, 2024 926 PM`, as a folder or before ` - <file name>`."""
+"""Brightspace: `<id>-<id> - <name> - Sep 24, 2024 926 PM`, as a folder or before ` - <file name>`.
+
+The student's number or username may stand before the name, or in its place.
+"""
 
 import re
 from datetime import datetime
@@ -7,8 +10,10 @@ from grader.intake.entries import Entry
 from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Flag, Identity, Receipt
 
+# In any language, the time is a field that holds a year and a clock.
 _NAME = re.compile(
-    r"(?P<id>\d+-\d+) - (?P<name>.+?) ?- (?P<time>(?:(?! - ).)*?\d{4}(?:(?! - ).)*)(?: - (?P<file>.+))?"
+    r"(?P<id>\d+-\d+) - (?P<who>.+?) ?- "
+    r"(?P<time>(?:(?!- ).)*?(?<!\d)20\d\d\D(?:(?!- ).)*?\d(?:(?!- ).)*?)(?: ?- (?P<file>.+))?"
 )
 _UNORDERED = Flag(
     "several_candidates", "The dates of several attempts could not be read, so the latest is not known."
@@ -25,9 +30,12 @@ def take(folder: Folder) -> Taken:
 
 def _attempt(entry: Entry, match: re.Match[str], all_times: set[str]) -> Attempt:
     time = _time(match["time"])
-    identity = Identity(name=match["name"], site="brightspace", ids={"brightspace_id": match["id"]})
+    first, _, rest = match["who"].partition(" - ")
+    user, name = (None, match["who"]) if " " in first else (first, rest or first)
+    ids = {"brightspace_id": match["id"]} | ({"brightspace_user": user} if user else {})
+    identity = Identity(name=name, site="brightspace", ids=ids)
     # Which of the two numbers is the user's is not documented, so the pair stands for the student.
-    student = f"{match['name']}_{match['id']}"
+    student = f"{name}_{match['id']}"
     return Attempt(
         student=student,
         owner=f"brightspace {student}",

@@ -6,18 +6,23 @@ from grader.intake.entries import Entry
 from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
-_NAME = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_(?P<file>.*))?", re.DOTALL)
+# The default group, of students who are in no other, has no id.
+_NAME = re.compile(r"(?P<name>.*?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+(?:_(?P<file>.*))?", re.DOTALL)
 
 
 def take(folder: Folder) -> Taken:
     found = {entry: match for entry in folder.entries if (match := _NAME.fullmatch(entry.name))}
-    return [_attempt(entry, match) for entry, match in found.items()], set(found)
+    people = {match["id"]: match["name"] for match in found.values() if match["id"]}
+    # Blind marking calls everyone "Participant", in the site's language. Two full names may be namesakes.
+    names = set(people.values())
+    blind = names if len(names) == 1 and len(people) > 1 + (" " in min(names)) else {"Participant"}
+    return [_attempt(entry, match, match["name"] in blind) for entry, match in found.items()], set(found)
 
 
-def _attempt(entry: Entry, match: re.Match[str]) -> Attempt:
-    name = None if match["name"] == "Participant" else match["name"]
-    identity = Identity(name=name, site="moodle", ids={"moodle_id": match["id"]})
+def _attempt(entry: Entry, match: re.Match[str], blind: bool) -> Attempt:
+    ids = {"moodle_id": match["id"]} if match["id"] else {}
+    identity = Identity(name=None if blind else match["name"], site="moodle", ids=ids)
     path = match["file"] or ("" if entry.kind == "folder" else entry.name)
-    student = f"{match['name']}_{match['id']}"
+    student = "_".join([match["name"], *ids.values()])
     receipt = Receipt(identity, site_folder=entry.name.removesuffix(match["file"] or ""))
     return Attempt(student, f"moodle {student}", ((path, entry),), receipt)

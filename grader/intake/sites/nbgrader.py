@@ -21,7 +21,7 @@ def take(folder: Folder) -> Taken:
     if not files or (folder.name != "submitted" and 2 * stamped <= len(files)):
         return [], set()
     fitting = _assignment_ids(files, folder.assignment)
-    if len(fitting) > 1 and stamped:
+    if len(fitting) > 1 and stamped and (len(students) > 1 or folder.name == "submitted"):
         raise UsageError(
             f"This nbgrader folder holds several assignments ({', '.join(sorted(fitting)[:10])}), and none "
             f"is named {folder.assignment}. Give a copy that holds only the one to grade."
