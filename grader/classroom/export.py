@@ -1,9 +1,8 @@
 """`grader export`: fills a class's scores into a course site's gradebook, and says what it left out."""
 
 import io
-import re
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -11,61 +10,177 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.classroom.adjustments import adjusted, read_adjustments
-from grader.classroom.gradebook import Column, choose_column, column_points
+from grader.classroom.gradebook import (
+    Column,
+    choose_column,
+    column_points,
+    decimal_mark,
+    moodle_groups,
+    reasons_to_keep,
+)
 from grader.errors import UsageError
 from grader.files import file_stem, write_whole
 from grader.intake import people
-from grader.intake.people import match, read_people
 from grader.intake.replacements import find_replacements
-from grader.intake.tables import Row, Sheet, heading, number, read_sheet
+from grader.intake.tables import Row, Sheet, number, read_sheet
 from grader.model.result import Result, read_result
-from grader.reports import text as phrases
+from grader.reports import text
 from grader.reports.pages import student_page
-from grader.reports.text import counted
 
-# What the sites write where there is no grade yet. Any other word is a mark, such as EX, that staff gave.
-_UNGRADED = re.compile(r"(?:needsgrading|needsmarking|inprogress|readytopost)\d*|")
-_GROUP = ("group", "gruppe", "groupe", "grupo", "gruppo", "groep")
+Remark = tuple[str, str]  # whom it is about, and what it says
 
-
-_MAY_BE_WRONG = {"ambiguous_identity", "grader_fault"}
+# With one of these flags, a page may be somebody else's or out of date.
+_NO_FEEDBACK = {"ambiguous_identity", "grader_fault"}
 
 
-def export(
-    folder: Path,
-    gradebook: Path,
-    out: Path,
-    *,
-    title: str | None,
-    points: float | None,
-    feedback: Path | None,
-) -> list[str]:
-    """Returns the lines to show."""
+class Options(Struct, frozen=True):
+    column: str | None  # the title of the column to fill
+    points: float | None  # that column's points
+    scale: bool | None  # whether scores are scaled to those points; None if staff have not said
+    drafts: bool  # whether to post a score for work that Moodle holds as a draft
+    feedback: Path | None  # where to write Moodle's feedback zip
+
+
+def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[str]:
+    """Writes the files to upload, and returns the lines to show."""
     inputs = [gradebook, folder / "adjustments.csv", folder / "grades.csv"]
     _require_new(out, inputs)
     results = current_results(folder)
     stale = stale_results(folder, results)
     sheet = read_sheet(gradebook, people.recognise, people.EXPECTED)
     names = {name for result in results.values() for name in (result.assignment, result.title) if name}
-    column = choose_column(sheet, title, names)
-    points = column_points(column, points)
-    filling = fill(sheet, column, points, results, stale)
-    files = {out: sheet.edited(column.index, filling.cells)}
-    lines = [f"{out}: {counted(len(filling.cells), 'score')} in {column.title!r}, out of {points:g}."]
-    if not filling.matched:
-        lines.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
+    column = choose_column(sheet, options.column, names)
+    points = column_points(column, options.points)
+    total = max(result.max_score for result in results.values())
+    scaled = _is_scaled(results.values(), total, points, options.scale)
 
-    if feedback:
-        _require_new(feedback, [*inputs, out])
-        due = [results[s] for s in filling.matched if has_feedback(results[s]) and s not in stale]
+    students, kept = _students_by_row(sheet, results)
+    reasons = reasons_to_keep(sheet, column, post_drafts=options.drafts)
+    scores: dict[Row, tuple[str, float]] = {}
+    for row, student in students.items():
+        result = results[student]
+        if reason := reasons.get(row) or stale.get(student) or _reason_to_hold(result):
+            kept.append((student, reason))
+        elif result.score is not None:
+            scores[row] = student, result.score / result.max_score * points if scaled else result.score
+    cells, changed = _cells(sheet, column, points, scores)
+    files = {out: sheet.edited(column.index, cells)}
+
+    lines = [f"{out}: {text.counted(len(cells), 'score')} in {column.title!r}, out of {points:g}."]
+    if total != points:
+        how = "scaled" if scaled else "not scaled"
+        lines.append(f"Scores are {how} from the assignment's {total:g} points to the column's {points:g}.")
+    if not students:
+        lines.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
+    if options.feedback:
+        _require_new(options.feedback, [*inputs, out])
+        due = [s for s in dict.fromkeys(students.values()) if _has_feedback(results[s]) and s not in stale]
         if not due or not people.is_moodle_worksheet(sheet):
             raise UsageError("--feedback needs results from Moodle's download, and its grading worksheet.")
-        files[feedback] = feedback_zip(in_full(folder, result) for result in due)
-        lines.append(f"{feedback}: {counted(len(due), 'feedback page')}.")
+        files[options.feedback] = _feedback_zip(in_full(folder, results[student]) for student in due)
+        lines.append(f"{options.feedback}: {text.counted(len(due), 'feedback page')}.")
 
     for path, content in files.items():
         _write(path, content)
-    return [*lines, *_section("Changed", filling.notes), *_section("Left as they were", filling.kept)]
+    return [*lines, *_section("Changed", changed), *_section("Left as they were", kept)]
+
+
+def _is_scaled(results: Iterable[Result], total: float, points: float, wanted: bool | None) -> bool:
+    """A column with more points than the assignment may weigh it more, or have room for another part."""
+    if wanted is False and points < total:
+        raise UsageError(f"Scores out of {total:g} do not fit a column of {points:g}. Leave out --no-scale.")
+    example = next((each for each in results if each.adjustments and each.score), None)
+    if wanted is None and 0 < total < points and example and example.score:
+        raise UsageError(
+            f"The assignment has {total:g} points and the column {points:g}, and there are adjustments. "
+            f"So {example.student}'s score of {text.points(example.score)} can be posted in two ways:\n"
+            f"  --no-scale posts it as it is. Give this if the other {points - total:g} points are for "
+            "a part that you mark by adjustments.\n"
+            f"  --scale posts {text.points(example.score / total * points)}."
+        )
+    return wanted is not False
+
+
+def _students_by_row(sheet: Sheet, results: Mapping[str, Result]) -> tuple[dict[Row, str], list[Remark]]:
+    """Whose score belongs in each row, and a remark on each student and row that is left over."""
+    listed = people.read_people(sheet)
+    rows = list(listed)
+    identities = {student: result.receipt.identity for student, result in results.items()}
+    names = {student: who.name for student, who in identities.items() if who.site == "moodle" and who.name}
+    groups, namesakes = moodle_groups(sheet, set(names.values())), Counter(names.values())
+    alone = {student: who for student, who in identities.items() if names.get(student) not in groups}
+    matches = people.match(alone, list(listed.values()))
+
+    claims: dict[Row, list[str]] = defaultdict(list)
+    doubtful = {
+        rows[position]
+        for positions in set(map(frozenset, matches.doubtful.values()))
+        for position in positions
+    }
+    remarks = []
+    for student in results:
+        if student in matches.rows:
+            claims[rows[matches.rows[student]]].append(student)
+        elif student in alone:
+            doubt = "cannot be told from a namesake" if student in matches.doubtful else "matches no row"
+            remarks.append((student, f"{doubt} in the gradebook"))
+        elif len(fitting := groups[names[student]]) == 1 and namesakes[names[student]] == 1:
+            for row in fitting[0]:
+                claims[row].append(student)
+        else:
+            remarks.append((student, "cannot be told from another group in the gradebook"))
+            doubtful.update(*fitting)
+
+    students = {}
+    for row, person in listed.items():
+        # A member of a group handed in nothing under their own name, which is no claim to their row.
+        claimants = [each for each in claims[row] if results[each].score is not None] or claims[row][:1]
+        if len(claimants) == 1:
+            students[row] = claimants[0]
+        elif claimants or row not in doubtful:
+            who = f"{person.name or person.email or min(person.ids.values())} (line {row.line})"
+            remarks.append(
+                (who, f"has the results of {' and '.join(claimants)}" if claimants else "has no result")
+            )
+    return students, remarks
+
+
+def _reason_to_hold(result: Result) -> str | None:
+    if result.flags:
+        kinds = ", ".join(dict.fromkeys(text.flag_title(flag.kind) for flag in result.flags))
+        return f"is flagged: {kinds} ({text.out_of(result.score, result.max_score)})"
+    return "was not graded" if result.score is None or not result.max_score else None
+
+
+def _cells(
+    sheet: Sheet, column: Column, points: float, scores: Mapping[Row, tuple[str, float]]
+) -> tuple[dict[Row, str], list[Remark]]:
+    """What to write in each row, and a remark on each score that is capped or replaces a grade."""
+    mark = decimal_mark(sheet, column)
+    cells, remarks = {}, []
+    for row, (student, exact) in scores.items():
+        old, score = row[column.index], round(exact + 1e-9, 2)  # a half rounds up
+        if column.capped and score > points:
+            remarks.append((student, f"{score:g} is capped at {points:g}, as Moodle takes no more"))
+            score = points
+        new = text.points(score).replace(".", mark)
+        if number(old) not in (None, score):
+            remarks.append((student, f"{old} is replaced by {new}"))
+        cells[row] = old if number(old) == score else new
+    return cells, remarks
+
+
+def _has_feedback(result: Result) -> bool:
+    return bool(result.receipt.site_folder) and _NO_FEEDBACK.isdisjoint(flag.kind for flag in result.flags)
+
+
+def _feedback_zip(results: Iterable[Result]) -> bytes:
+    """For "Upload multiple feedback files in a zip": each page in the folder that the submission came in."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for result in results:
+            archive.writestr(f"{result.receipt.site_folder}/feedback.html", student_page(result))
+    return content.getvalue()
 
 
 def _require_new(path: Path, inputs: list[Path]) -> None:
@@ -82,98 +197,10 @@ def _write(path: Path, content: bytes) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _section(title: str, remarks: list[tuple[str, str]]) -> Iterator[str]:
+def _section(title: str, remarks: list[Remark]) -> Iterator[str]:
     if remarks:
         yield f"\n{title} ({len(remarks):,}):"
         yield from (f"  {who}: {remark}" for who, remark in remarks)
-
-
-class Filling(Struct, frozen=True):
-    cells: dict[Row, str]  # the scores to post
-    matched: list[str]  # the students who have a row
-    kept: list[tuple[str, str]]  # who was left as they were, and why
-    notes: list[tuple[str, str]]  # whose earlier grade was replaced, or whose score was capped
-
-
-def fill(
-    sheet: Sheet, column: Column, points: float, results: Mapping[str, Result], stale: Mapping[str, str]
-) -> Filling:
-    """`stale` says for a student why their result is out of date."""
-    people = read_people(sheet)
-    rows = list(people)
-    groups = _groups(sheet, rows, results)
-    alone = {student: result.receipt.identity for student, result in results.items() if student not in groups}
-    matches = match(alone, list(people.values()))
-    places = [*matches.rows.items(), *((group, row) for group, members in groups.items() for row in members)]
-    filling = Filling({}, [*matches.rows, *groups], [], [])
-    mark = _decimal_mark(sheet, column)
-    titles = [heading(cell) for cell in sheet.header.cells]
-    changeable = titles.index("gradecanbechanged") if "gradecanbechanged" in titles else None
-
-    for student in alone:
-        if student not in matches.rows:
-            doubt = "cannot be told from a namesake" if student in matches.doubtful else "matches no row"
-            filling.kept.append((student, f"{doubt} in the gradebook"))
-    for student, position in places:
-        result, row = results[student], rows[position]
-        old = row[column.index]
-        if reason := stale.get(student) or _reason_to_keep(result, old, heading(row[changeable]) == "no"):
-            filling.kept.append((student, reason))
-            continue
-        assert result.score is not None
-        score = round(result.score / result.max_score * points + 1e-9, 2)  # a half rounds up
-        if column.capped and score > points:
-            filling.notes.append((student, f"{score:g} is capped at {points:g}, as Moodle takes no more"))
-            score = points
-        new = phrases.points(score).replace(".", mark)
-        if number(old) not in (None, score):
-            filling.notes.append((student, f"{old} is replaced by {new}"))
-        filling.cells[row] = old if number(old) == score else new
-
-    accounted = {position for _, position in places}.union(*matches.doubtful.values())
-    filling.kept.extend(
-        (f"{person.name or person.email or min(person.ids.values())} (line {row.line})", "has no result")
-        for position, (row, person) in enumerate(people.items())
-        if position not in accounted
-    )
-    return filling
-
-
-def _groups(sheet: Sheet, rows: list[Row], results: Mapping[str, Result]) -> dict[str, list[int]]:
-    """The members' rows for each submission that Moodle named after a group."""
-    column = next((i for i, cell in enumerate(sheet.header.cells) if heading(cell) in _GROUP), None)
-    members: dict[str, list[int]] = {}
-    for position, row in enumerate(rows):
-        if name := heading(row[column]):
-            members.setdefault(name, []).append(position)
-    identities = {student: result.receipt.identity for student, result in results.items()}
-    names = {s: heading(who.name or "") for s, who in identities.items() if who.site == "moodle"}
-    counts = Counter(names.values())
-    return {
-        student: members[name] for student, name in names.items() if name in members and counts[name] == 1
-    }
-
-
-def _reason_to_keep(result: Result, old: str, locked: bool) -> str | None:
-    if number(old) is None and not _UNGRADED.fullmatch(heading(old)):
-        return f"is marked {old} in the gradebook"
-    if locked:
-        return "has a locked grade"
-    if result.flags:
-        kinds = ", ".join(dict.fromkeys(phrases.flag_title(flag.kind) for flag in result.flags))
-        return f"is flagged: {kinds} ({phrases.out_of(result.score, result.max_score)})"
-    return "was not graded" if result.score is None or not result.max_score else None
-
-
-def _decimal_mark(sheet: Sheet, column: Column) -> str:
-    """The one that the file uses nearest to the column. Failing that, semicolons go with commas."""
-    own = [column.points, *(row[column.index] for row in sheet.rows)]
-    later = (cell for row in sheet.rows for cell in row.cells[3:])  # past ids, which may look like numbers
-    for cells in (own, later):
-        for cell in cells:
-            if found := re.fullmatch(r"\d+([.,])\d\d?(?:\d{3})?", cell):
-                return found[1]
-    return "," if sheet.separator == ";" else "."
 
 
 def current_results(folder: Path) -> dict[str, Result]:
@@ -216,16 +243,3 @@ def stale_results(folder: Path, results: dict[str, Result]) -> dict[str, str]:
 
 def _changed_at(path: Path) -> float:
     return max(each.lstat().st_mtime for each in (path, *path.rglob("*")))
-
-
-def has_feedback(result: Result) -> bool:
-    return bool(result.receipt.site_folder) and _MAY_BE_WRONG.isdisjoint(flag.kind for flag in result.flags)
-
-
-def feedback_zip(results: Iterable[Result]) -> bytes:
-    """Each student's page, in the folder that their submission came in."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for result in results:
-            archive.writestr(f"{result.receipt.site_folder}/feedback.html", student_page(result))
-    return content.getvalue()

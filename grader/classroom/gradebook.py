@@ -1,6 +1,12 @@
-"""A gradebook file from a course site: finds the column that the scores belong in, and its points."""
+"""The gradebook files of Canvas, Moodle, Blackboard and Brightspace: what their columns and cells mean.
+
+A worksheet is Moodle's gradebook for one assignment. Its headings follow the user's language, so it is read
+by its shape.
+"""
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -21,6 +27,11 @@ _CANVAS = re.compile(r"(?P<title>.*?)\s*\(\d+\)")
 _NOT_POINTS = {"percentage", "letter", "text", "completeincomplete"}
 _TOTALS = {"total", "weightedtotal", "overallgrade"}
 _NUMBERING = re.compile(r"homework|assignment|programming|problemset|exercise|week|pset|lab|hw|ps|\d")
+# What the sites write where there is no grade yet. Any other word is a mark, such as EX, that staff gave.
+_UNGRADED = re.compile(r"(?:needsgrading|needsmarking|inprogress|readytopost)\d*|")
+# The one status of Moodle's with brackets, in each language we checked: "Draft (not submitted) - Graded".
+_DRAFT = re.compile(r"[^()\d-]+\([^()\d]+\)(?: - .*)?")
+_NOT_IN_FILE_NAMES = re.compile(r"""[&<>"`|':\\/*?]""")
 
 
 class Column(Struct, frozen=True):
@@ -130,3 +141,58 @@ def _worksheet_columns(sheet: Sheet) -> list[Column]:
         return []
     points = rows[0][maximum] if maximum in constant else ""
     return [Column(grade, sheet.header[grade], points, capped=True, takes_points="scale" not in titles)]
+
+
+def reasons_to_keep(sheet: Sheet, column: Column, *, post_drafts: bool) -> dict[Row, str]:
+    """The rows whose cell, by the gradebook's own word, must be left as it is."""
+    titles = [heading(cell) for cell in sheet.header.cells]
+    changeable = titles.index("gradecanbechanged") if "gradecanbechanged" in titles else None
+    statuses = [titles.index("status")] if "status" in titles else _unknown_columns(sheet)
+    if post_drafts or not people.is_moodle_worksheet(sheet):
+        statuses = []
+    reasons = {}
+    for row in sheet.rows:
+        old = row[column.index]
+        if number(old) is None and not _UNGRADED.fullmatch(heading(old)):
+            reasons[row] = f"is marked {old} in the gradebook"
+        elif heading(row[changeable]) == "no":
+            reasons[row] = "has a locked grade"
+        elif drafts := [row[i] for i in statuses if i < column.index and _DRAFT.fullmatch(fold(row[i]))]:
+            reasons[row] = f"has the status {drafts[0]!r}. To post drafts, give --drafts."
+    return reasons
+
+
+def moodle_groups(sheet: Sheet, names: Collection[str]) -> dict[str, list[list[Row]]]:
+    """For each name in a download that may be a group's, the rows of each group that it could be."""
+    wanted = {name: _as_in_download(name) for name in names}
+    titles = [heading(cell) for cell in sheet.header.cells]
+    for index in [titles.index("group")] if "group" in titles else _unknown_columns(sheet):
+        groups: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        for row in sheet.rows:
+            groups[_as_in_download(row[index])][row[index]].append(row)
+        if found := {name: [*groups[key].values()] for name, key in wanted.items() if key and key in groups}:
+            return found
+    return {}
+
+
+def _as_in_download(name: str) -> str:
+    """Moodle drops some marks from a folder's name. It keeps the rest, so "Team 1.1" is not "Team 11"."""
+    name = _NOT_IN_FILE_NAMES.sub("", unicodedata.normalize("NFC", name))
+    return " ".join(name.replace("_", " ").split())
+
+
+def _unknown_columns(sheet: Sheet) -> list[int]:
+    """Those that say nothing of who a student is. In a worksheet, the first two always do."""
+    identity = people.columns(sheet.header).values()
+    return [index for index in range(2, len(sheet.header.cells)) if index not in identity]
+
+
+def decimal_mark(sheet: Sheet, column: Column) -> str:
+    """The one that the file uses nearest to the column. Failing that, semicolons go with commas."""
+    own = [column.points, *(row[column.index] for row in sheet.rows)]
+    later = (cell for row in sheet.rows for cell in row.cells[3:])  # past ids, which may look like numbers
+    for cells in (own, later):
+        for cell in cells:
+            if found := re.fullmatch(r"\d+([.,])\d\d?(?:\d{3})?", cell):
+                return found[1]
+    return "," if sheet.separator == ";" else "."

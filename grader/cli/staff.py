@@ -139,6 +139,12 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the filled-in copy to write")
     parser.add_argument("--column", metavar="TITLE", help="the column to fill, if there are several")
     parser.add_argument("--points", metavar="N", type=points, help="its points, if the file does not say")
+    parser.add_argument(
+        "--scale",
+        action=argparse.BooleanOptionalAction,
+        help="whether to scale scores to the column's points",
+    )
+    parser.add_argument("--drafts", action="store_true", help="post scores for Moodle's drafts too")
     parser.add_argument("--feedback", metavar="FILE.zip", type=Path, help="also write Moodle's feedback zip")
 
 
@@ -150,13 +156,11 @@ def points(text: str) -> float:
 
 
 def run_export(args: argparse.Namespace) -> int:
-    from grader.classroom.export import export
+    from grader.classroom.export import Options, export
     from grader.reports.text import inert
 
-    lines = export(
-        args.results, args.gradebook, args.out, title=args.column, points=args.points, feedback=args.feedback
-    )
-    print(inert("\n".join(lines)))
+    options = Options(args.column, args.points, args.scale, args.drafts, args.feedback)
+    print(inert("\n".join(export(args.results, args.gradebook, args.out, options))))
     return 0
 
 

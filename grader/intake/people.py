@@ -43,7 +43,8 @@ def columns(header: Row) -> dict[str, int]:
     titles = [heading(cell) for cell in header.cells]
     known = sorted((_FIELDS[title], column) for column, title in enumerate(titles) if title in _FIELDS)
     found = {field: column for (field, _), column in reversed(known)}
-    if {"student", "id"} <= set(titles) and {"section", "sisuserid", "sisloginid"} & set(titles):
+    from_canvas = {"sisuserid", "sisloginid"} & set(titles) or {"student", "section"} <= set(titles)
+    if from_canvas and "id" in titles:
         found["canvas_id"] = titles.index("id")
         if found["student_id"] == found["canvas_id"]:
             del found["student_id"]

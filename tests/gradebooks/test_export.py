@@ -82,16 +82,43 @@ def test_canvas(course, capsys, encoding):
     course.grade(CANVAS_SCORES)
     filled = course.export(CANVAS.format("3.00", ""), encoding=encoding)
     assert filled == CANVAS.format("12.5", "0").encode(encoding)
-    assert capsys.readouterr().out.splitlines()[2:] == [
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "Scores are scaled from the assignment's 100 points to the column's 20.",
+        "",
         "Changed (1):",
         "  garcíajosé_101: 3.00 is replaced by 12.5",
         "",
         "Left as they were (4):",
         "  studenttest_999: matches no row in the gradebook",
+        "  Student, Test (line 8): has no result",
         "  liwei_103: is marked EX in the gradebook",
         "  roycy_104: is flagged: unreadable (0/100)",
-        "  Student, Test (line 8): has no result",
     ]
+
+
+@pytest.mark.parametrize("header", ["SIS User ID,SIS Login ID", "SIS Login ID,Integration ID"])
+def test_canvas_with_first_and_last_names_apart(course, header):
+    course.grade({"liwei_102_2_ridge.py": 50, "liwei_103_3_ridge.py": 100})
+    gradebook = f"LastName,FirstName,ID,{header},Section,Ridge (8)\n    Points Possible,,,,,,100\n"
+    gradebook += "Li,Wei,103,102,a,A,{}\nLi,Wei,102,103,b,A,{}\n"
+    assert course.export(gradebook.format("", "")) == gradebook.format("100", "50").encode()
+
+
+def test_adjustments_and_a_larger_column_can_be_read_in_two_ways(course, capsys):
+    course.grade({"garcíajosé_101_1_ridge.py": 50, "liwei_102_2_ridge.py": 100})
+    gradebook = CANVAS.replace("20.00", "110.00")
+    empty = gradebook.format("", "")
+    assert course.export(empty, out="plain.csv") == gradebook.format("55", "110").encode()
+    assert "Scores are scaled from the assignment's 100 points" in capsys.readouterr().out
+
+    write_class(course.results, {"adjustments.csv": "student,points,reason\nliwei_102,10,Written part\n"})
+    with pytest.raises(UsageError, match=r"(?s)liwei_102's score of 110.*--no-scale.*--scale posts 121"):
+        course.export(empty)
+    assert not (course.folder / "filled.csv").exists()
+    assert course.export(empty, "--no-scale") == gradebook.format("50", "110").encode()
+    assert course.export(empty, "--scale") == gradebook.format("55", "121").encode()
+    with pytest.raises(UsageError, match="do not fit a column of 20"):
+        course.export(CANVAS.format("", ""), "--no-scale")
 
 
 def test_semicolons_and_decimal_commas(course):
@@ -196,6 +223,45 @@ def test_a_moodle_group_is_posted_to_its_members_and_not_to_its_number(course):
     gradebook = "Grade,Maximum Grade,Group,Identifier\n,10,Team A,Participant 11\n"
     gradebook += "{0},10,Team B,Participant 12\n{0},10,Team B,Participant 13\n"
     assert course.export(gradebook.format("")) == gradebook.format("5").encode()
+
+
+@pytest.mark.parametrize("title", ["Group", "Grupa"])
+def test_moodle_groups_with_like_names_are_kept_apart(course, capsys, title):
+    scores = {"Team 1.1_1": 10, "Team 11_2": 20, "Team 21_3": 30, "R D 3_4": 40, "Team 45_5": 50}
+    course.grade({f"{name}_assignsubmission_file/ridge.py": score for name, score in scores.items()})
+    posted = {
+        "Team 11": "20",
+        "Team 1.1": "10",
+        "Team 2.1": "",
+        "R_&_D: 3": "40",
+        "Team 4/5": "",
+        "Team 45": "",
+    }
+
+    def worksheet(grades):
+        rows = (f"Participant {n}1,S{n},{group},{grades[group]},100\n" for n, group in enumerate(grades, 1))
+        return f"Identifier,Full name,{title},Grade,Maximum Grade\n{''.join(rows)}"
+
+    assert course.export(worksheet(dict.fromkeys(posted, ""))) == worksheet(posted).encode()
+    shown = capsys.readouterr().out
+    assert "Team 21_3: matches no row" in shown and "Team 45_5: cannot be told from another group" in shown
+
+
+@pytest.mark.parametrize(
+    ("title", "status"),
+    [
+        ("Status", "Draft (not submitted)"),
+        ("Status", "Draft (not submitted) - 2 days overdue - Graded"),
+        ("Statut", "Brouillon (non remis)"),
+        ("狀態", "草稿（尚未繳交）"),
+    ],
+)
+def test_a_moodle_draft_is_listed_and_posted_only_on_request(course, capsys, title, status):
+    course.grade(MOODLE_SCORES)
+    gradebook = MOODLE.replace("Status", title).replace("Submitted", status, 1).replace("Wei Li", "Wei (Li)")
+    assert course.export(gradebook.format("", "")) == gradebook.format("", "10").encode()
+    assert f"José García_11: has the status {status!r}" in capsys.readouterr().out
+    assert course.export(gradebook.format("", ""), "--drafts") == gradebook.format("8.5", "10").encode()
 
 
 @pytest.mark.parametrize(
