@@ -1,4 +1,8 @@
-"""Turns a reference into the script that students fill in."""
+"""Makes the stubs, which are the script and the notebook that students fill in.
+
+The script is the reference without its solutions. The notebook is the handout, with each exercise's cell
+below the section that explains it. Their digests are stored, so a change to either makes built courses stale.
+"""
 
 import ast
 import re
@@ -13,6 +17,8 @@ from grader.model.release import content_digest
 _MARKER = re.compile(r"\s*#+\s*(BEGIN|END) SOLUTION\b", re.I)
 _PLACEHOLDER = ("# YOUR CODE HERE", "raise NotImplementedError")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CHECK_CELL = "import grader\n\ngrader.check()"
+_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
 def read_source(path: Path) -> str:
@@ -41,6 +47,7 @@ def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
 
 
 def stub_of(path: Path, exercises: Collection[str]) -> str:
+    """The reference at `path`, with a placeholder for each solution."""
     source = read_source(path)
     lines = source.split("\n")
     functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _FUNCTIONS)]
@@ -73,6 +80,7 @@ def pieces(stub: str, exercises: Collection[str]) -> Iterator[tuple[str | None, 
 
 
 def given_code(stub: str, exercises: Collection[str]) -> str:
+    """The stub without its exercises: the imports and helpers that students are given."""
     return "\n".join(text for name, text in pieces(stub, exercises) if name is None).strip("\n") + "\n"
 
 
@@ -113,11 +121,7 @@ def _body(function: ast.FunctionDef | ast.AsyncFunctionDef, source: str, path: P
     return range(start, end)
 
 
-CHECK_CELL = "import grader\n\ngrader.check()"
-_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
-
-
-def notebook_stub(handout: str, stub: str, exercises: Sequence[str], setup: str | None = None) -> str:
+def _notebook(handout: str, stub: str, exercises: Sequence[str], setup: str | None = None) -> str:
     """`setup` is a first cell, whose long source is folded away."""
     import nbformat
     from nbformat import v4
@@ -131,12 +135,11 @@ def notebook_stub(handout: str, stub: str, exercises: Sequence[str], setup: str 
         folded = {"cellView": "form", "jupyter": {"source_hidden": True}}
         cells.append(v4.new_code_cell(setup, metadata=folded))
     for number, section in enumerate(sections):
+        cells.append(v4.new_markdown_cell(section))
         if given and number == min(below.values()):
-            cells += [v4.new_markdown_cell(section), v4.new_code_cell(given)]
-        else:
-            cells.append(v4.new_markdown_cell(section))
+            cells.append(v4.new_code_cell(given))
         cells += [v4.new_code_cell(code[name]) for name in code if below[name] == number]
-    cells.append(v4.new_code_cell(CHECK_CELL))
+    cells.append(v4.new_code_cell(_CHECK_CELL))
     for number, cell in enumerate(cells):
         cell["id"] = f"cell-{number}"  # nbformat's own ids are random, and would change at each build
     notebook = v4.new_notebook(
@@ -166,13 +169,13 @@ def _section_for(name: str, sections: Sequence[str]) -> int:
 def stub_texts(
     folders: Folders, stub: str, exercises: Sequence[str], setup: str | None = None
 ) -> dict[str, str]:
-    """By file name."""
+    """The text of the script and of the notebook, by file name."""
     path = folders.public / "README.md"
     try:
         handout = path.read_text("utf-8-sig") if path.is_file() else ""
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    notebook = notebook_stub(handout.strip() or f"# {folders.name}", stub, exercises, setup)
+    notebook = _notebook(handout.strip() or f"# {folders.name}", stub, exercises, setup)
     return {f"{folders.name}.py": stub, f"{folders.name}.ipynb": notebook}
 
 

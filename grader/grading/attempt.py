@@ -13,6 +13,7 @@ from grader.grading.results import bare_result
 from grader.grading.stored.assignment import Assignment
 from grader.grading.verdicts.scoring import Outcome
 from grader.grading.verdicts.trial import Trial
+from grader.grading.versions import mismatch_flags, version_flags
 from grader.model.result import ExerciseResult, Plot, Result, Status
 from grader.model.submission import Flag, Problem, Work
 
@@ -83,6 +84,10 @@ class Attempt:
         if modules and self.assignment.solutions:
             message = f"It needs {', '.join(sorted(modules))}, which was not handed in and is not installed."
             flags.append(Flag("missing_package", message))
+        if self.assignment.solutions:
+            flags += version_flags(self.work, exercises, self._notes)
+        else:
+            flags += mismatch_flags(self.assignment.folder)
         score = round(sum(exercise.score for exercise in exercises), 2)
         return replace(
             bare_result(

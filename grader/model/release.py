@@ -1,18 +1,24 @@
-"""`release.json`, the list of what a release put in a student's folder, and the digests in it.
+"""What a release says of itself in a student's folder: its files, their digests, and the grader's versions.
 
 The digests are stored, and a student's earlier grader checks them when it updates, so they cannot change.
 """
 
+import sys
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
-import msgspec
 from msgspec import Struct
 
 from grader.model import fingerprints
 from grader.model.formats import decode_stored
 
 RELEASE_FILE = "release.json"
+ENVIRONMENT_FILE = "vendor/environment.json"
 FORMAT = 1
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"  # the one that is running
+
+# In a released README.md, the instructions for setting up come before this line.
+HANDOUT_START = "<!-- The handout starts here. -->"
 
 # A released notebook can carry the grader in one long line, which is no part of the student's work.
 SETUP_TITLE = "# @title Run this cell first: it sets up the checks."  # Colab shows this, and folds the rest
@@ -33,13 +39,28 @@ class ReleaseRecord(Struct, frozen=True, kw_only=True):
         """Whether this is the file as it was released."""
         return file_digest(path, data) in self.files.get(path, ())
 
-    def encode(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+class Environment(Struct, frozen=True, kw_only=True):
+    """The content of `vendor/environment.json`. An earlier `update` would drop it from `release.json`."""
+
+    numgrader_format: int = FORMAT
+    versions: dict[str, str]  # what the grader runs with, such as {"python": "3.11", "numpy": "2.4.6"}
+    needs: dict[str, str]  # what a notebook's set-up installs, each with its least version or ""
+
+
+def decode_environment(data: bytes) -> Environment:
+    return decode_stored(data, {FORMAT: Environment})
 
 
 def decode_record(data: bytes) -> ReleaseRecord:
     """Raises LaterFormatError, or another ValueError if the file is damaged."""
     return decode_stored(data, {FORMAT: ReleaseRecord})
+
+
+def named_versions(versions: Mapping[str, str]) -> str:
+    """Such as "Python 3.11, numpy 2.4.6 and scipy 1.17.1"."""
+    *others, last = (f"{'Python' if name == 'python' else name} {one}" for name, one in versions.items())
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def file_digest(path: str, data: bytes) -> str:

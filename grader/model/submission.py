@@ -14,6 +14,7 @@ FlagKind = Literal[
     "several_candidates",
     "ambiguous_identity",
     "missing_package",
+    "other_version",
     "grader_fault",
     "outdated",
     "wrong_file",

@@ -1,5 +1,6 @@
-"""`grader.check()`"""
+"""`grader.check()`: finds the checks, runs them on a notebook's functions, and shows the result."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from functools import lru_cache
@@ -17,9 +18,23 @@ from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_nu
 from grader.model.author_files import blaming
 from grader.model.result import Plot, Result
 from grader.model.submission import Work
-from grader.notebook.kernel import LiveRunner, ThreadLauncher, borrowed
+from grader.notebook.kernel import LiveRunner, ThreadLauncher, protected
 from grader.reports.terminal import Style, render, result_lines
 from grader.reports.text import inert
+
+# Notebooks drop style sheets from saved output. These colours are legible on white and on black.
+_STYLES: dict[Style, str] = {
+    "plain": "",
+    "bold": "font-weight:bold",
+    "dark": "color:#808080",
+    "green": "color:#2a8c46",
+    "red": "color:#dc3d43",
+    "yellow": "color:#a8730f",
+    "cyan": "color:#1a85a8",
+    "snippet": "color:#1a85a8",
+}
+# The folder where the set-up cell ran, and the release that it named: that folder, or a copy that it carried.
+_from_setup: list[Path] = []
 
 
 class CheckError(UsageError):
@@ -33,11 +48,30 @@ class Interrupted(KeyboardInterrupt):
         return ["The check was stopped."]
 
 
+def start(release: Path) -> str:
+    """Finish the set-up cell's work, and give what it should print."""
+    remember(Path.cwd(), release)
+    folder, manifest = _latest_checks()
+    lines = [f"{manifest.title} (version {manifest.version}) is ready for grader.check()."]
+    for name in manifest.data if folder != Path.cwd() else ():
+        if not Path(name).exists():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / name, name)
+        elif Path(name).read_bytes() != (folder / name).read_bytes():
+            lines.append(f"Your {name} is not the assignment's. Rename it, and run this cell again.")
+    return "\n".join(lines)
+
+
+def remember(beside: Path, release: Path) -> None:
+    """Note where checks may be found, whichever folder the notebook changes to."""
+    _from_setup[:] = beside, release
+
+
 def check(exercise: str | Callable[..., Any] | None = None) -> None:
     """Check the functions as they are now defined, and show the result. Give a name or a function for one."""
     namespace = sys._getframe(1).f_globals
     try:
-        show(_checked(namespace, exercise))
+        _show(_checked(namespace, exercise))
     except UsageError as error:
         raise CheckError(str(error)) from None
     except KeyboardInterrupt:
@@ -45,14 +79,14 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
 
 
 def _checked(namespace: dict[str, Any], exercise: object) -> Result:
-    folder, manifest = newest()
+    folder, manifest = _latest_checks()
     assignment = _opened(folder.resolve(), manifest.version)
     only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.exercises))]
     functions = namespace | ({only[0]: exercise} if only and callable(exercise) else {})
     plots = manifest.plots and not only and find_spec("matplotlib") is not None
     capture = Capture()
     launcher = ThreadLauncher(lambda channel: LiveRunner(channel, capture, functions).serve())
-    with borrowed(namespace, assignment.folder, capture):
+    with protected(namespace, assignment.folder, capture):
         with blaming(otherwise="The assignment cannot be checked"):
             import_packages(manifest.packages)
         return with_judge(
@@ -77,15 +111,8 @@ def _name_of(exercise: object, namespace: dict[str, Any], names: list[str]) -> s
     raise UsageError(f"{own} is not one of the exercises: {', '.join(names)}.")
 
 
-# From the set-up cell: the folder where it ran, and the copy that it unpacked.
-_from_setup: list[Path] = []
-
-
-def remember(beside: Path, embedded: Path) -> None:
-    _from_setup[:] = beside, embedded
-
-
-def newest() -> tuple[Path, Manifest]:
+def _latest_checks() -> tuple[Path, Manifest]:
+    """The checks in the notebook's folder, unless its set-up cell carried later ones."""
     folders = [folder for folder in (Path.cwd(), *_from_setup) if _holds_checks(folder)]
     if not folders:
         raise UsageError(
@@ -102,20 +129,8 @@ def _holds_checks(folder: Path) -> bool:
     return path.is_file() and b'"numgrader_format"' in path.read_bytes()
 
 
-# Notebooks drop style sheets from saved output. These colours are legible on white and on black.
-_STYLES: dict[Style, str] = {
-    "plain": "",
-    "bold": "font-weight:bold",
-    "dark": "color:#808080",
-    "green": "color:#2a8c46",
-    "red": "color:#dc3d43",
-    "yellow": "color:#a8730f",
-    "cyan": "color:#1a85a8",
-    "snippet": "color:#1a85a8",
-}
-
-
-def show(result: Result) -> None:
+def _show(result: Result) -> None:
+    """Show the terminal's report below the cell, with the plots."""
     text = render(result, colour=False)
     if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
         from IPython.display import display

@@ -1,4 +1,8 @@
-"""Answers the judge with the functions that a notebook has already defined."""
+"""Lets a notebook's kernel stand in for a student's process, so that its live functions can be checked.
+
+The functions run in a thread, which can be stopped at the time limit, and the kernel's state is put back
+afterwards.
+"""
 
 import builtins
 import ctypes
@@ -29,6 +33,8 @@ from grader.model.submission import Problem
 
 
 class LiveRunner(Runner):
+    """Answers the judge with the functions that a notebook has already defined."""
+
     def __init__(self, channel: Channel, capture: Capture, namespace: Mapping[str, Any]) -> None:
         super().__init__(channel, capture)
         self._namespace = dict(namespace)
@@ -52,34 +58,36 @@ _MOST_SWALLOWED = 20
 _PAUSE_SECONDS = 0.01
 
 
-class _Severable(Channel):
+class _ThreadChannel(Channel):
     """A thread may outlive its pipe, and must not write to a file that has since taken the pipe's number."""
 
     def __init__(self, read_fd: int, write_fd: int) -> None:
         super().__init__(read_fd, write_fd)
         self._lock = threading.Lock()
-        self._severed = False
+        self._disconnected = False
 
     def send(self, message: bytes) -> None:
         with self._lock:
-            if self._severed:
+            if self._disconnected:
                 raise ChannelError
             super().send(message)
 
-    def sever(self) -> None:
+    def disconnect(self) -> None:
         with self._lock:
-            if not self._severed:
-                self._severed = True
+            if not self._disconnected:
+                self._disconnected = True
                 os.close(self._write_fd)
 
 
 class _Thread:
+    """A thread behind two pipes, which the judge takes for a student's process."""
+
     def __init__(self, serve: Callable[[Channel], None]) -> None:
         self.pid = os.getpid()
         self.folder: Path | None = None
         requests, self.write_fd = os.pipe()
         self.read_fd, replies = os.pipe()
-        self._channel = _Severable(requests, replies)
+        self._channel = _ThreadChannel(requests, replies)
         self._thread = threading.Thread(target=self._run, args=(serve, requests), daemon=True)
         self._thread.start()
 
@@ -88,17 +96,17 @@ class _Thread:
             with suppress(ChannelError):
                 serve(self._channel)
         finally:
-            self._channel.sever()
+            self._channel.disconnect()
             os.close(requests)
 
     def kill(self) -> None:
         """This frees the judge, which then calls `close`."""
-        self._channel.sever()
+        self._channel.disconnect()
 
     def close(self) -> int | None:
         os.close(self.read_fd)
         os.close(self.write_fd)
-        self._channel.sever()
+        self._channel.disconnect()
         _stop(self._thread)
         return None
 
@@ -121,6 +129,8 @@ def _stop(thread: threading.Thread) -> None:
 
 
 class ThreadLauncher:
+    """Starts threads in place of processes, since only a thread can reach the notebook's functions."""
+
     def __init__(self, serve: Callable[[Channel], None]) -> None:
         self._serve = serve
 
@@ -136,7 +146,8 @@ class ThreadLauncher:
 
 
 @contextmanager
-def borrowed(namespace: dict[str, Any], assignment: Path, capture: Capture) -> Iterator[None]:
+def protected(namespace: dict[str, Any], assignment: Path, capture: Capture) -> Iterator[None]:
+    """Capture output and refuse input, as in a student's process, and then leave the kernel as it was."""
     with ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state(legacy=False))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import nbformat
 import pytest
 from jupyter_client import KernelManager
-from support.commands import ROOT, reference_of, write_files
+from support.commands import ROOT, reference_of, run, write_files
 from support.releases import REFERENCE, environment, fix_in_mid_week, release, small_course
 
 
@@ -155,6 +155,20 @@ def test_the_later_checks_count_wherever_they_are(home, tmp_path):
             assert "Score: 10/10" in kernel.run(fixed)
 
 
+def test_a_notebook_of_the_first_release_finds_what_it_imports_in_the_wheel(home):
+    """Its first cell unpacks the folder's wheel, and makes this call."""
+    (wheel,) = home.glob("new/vendor/*.whl")
+    shutil.unpack_archive(wheel, home / "unpacked", "zip")
+    cell = f"""
+import importlib, pathlib, sys
+sys.path.insert(0, {str(home / "unpacked")!r})
+importlib.import_module("grader.notebook.finding").remember(pathlib.Path.cwd(), pathlib.Path("../old"))
+import grader
+grader.check("total")
+"""
+    assert "(version v2" in run(sys.executable, "-c", cell, cwd=home / "new").stdout
+
+
 def test_the_notebook_works_alone_and_leaves_numpy_as_it_is(home, tmp_path):
     old_numpy = "numpy==1.26.4" if sys.version_info < (3, 13) else "numpy"
     python = environment(tmp_path / "venv", "pip", "ipykernel", old_numpy)
@@ -166,6 +180,7 @@ def test_the_notebook_works_alone_and_leaves_numpy_as_it_is(home, tmp_path):
         assert "hypothesis" not in shown
         assert "Score: 10/10" in kernel.run(f"{REFERENCE}\ngrader.check()")
         assert kernel.run(installed) == before
+        assert ("but you have numpy 1.26.4" in " ".join(shown.split())) == (old_numpy != "numpy")
         again = kernel.run_all(home / "new/sums.ipynb")
         assert "Installing" not in again
         assert "version v1" not in again

@@ -1,15 +1,18 @@
 import json
 import shutil
+import sys
+from importlib.metadata import version
 
 import pytest
 from msgspec.structs import replace
-from support.commands import grade, grader, write_files
+from packaging.requirements import Requirement
+from support.commands import grade, grader, run, write_files
 from support.releases import HIDDEN, PUBLIC, REFERENCE, contents, edit, release, with_cells
 
 from grader.authoring.release.wheel import requirements
 from grader.errors import UsageError
-from grader.intake.sources import read_cells
 from grader.model.assignment import Manifest, read_stored
+from grader.model.release import PYTHON
 
 
 @pytest.fixture
@@ -62,20 +65,57 @@ def test_a_folder_with_other_things_is_left_alone(course, tmp_path, out):
     assert contents(tmp_path) == before
 
 
-def test_requirements_name_distributions(sums):
+def asked_for(lines, python):
+    wanted = map(Requirement, lines)
+    chosen = (one for one in wanted if not one.marker or one.marker.evaluate({"python_version": python}))
+    return sorted(f"{one.name}{one.specifier}" for one in chosen)
+
+
+def test_requirements_name_distributions_at_the_graders_versions(sums):
     manifest = read_stored(sums / "old/assignment.json", Manifest)
-    assert requirements(manifest) == []
     manifest = replace(manifest, packages=("scipy.optimize", "sklearn", "statistics"), plots=True)
-    assert requirements(manifest) == ["matplotlib", "scikit-learn", "scipy"]
+    names = ["numpy", "scikit-learn", "scipy"]
+    assert asked_for(requirements(manifest), PYTHON) == ["matplotlib", *(f"{n}=={version(n)}" for n in names)]
+    # No wheel of those versions exists for such a Python.
+    assert asked_for(requirements(manifest), "3.40") == ["matplotlib", *names]
     with pytest.raises(UsageError, match="no_such_module"):
         requirements(replace(manifest, packages=("no_such_module",)))
+
+
+def test_students_and_services_are_asked_for_the_graders_versions(sums, course, tmp_path):
+    release(course, tmp_path / "gradescope.zip", "sums", "--gradescope")
+    grader("ci", "sums", cwd=course)
+    shutil.unpack_archive(tmp_path / "gradescope.zip", tmp_path / "gradescope")
+    numpy, old = version("numpy"), sums / "old"
+    for folder in (old, tmp_path / "gradescope/install", course / ".github/numgrader/sums"):
+        lines = (folder / "requirements.txt").read_text("utf-8").splitlines()
+        assert asked_for([line for line in lines if not line.startswith("./")], PYTHON) == [f"numpy=={numpy}"]
+    for path, text in {
+        old / "README.md": f"Python {PYTHON} and numpy {numpy}",
+        old / ".github/workflows/check.yml": f'python-version: "{PYTHON}"',
+        old / ".gitlab-ci.yml": f"python:{PYTHON}-slim",
+        tmp_path / "gradescope/setup.sh": f"python={PYTHON}",
+        course / ".github/workflows/grade-sums.yml": f'python-version: "{PYTHON}"',
+    }.items():
+        assert text in path.read_text("utf-8")
+
+
+def test_check_and_pytest_say_when_the_versions_differ(sums, tmp_path):
+    mine = write_files(shutil.copytree(sums / "old", tmp_path / "mine"), {"sums.py": REFERENCE})
+    numpy = version("numpy")
+    edit(mine / "vendor/environment.json", numpy, f"{numpy}1")
+    assert "graded with" not in grader("check", cwd=mine).stdout
+    edit(mine / "vendor/environment.json", f"{numpy}1", "1.2.3")
+    edit(mine / "vendor/environment.json", f'"{PYTHON}"', '"3.40"')
+    for command in (["grader", "check"], ["pytest"]):
+        said = " ".join(run(sys.executable, "-m", *command, cwd=mine).stdout.split())
+        assert f"with Python 3.40 and numpy 1.2.3, but you have Python {PYTHON} and numpy {numpy}" in said
 
 
 def test_the_setup_cell_is_no_part_of_the_work(sums, tmp_path):
     with_cells(sums / "old/sums.ipynb", tmp_path / "with.ipynb", REFERENCE)
     notebook = json.loads((tmp_path / "with.ipynb").read_bytes())
     setup = "".join(notebook["cells"][0]["source"])
-    assert read_cells("with.ipynb", (tmp_path / "with.ipynb").read_bytes())[0].number > 1
     notebook["cells"] = [notebook["cells"][0] | {"source": f"{setup}\n{REFERENCE}"}]
     files = {
         "whole.ipynb": (tmp_path / "with.ipynb").read_bytes(),
@@ -84,4 +124,4 @@ def test_the_setup_cell_is_no_part_of_the_work(sums, tmp_path):
     }
     results = grade(tmp_path, files, name="sums", course=sums / "course")
     assert [(one["score"], one["flags"], one["notes"]) for one in results.values()] == [(10, [], [])] * 3
-    assert not any(b"b64decode" in data for data in contents(tmp_path / "out").values())
+    assert all(len(cell["text"]) < 1000 for one in results.values() for cell in one["code"])

@@ -59,8 +59,8 @@ def fix_in_mid_week(course):
     grader("build", "sums", cwd=course)
 
 
-def release(course, out, name="sums", **options):
-    return grader("release", name, "--out", out, "--course", course, **options)
+def release(course, out, name="sums", *arguments, **options):
+    return grader("release", name, "--out", out, "--course", course, *arguments, **options)
 
 
 def with_cells(source, target, *cells):

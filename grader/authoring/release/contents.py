@@ -15,12 +15,12 @@ _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["'](
 
 
 def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
-    """All that a check reads, by relative POSIX path."""
+    """All that a check reads, by relative POSIX path: the public checks, their imports, cases and data."""
     code = _read(folder, ["checks.py", "plots.py", *manifest.tests])
     sources = [(f"{manifest.name}.py", manifest.stub.encode()), *code.items()]
     for name, source in sources:
         with blaming(folder, otherwise=str(folder / name)):
-            modules = imported_modules(ast.parse(source, str(folder / name))) - {manifest.name}
+            modules = _imported_modules(ast.parse(source, str(folder / name))) - {manifest.name}
         helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys())
         code |= helpers
         sources += helpers.items()
@@ -41,7 +41,7 @@ def _read(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
     return {name.as_posix(): (folder / name).read_bytes() for name in inside if (folder / name).is_file()}
 
 
-def imported_modules(tree: ast.Module) -> set[str]:
+def _imported_modules(tree: ast.Module) -> set[str]:
     modules = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -1,16 +1,18 @@
-"""The files that set up CI: for a student's repository, and for the instructor's."""
+"""The files that run the grader on a service: students' CI, the instructor's workflow, and Gradescope."""
 
+import io
+import zipfile
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import jinja2
 
-from grader.authoring.release.wheel import requirements, wheel, zipped
+from grader.authoring.release.wheel import build_wheel, requirements
 from grader.grading.results import fault_result
 from grader.integrations.gradescope import results_json
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
-
-PYTHON = "3.12"
+from grader.model.release import PYTHON
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -20,71 +22,66 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     undefined=jinja2.StrictUndefined,
 )
-
-
-def student_workflows(manifest: Manifest) -> dict[str, bytes]:
-    """By path in the released folder."""
-    templates = {
-        ".github/workflows/check.yml": "student_github.yml",
-        ".gitlab-ci.yml": "student_gitlab.yml",
-        # In a hidden folder, so that it is never taken for the student's work.
-        ".classroom50/autograder.py": "classroom50_autograder.py.in",
-    }
-    return {path: rendered(template, name=manifest.name) for path, template in templates.items()}
-
-
-def instructor_workflow(manifest: Manifest) -> dict[str, bytes]:
-    """By path in the course. Each assignment keeps the grader that it was last given."""
-    name, home = manifest.name, f".github/numgrader/{manifest.name}"
-    workflow = rendered("instructor_github.yml", name=name, home=home)
-    return {f".github/workflows/grade-{name}.yml": workflow, **installation(manifest, home)}
-
-
-def installation(manifest: Manifest, folder: str) -> dict[str, bytes]:
-    """What `pip install FOLDER/*.whl -r FOLDER/requirements.txt` needs, the grader being on no index."""
-    file_name, content = wheel()
-    listed = "".join(f"{line}\n" for line in requirements(manifest))
-    return {f"{folder}/{file_name}": content, f"{folder}/requirements.txt": listed.encode()}
-
-
-def rendered(template: str, **values: object) -> bytes:
-    return _TEMPLATES.get_template(template).render(python=PYTHON, **values).encode()
-
-
+_STUDENT_WORKFLOWS = {
+    ".github/workflows/check.yml": "student_github.yml",
+    ".gitlab-ci.yml": "student_gitlab.yml",
+    # In a hidden folder, so that it is never taken for the student's work.
+    ".classroom50/autograder.py": "classroom50_autograder.py.in",
+}
 _SCRIPTS = ("setup.sh", "run_autograder")
 _DEADLINE_SECONDS = 570  # within Gradescope's default of ten minutes, after which it shows nothing
 # The public run and the hidden one, on half a processor, with as much again for loading and diagnosis.
 _SECONDS_FOR_EACH_ALLOWED = 8
 
 
+def student_workflows(manifest: Manifest) -> dict[str, bytes]:
+    """The files that check a student's work on each push, by path in the released folder."""
+    return {path: rendered(template, name=manifest.name) for path, template in _STUDENT_WORKFLOWS.items()}
+
+
+def instructor_workflow(manifest: Manifest) -> dict[str, bytes]:
+    """The files that grade a class on GitHub, by path in the course. Each assignment has its own grader."""
+    name, home = manifest.name, f".github/numgrader/{manifest.name}"
+    workflow = rendered("instructor_github.yml", name=name, home=home)
+    return {f".github/workflows/grade-{name}.yml": workflow, **_installation(manifest, home)}
+
+
 def autograder_zip(folders: Folders) -> bytes:
+    """The zip that Gradescope builds its autograder from. It holds the solutions."""
     manifest = folders.require_built()
     allowed = sum(spec.seconds for spec in manifest.exercises)
     deadline = max(_DEADLINE_SECONDS, round(allowed * _SECONDS_FOR_EACH_ALLOWED))
-    files = {
-        **{name: rendered(f"gradescope_{name}", name=manifest.name, deadline=deadline) for name in _SCRIPTS},
-        "conda_forge.py": rendered("conda_forge.py.in"),
-        "not_graded.json": _not_graded(manifest),
-        **installation(manifest, "install"),
-        **_files_in(folders.public, f"course/assignments/{folders.name}"),
-        **_files_in(folders.hidden, f"course/solutions/{folders.name}"),
-        **{
-            f"course/assignments/{folders.name}/{name}": (folders.public / name).read_bytes()
-            for name in manifest.data  # these may lie behind a link
-        },
-    }
-    return zipped(dict(sorted(files.items())), executable=_SCRIPTS)
+    not_graded = fault_result(manifest, "", "it stopped before it had a result.")
+    files = {name: rendered(f"gradescope_{name}", name=manifest.name, deadline=deadline) for name in _SCRIPTS}
+    files["conda_forge.py"] = rendered("conda_forge.py.in")
+    files["not_graded.json"] = results_json(not_graded, not_graded, manifest.visibility)
+    data = [folders.public / name for name in manifest.data]  # these may lie behind a link
+    for path in (*folders.public.rglob("*"), *folders.hidden.rglob("*"), *data):
+        name = path.relative_to(folders.public.parents[1]).as_posix()
+        if path.is_file() and (path in data or not ("/." in name or "/__pycache__/" in name)):
+            files[f"course/{name}"] = path.read_bytes()
+    return zipped(files | _installation(manifest, "install"), executable=_SCRIPTS)
 
 
-def _not_graded(manifest: Manifest) -> bytes:
-    result = fault_result(manifest, "", "it stopped before it had a result.")
-    return results_json(result, result, manifest.visibility)
+def _installation(manifest: Manifest, folder: str) -> dict[str, bytes]:
+    """What `pip install FOLDER/*.whl -r FOLDER/requirements.txt` needs."""
+    wheel_name, wheel = build_wheel()
+    listed = "".join(f"{line}\n" for line in requirements(manifest))
+    return {f"{folder}/{wheel_name}": wheel, f"{folder}/requirements.txt": listed.encode()}
 
 
-def _files_in(folder: Path, prefix: str) -> dict[str, bytes]:
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {
-        f"{prefix}/{path.as_posix()}": (folder / path).read_bytes()
-        for path in paths
-        if not any(part.startswith(".") or part == "__pycache__" for part in path.parts)
-    }
+def rendered(template: str, **values: object) -> bytes:
+    """A file of templates/, filled in. `python` is always the minor version that runs the grader."""
+    return _TEMPLATES.get_template(template).render(python=PYTHON, **values).encode()
+
+
+def zipped(files: Mapping[str, bytes], executable: Collection[str] = ()) -> bytes:
+    """A zip that has the same bytes at any time, and Unix modes even if it is made on Windows."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)  # dated 1980
+            entry.create_system = 3
+            entry.external_attr = (0o100755 if name in executable else 0o100644) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

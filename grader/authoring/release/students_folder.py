@@ -1,26 +1,32 @@
-"""`grader release`: the students' folder, with the grader inside."""
+"""`grader release`: makes the folder that students get, with the grader inside."""
 
-import ast
 import base64
-import lzma
-import pickle
+import codecs
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from grader.authoring.building import plan
-from grader.authoring.release.contents import check_files, handout_files, imported_modules
-from grader.authoring.release.services import student_workflows
+from grader.authoring.release.contents import HANDOUT, check_files, handout_files
+from grader.authoring.release.services import rendered, student_workflows, zipped
 from grader.authoring.release.update import Release, apply, compare
-from grader.authoring.release.wheel import dependencies, requirements, wheel
+from grader.authoring.release.wheel import build_wheel, dependencies, graded_with, requirements
 from grader.authoring.stubs import stub_texts
 from grader.authoring.verify.leaks import find_leaks
 from grader.errors import UsageError
-from grader.files import package_files
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
-from grader.model.release import SETUP_END, SETUP_TITLE, ReleaseRecord, file_digest
-from grader.notebook.bootstrap import BLOB
+from grader.model.formats import readable_json
+from grader.model.release import (
+    ENVIRONMENT_FILE,
+    HANDOUT_START,
+    PYTHON,
+    SETUP_END,
+    SETUP_TITLE,
+    Environment,
+    ReleaseRecord,
+    file_digest,
+    named_versions,
+)
 
 _IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothesis/\n*.bak\n"
 _IGNORED += "report.html\njunit.xml\nresult.json\nrelease-body.md\n"  # what `check` can write
@@ -37,18 +43,34 @@ def require_current(folders: Folders) -> Manifest:
 
 
 def make_release(folders: Folders) -> Release:
+    """Every file of the students' folder. Raises UsageError if one would give a solution away."""
     manifest = require_current(folders)
-    checks = check_files(folders.public, manifest)
-    wheel_name, content = wheel()
+    versions = {"python": PYTHON} | graded_with(manifest)
+    environment = readable_json(Environment(versions=versions, needs=_notebook_needs(manifest)))
+    wheel_name, wheel = build_wheel()
     wheel_path = f"vendor/{wheel_name}"
-    names = [spec.name for spec in manifest.exercises]
-    stubs = stub_texts(folders, manifest.stub, names, setup_cell(manifest, checks))
+    vendor = {wheel_path: wheel, ENVIRONMENT_FILE: environment}
+    checks = check_files(folders.public, manifest)
+    setup = rendered(
+        "standalone_cell.py.in",
+        title=SETUP_TITLE,
+        end=SETUP_END,
+        wheel=wheel_path,
+        zip=base64.b64encode(zipped(checks | vendor)).decode(),
+    )
+    stubs = stub_texts(
+        folders, manifest.stub, [spec.name for spec in manifest.exercises], setup.decode().strip()
+    )
     starters = {name: text.encode() for name, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
-    needed = "\n".join([f"./{wheel_path}", *requirements(manifest), ""])
     files = handout_files(folders.public, manifest) | checks | starters | student_workflows(manifest)
     if leaks := find_leaks(folders.public.parents[1], files):
         raise UsageError("\n".join(["Nothing was released, because it would give a solution away:", *leaks]))
-    files |= {"requirements.txt": needed.encode(), wheel_path: content}
+    start = rendered(
+        "README.md.in", name=manifest.name, versions=named_versions(versions), marker=HANDOUT_START
+    )
+    files[HANDOUT] = start + files.get(HANDOUT, b"").removeprefix(codecs.BOM_UTF8)
+    files["requirements.txt"] = "\n".join([f"./{wheel_path}", *requirements(manifest), ""]).encode()
+    files |= vendor
     digests = {path: [file_digest(path, files[path])] for path in sorted(files)}
     record = ReleaseRecord(
         name=manifest.name, version=manifest.version, files=digests, starters=tuple(starters)
@@ -74,48 +96,11 @@ def write_release(folders: Folders, release: Release, out: Path) -> None:
     apply(out, release, changes)
 
 
-_ROOTS = ("grader.notebook.check", "grader.grading.declared.declaring", "grader.strategies")
-_ALWAYS_NEEDED = ("pytest", "msgspec", "psutil", "termcolor")
-_NUMBERS = re.compile(rb'(?<=")(?:[A-Za-z0-9+/]{4}){16,}')
-
-
-def setup_cell(manifest: Manifest, checks: Mapping[str, bytes]) -> str:
-    package = package_files()
-    files = _modules_used(package) | {f"assignment/{name}": data for name, data in checks.items()}
-    blobs = {}
-    for name in checks:
-        if name.startswith("cases/") and name not in manifest.data:
-            # Numbers pack a quarter smaller as bytes than as the base64 that case files hold.
-            path = f"assignment/{name}"
-            blobs[path] = [base64.b64decode(run) for run in _NUMBERS.findall(files[path])]
-            files[path] = _NUMBERS.sub(BLOB, files[path])
-    program = package["grader/notebook/bootstrap.py"].decode() + "set_up(*ARGUMENTS)\n"
-    names = {"__name__": "setup", "ARGUMENTS": (files, blobs, _needs(manifest))}
-    packed = base64.b64encode(lzma.compress(pickle.dumps((program, names), 4))).decode()
-    unpacked = f'__import__("lzma").decompress(__import__("base64").b64decode("{packed}"))'
-    return (
-        f'{SETUP_TITLE}\nif __name__ == "__main__": exec(*__import__("pickle").loads({unpacked})){SETUP_END}'
-    )
-
-
-def _modules_used(package: Mapping[str, bytes]) -> dict[str, bytes]:
-    used: dict[str, bytes] = {}
-    modules = list(_ROOTS)
-    for module in modules:
-        stem = module.replace(".", "/")
-        for path in (f"{stem}.py", f"{stem}/__init__.py"):
-            if path in package and path not in used:
-                used[path] = package[path]
-                modules.append(module.rpartition(".")[0])
-                if path.endswith(f"{stem}.py"):  # a package's own imports are lazy
-                    modules += imported_modules(ast.parse(package[path]))
-    return dict(sorted(used.items()))
-
-
-def _needs(manifest: Manifest) -> dict[str, str]:
-    """Each distribution's least version. Whichever NumPy is there will have to do."""
-    least = dict(re.findall(r"(?m)^([\w-]+)>=([\d.]+)$", "\n".join(dependencies())))
-    names = list(_ALWAYS_NEEDED)
+def _notebook_needs(manifest: Manifest) -> dict[str, str]:
+    """What `grader.check()` imports, each with its least version. Whichever NumPy is there has to do."""
+    names = ["pytest", "msgspec", "psutil", "termcolor"]
     if manifest.tests or manifest.plots or any(spec.call or spec.judged for spec in manifest.exercises):
         names += ["hypothesis", "cloudpickle"]  # checks.py is run only for these
-    return dict.fromkeys(["numpy", *requirements(manifest)], "") | {name: least[name] for name in names}
+    least = dict(re.findall(r"(?m)^([\w-]+)>=([\d.]+)$", "\n".join(dependencies())))
+    packages = [*graded_with(manifest), *["matplotlib"] * manifest.plots]
+    return dict.fromkeys(packages, "") | {name: least[name] for name in names}

@@ -17,7 +17,7 @@ from grader.intake.entries import DiskEntry, Entry
 from grader.intake.filenames import without_junk
 from grader.model.assignment import FILE_NAME as MANIFEST_FILE
 from grader.model.assignment import Manifest, read_stored, version_number
-from grader.model.formats import LaterFormatError
+from grader.model.formats import LaterFormatError, readable_json
 from grader.model.release import RELEASE_FILE, ReleaseRecord, decode_record, stays_inside
 
 _MOST_WRAPPING_FOLDERS = 2
@@ -110,7 +110,7 @@ def apply(folder: Path, release: Release, changes: Changes) -> None:
     if changes.written or changes.removed:
         folder.mkdir(parents=True, exist_ok=True)
         both = {name: sorted({*old.files.get(name, ()), *found}) for name, found in new.files.items()}
-        write_whole(folder / RELEASE_FILE, replace(old, files=old.files | both).encode())
+        write_whole(folder / RELEASE_FILE, readable_json(replace(old, files=old.files | both)))
         for name, spare in changes.edited.items():
             write_whole(folder / spare, (folder / name).read_bytes())
         write_whole(folder / MANIFEST_FILE, _UNFINISHED)
@@ -121,7 +121,7 @@ def apply(folder: Path, release: Release, changes: Changes) -> None:
         for name in changes.removed:
             (folder / name).unlink()
         write_whole(folder / MANIFEST_FILE, release.files[MANIFEST_FILE])
-    write_whole(folder / RELEASE_FILE, new.encode())
+    write_whole(folder / RELEASE_FILE, readable_json(new))
 
 
 def _record_in(folder: Path) -> ReleaseRecord | None:

@@ -11,7 +11,8 @@ cd "$home"
 export TMPDIR=$home/tmp PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 unset PYTHONPATH
 
-if python3 -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2> /dev/null; then
+# The minor version that the assignment was released with, which students were asked to use.
+if python3 -c 'import sys, ensurepip; sys.exit("%d.%d" % sys.version_info[:2] != "<< python >>")' 2> /dev/null; then
   python3 -m venv python
 else
   if ! python3 -m pip --version > /dev/null 2>&1; then
