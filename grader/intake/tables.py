@@ -106,6 +106,8 @@ def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sh
                 if (known := recognise(row)) > best:
                     best, separator, header = known, candidate, row
     if not best:
+        if "\0" in text:
+            raise _not_text(path)
         if text.strip(f"\ufeff \r\n{_SEPARATORS}"):
             raise UsageError(f"{path} has no header row with {expected}.")
         return Sheet(path, text, encoding, separator, header, ())
@@ -130,9 +132,11 @@ def _read_text(path: Path) -> tuple[str, str]:
     try:
         return content.decode(encoding), encoding
     except UnicodeError as error:
-        raise UsageError(
-            f"{path} is not CSV text. In a spreadsheet program, save it as CSV UTF-8."
-        ) from error
+        raise _not_text(path) from error
+
+
+def _not_text(path: Path) -> UsageError:
+    return UsageError(f"{path} is not CSV text. In a spreadsheet program, save it as CSV UTF-8.")
 
 
 def _rows(text: str, separator: str, start: int, first_line: int) -> Iterator[Row]:
@@ -143,7 +147,7 @@ def _rows(text: str, separator: str, start: int, first_line: int) -> Iterator[Ro
     for raw in reader:
         if first_line + reader.line_num > line + 1:  # a stray quotation mark would swallow the rows below it
             next(csv.reader([text[start : stream.tell()]], reader.dialect, strict=True))
-        cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in raw]
+        cells = [cell.replace("\xa0", " ").strip().strip("\0\ufeff\u200b\x1a") for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
         if cells:

@@ -5,11 +5,16 @@ import re
 import tokenize
 from typing import Literal
 
-# The encodings that each kind of program saves in. A few names are too little text to choose among more.
+# The code pages in which Windows and macOS save each kind of file.
 _CANDIDATES = {
-    "table": "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 mac_roman gb18030 cp932 cp949 cp1250 cp1251",
-    "zip": "utf-8 cp850 cp852 cp866 cp932 cp949 gb18030",
+    "table": "utf-8 mac_roman cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 "
+    "cp932 cp949 cp950 gb18030",
+    "zip": "utf-8 cp850 cp852 cp866 cp932 cp949 cp950 gb18030",
 }
+# Names are weak evidence: Spanish ones pass for Czech, and Chinese ones for Korean. These weights settle
+# a near tie, and the floor lets them do so where every confidence is near 0.
+_WEIGHTS = {"cp1252": 1.6, "cp850": 1.6, "cp949": 0.35}
+_FLOOR = 0.015
 # Codecs such as unicode-escape and punycode change these bytes. They are not for files, and some are slow.
 _PLAIN_ASCII = "#+-\\u0041\n"
 
@@ -47,7 +52,14 @@ def name_text(name: bytes, encoding: str = "utf-8") -> str:
 
 def detect_encoding(data: bytes, kind: Literal["table", "zip"]) -> str:
     """The likeliest encoding of bytes that do not declare one. Only staff install the detector."""
+    if (unicode := json.detect_encoding(data)) != "utf-8" or data.isascii():
+        return unicode
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES[kind].split())
-    return found["encoding"] or "utf-8"
+    # Only the words beyond ASCII tell code pages apart: the rest, such as emails, would drown them.
+    sample = b" ".join(word for word in re.findall(rb"[0-9@-\xff]+", data) if not word.isascii())
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_CANDIDATES[kind].split(), compat_names=False
+    )
+    best = max(found, key=lambda one: (one["confidence"] + _FLOOR) * _WEIGHTS.get(one["encoding"] or "", 1))
+    return best["encoding"] or "utf-8"
