@@ -59,7 +59,11 @@ def detect_encoding(data: bytes, kind: Literal["table", "zip"]) -> str:
     # Only the words beyond ASCII tell code pages apart: the rest, such as emails, would drown them.
     sample = b" ".join(word for word in re.findall(rb"[0-9@-\xff]+", data) if not word.isascii())
     found = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_CANDIDATES[kind].split(), compat_names=False
+        sample,
+        ignore_threshold=True,
+        no_match_encoding=None,
+        include_encodings=_CANDIDATES[kind].split(),
+        compat_names=False,
     )
     best = max(found, key=lambda one: (one["confidence"] + _FLOOR) * _WEIGHTS.get(one["encoding"] or "", 1))
     return best["encoding"] or "utf-8"

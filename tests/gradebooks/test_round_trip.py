@@ -10,7 +10,7 @@ from support.downloads import write_class
 
 COURSE = Path(__file__).parents[2]
 
-# Three students: one right, one who wrote nothing, and the second's namesake, whose file cannot be read.
+# Three students: one right, one who earned a zero, and the second's namesake, whose file cannot be read.
 DOWNLOADS = {
     "canvas": ["garcíajosé_101_1_hw-1.py", "liwei_LATE_102_2_hw.py", "liwei_103_3_hw.ipynb"],
     "moodle": [
@@ -69,7 +69,9 @@ def grader(folder, *arguments):
 def test_download_grade_and_export(tmp_path, site):
     work = [
         (COURSE / "solutions/regularization/regularization.py").read_bytes(),
-        (COURSE / "assignments/regularization/regularization.py").read_bytes(),
+        (COURSE / "assignments/regularization/regularization.py")
+        .read_bytes()
+        .replace(b"raise NotImplementedError", b"return None"),
         b'{"cells": [',
     ]
     download = write_class(tmp_path / "download", dict(zip(DOWNLOADS[site], work, strict=True)), as_zip=True)

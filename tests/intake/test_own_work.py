@@ -20,7 +20,7 @@ def test_the_first_lines_say_how_to_check_a_newer_script(tmp_path):
     lines = run(sys.executable, "-m", "grader", "check", cwd=folder, expect=1).stdout.splitlines()[:8]
     assert "regularization.py, which you saved more recently" in " ".join(lines)
     [command] = [line for line in lines if "-m grader check" in line]
-    assert "100 / 100" in run(sys.executable, *shlex.split(command)[1:], cwd=folder).stdout
+    assert "100/100" in run(sys.executable, *shlex.split(command)[1:], cwd=folder).stdout
 
 
 def test_a_student_who_has_not_begun_is_not_flagged(tmp_path):
