@@ -25,6 +25,7 @@ _ENCRYPTED = 0x1
 _UTF8_NAME = 0x800
 _INDEX_RECORD = b"PK\x01\x02"
 _GZIP_MARK = b"\x1f\x8b"
+_TAR_BLOCK = 512
 _LONGEST_LINK = 4096
 
 
@@ -170,6 +171,19 @@ def _undeclared_name(info: zipfile.ZipInfo) -> bytes | None:
     return stored.encode("cp437")
 
 
+class _TarHeaders(io.BytesIO):
+    """A tar whose long headers are rationed: before Python 3.12.6, parsing one takes its length squared."""
+
+    _steps_left = 10**9
+
+    def read(self, size: int | None = -1) -> bytes:
+        header = super().read(size)
+        self._steps_left -= max(0, len(header) - _TAR_BLOCK) ** 2
+        if self._steps_left < 0:
+            raise ValueError("its headers are too long")
+        return header
+
+
 def _tar_members(name: str, source: Path | bytes) -> Iterator[_Member]:
     import gzip
     import tarfile
@@ -183,9 +197,9 @@ def _tar_members(name: str, source: Path | bytes) -> Iterator[_Member]:
         raise RefusedError(f"{name} is past the limit of {limits.TOTAL_BYTES // limits.MB} MB, unpacked.")
 
     try:
-        with tarfile.open(fileobj=io.BytesIO(data), mode="r:", encoding="utf-8") as archive:
+        with tarfile.open(fileobj=_TarHeaders(data), mode="r:", encoding="utf-8") as archive:
             for count, info in enumerate(archive):
-                if count > limits.ENTRIES:
+                if count > limits.ENTRIES:  # also ends a loop of headers
                     raise _too_many(name)
                 path = name_text(info.name.encode(errors="surrogateescape"))
                 if info.issym() or info.islnk():  # a hard link's target is given from the archive's top

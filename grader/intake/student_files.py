@@ -19,13 +19,13 @@ _FUNCTION = re.compile(rb"def (\w{1,80})\(")
 _MOST_COMPARED = 10
 
 
-def read_folder(folder: Path, *, detect: bool = True) -> Mapping[str, bytes]:
+def read_folder(folder: Path) -> Mapping[str, bytes]:
     """The files of one student's own folder, by relative POSIX path."""
     try:
         entry = DiskEntry.at(folder)
     except OSError as error:
         raise UnreadableError(f"{folder} could not be read: {error.strerror}.") from error
-    return read_parts([whole(entry)], detect=detect)
+    return read_parts([whole(entry)], detect=False)
 
 
 def read_parts(parts: Iterable[Part], *, detect: bool = True) -> Mapping[str, bytes]:
@@ -140,10 +140,7 @@ class _Reader:
 
 def own_work(path: Path, assignment: str, exercises: Sequence[str], stub: str) -> Work:
     """The work in a student's own file or folder, as `check` and pytest find it."""
-    if path.is_dir():
-        files = read_folder(path, detect=False)
-    else:
-        files = read_parts([whole(DiskEntry.at(path))], detect=False)
+    files = read_folder(path) if path.is_dir() else read_parts([whole(DiskEntry.at(path))], detect=False)
     work, rivals = choose_among_rivals(files, assignment=assignment, exercises=exercises, stub=stub)
     if path.is_dir() or is_archive(path.name):
         # Every student begins with the stub, and the report tells them what is left to write.

@@ -3,11 +3,14 @@
 import os
 import tarfile
 import zipfile
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 from support.downloads import tarred, write_class, zipped, zipped_in
 
-from grader.errors import RefusedError
+from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
 from grader.intake.downloads import find_attempts
 from grader.intake.student_files import read_parts
@@ -244,3 +247,48 @@ def test_a_bad_tar_costs_only_its_student(find, monkeypatch, files, message):
     assert read_parts(bob.parts) == {"bob.py": b"b"}
     with pytest.raises(RefusedError, match=message):
         read_parts(ada.parts)
+
+
+def test_a_tar_with_a_huge_header_is_not_parsed(find):
+    info = tarfile.TarInfo("ridge.py")
+    info.pax_headers = {"comment": "x" * 50_000}
+    ada, _ = find({"ada.tgz": tarred({info: CODE}), "bob.py": ""})
+    with pytest.raises(UnreadableError, match="damaged"):
+        read_parts(ada.parts)
+
+
+TAR = tarred({"work/é.py": CODE, "work/ridge.py": CODE}, "w")
+
+
+@seed(0)
+@settings(max_examples=150, deadline=None, database=None)
+@given(st.integers(0, 3000), st.binary(max_size=4), st.booleans())
+def test_a_damaged_tar_gives_files_or_a_message(tmp_path_factory, at, noise, cut):
+    path = tmp_path_factory.getbasetemp() / "ada.tar"
+    path.write_bytes(TAR[:at] + noise + (b"" if cut else TAR[at + len(noise) :]))
+    [ada] = find_attempts([path], "ridge")
+    with suppress(SubmissionError):
+        assert all(len(data) == len(CODE) for data in read_parts(ada.parts).values())
+
+
+FOLDERS = [
+    "sec1",
+    "A",
+    "ada",
+    "submissions",
+    "ridge",
+    "Cy_7_assignsubmission_file",
+    "1-2 - Di - Oct 1, 2026 926 PM",
+]
+FILES = ["ridge", "bob", "li", "eve_101_900_hw", "eve_101_901_hw-1", "HW_flo_poging_2026-10-01-09-00-00_hw"]
+paths = st.tuples(st.lists(st.sampled_from(FOLDERS), max_size=3), st.sampled_from(FILES))
+
+
+@seed(0)
+@settings(max_examples=200, deadline=None, database=None)
+@given(st.lists(paths, min_size=1, max_size=8))
+def test_every_script_belongs_to_exactly_one_attempt(tmp_path_factory, tree):
+    files = {"/".join([*folders, f"{name}.py"]): f"{CODE}# {n}" for n, (folders, name) in enumerate(tree)}
+    found = find_attempts([write_class(tmp_path_factory.getbasetemp() / "any", files, True)], "ridge")
+    read = [data.decode() for attempt in found for data in read_parts(attempt.parts).values()]
+    assert sorted(read) == sorted(files.values())
