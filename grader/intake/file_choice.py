@@ -7,7 +7,7 @@ the rules. All of this goes by the text alone, because it runs outside the sandb
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from posixpath import basename, dirname
+from posixpath import basename, dirname, splitext
 
 from grader.errors import UnreadableError
 from grader.intake.filenames import is_document, is_packed
@@ -140,7 +140,7 @@ def choose_among_rivals(
     """The work, and its rivals: the other files that hold different work on an exercise."""
     blank = _read_stub(stub)
     if len(files) > 1:
-        files = {path: files[path] for path in sorted(files) if "/." not in f"/{path}"}
+        files = {path: files[path] for path in sorted(files, key=splitext) if "/." not in f"/{path}"}
     readable, damaged = _read_candidates(files, exercises)
     if not readable:
         raise UnreadableError(" ".join(map(str, list(damaged.values())[:_MOST_NAMED])) or _no_code(files))

@@ -132,6 +132,7 @@ def test_unfinished_work_beside_an_unopened_archive_is_flagged():
         ("HW (10).py", "hw (9).py", OTHER),
         ("hw-Copy1.py", "hw.py", OTHER),
         ("a.py", "b.py", OTHER),
+        ("a.py", "a-1.py", OTHER),
     ],
 )
 def test_two_worked_files_are_settled_by_rule_and_flagged(winner, loser, text):
