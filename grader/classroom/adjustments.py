@@ -25,11 +25,13 @@ def read_adjustments(path: Path, students: Collection[str]) -> dict[str, tuple[A
     student, points, reason = _columns(sheet.header)
     if reason != len(sheet.header.cells) - 1:
         sheet.require_aligned()
-    ids = _spellings(students)
+    ids = StudentIds(students)
     found: dict[str, list[Adjustment]] = defaultdict(list)
     for row in sheet.rows:
         adjustment = Adjustment(_points(sheet, row, points), _reason(sheet, row, reason))
-        found[_student(sheet, row, student, ids)].append(adjustment)
+        if not (known := ids.find(row[student])):
+            raise sheet.error(row, f"no student has the id {row[student]!r}. Copy it from grades.csv.")
+        found[known].append(adjustment)
     return {student: tuple(adjustments) for student, adjustments in found.items()}
 
 
@@ -51,27 +53,26 @@ def _columns(header: Row) -> list[int]:
     return [titles.index(title) for title in _COLUMNS] if set(_COLUMNS) <= set(titles) else []
 
 
-def _spellings(students: Collection[str]) -> dict[str, set[str]]:
-    """The students that each cell could mean."""
-    ids: dict[str, set[str]] = defaultdict(set)
-    for student in students:
-        ids[_loosely(student)].add(student)
-    return ids
+class StudentIds:
+    """The ids of a class, by the ways in which staff and spreadsheets spell them."""
+
+    def __init__(self, students: Collection[str]) -> None:
+        self._spellings: dict[str, list[str]] = defaultdict(list)
+        for student in students:
+            self._spellings[_loosely(student)].append(student)
+
+    def find(self, text: str) -> str | None:
+        """None unless exactly one student fits."""
+        fitting = self._spellings.get(_loosely(text), []) if text else []
+        if len(fitting) > 1:
+            fitting = [student for student in fitting if fold(student) == fold(text)]
+        return fitting[0] if len(fitting) == 1 else None
 
 
 def _loosely(student: str) -> str:
     """Without what grades.csv changes to keep an id inert, and the zeros that a spreadsheet drops."""
     plain = " ".join(re.sub(r"(^|;)'|[\x00-\x1f\x7f-\x9f]", r"\1 ", fold(student)).split()).replace("; ", ";")
     return plain.lstrip("0") if plain.isdigit() else plain
-
-
-def _student(sheet: Sheet, row: Row, column: int, ids: dict[str, set[str]]) -> str:
-    fitting = ids.get(_loosely(row[column]), set()) if row[column] else set()
-    if len(fitting) > 1:
-        fitting = {student for student in fitting if fold(student) == fold(row[column])}
-    if len(fitting) != 1:
-        raise sheet.error(row, f"no student has the id {row[column]!r}. Copy it from grades.csv.")
-    return min(fitting)
 
 
 def _points(sheet: Sheet, row: Row, column: int) -> float:

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from grader.classroom.adjustments import adjusted, read_adjustments
+from grader.classroom.folder import current_results
 from grader.classroom.gradebook import (
     Column,
     choose_column,
@@ -19,18 +18,17 @@ from grader.classroom.gradebook import (
     reasons_to_keep,
 )
 from grader.errors import UsageError
-from grader.files import file_stem, write_whole
+from grader.files import write_whole
 from grader.intake import people
-from grader.intake.replacements import find_replacements
 from grader.intake.tables import Row, Sheet, number, read_sheet
-from grader.model.result import Result, read_result
+from grader.model.result import Result
 from grader.reports import text
 from grader.reports.pages import student_page
 
 Remark = tuple[str, str]  # whom it is about, and what it says
 
 # With one of these flags, a page may be somebody else's or out of date.
-_NO_FEEDBACK = {"ambiguous_identity", "grader_fault"}
+_NO_FEEDBACK = {"ambiguous_identity", "grader_fault", "not_graded"}
 
 
 class Options(Struct, frozen=True):
@@ -43,10 +41,9 @@ class Options(Struct, frozen=True):
 
 def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[str]:
     """Writes the files to upload, and returns the lines to show."""
-    inputs = [gradebook, folder / "adjustments.csv", folder / "grades.csv"]
+    inputs = [gradebook, folder / "adjustments.csv", folder / "grades.csv", folder / "record.sqlite"]
     _require_new(out, inputs)
     results = current_results(folder)
-    stale = stale_results(folder, results)
     sheet = read_sheet(gradebook, people.recognise, people.EXPECTED)
     names = {name for result in results.values() for name in (result.assignment, result.title) if name}
     column = choose_column(sheet, options.column, names)
@@ -59,7 +56,7 @@ def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[s
     scores: dict[Row, tuple[str, float]] = {}
     for row, student in students.items():
         result = results[student]
-        if reason := reasons.get(row) or stale.get(student) or _reason_to_hold(result):
+        if reason := reasons.get(row) or _reason_to_hold(result):
             kept.append((student, reason))
         elif result.score is not None:
             scores[row] = student, result.score / result.max_score * points if scaled else result.score
@@ -74,10 +71,10 @@ def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[s
         lines.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
     if options.feedback:
         _require_new(options.feedback, [*inputs, out])
-        due = [s for s in dict.fromkeys(students.values()) if _has_feedback(results[s]) and s not in stale]
+        due = [s for s in dict.fromkeys(students.values()) if _has_feedback(results[s])]
         if not due or not people.is_moodle_worksheet(sheet):
             raise UsageError("--feedback needs results from Moodle's download, and its grading worksheet.")
-        files[options.feedback] = _feedback_zip(in_full(folder, results[student]) for student in due)
+        files[options.feedback] = _feedback_zip(map(current_results(folder, whole={*due}).__getitem__, due))
         lines.append(f"{options.feedback}: {text.counted(len(due), 'feedback page')}.")
 
     for path, content in files.items():
@@ -201,45 +198,3 @@ def _section(title: str, remarks: list[Remark]) -> Iterator[str]:
     if remarks:
         yield f"\n{title} ({len(remarks):,}):"
         yield from (f"  {who}: {remark}" for who, remark in remarks)
-
-
-def current_results(folder: Path) -> dict[str, Result]:
-    """Each student's score with today's adjustments, and without what only a page shows."""
-    paths = [path for path in sorted((folder / "students").glob("*.json")) if not path.name.startswith(".")]
-    results = {
-        result.student: replace(result, exercises=(), code=(), output="", plots=())
-        for result in map(read_result, paths)
-    }
-    if not results:
-        raise UsageError(f"{folder} holds no results. Give the --out folder of grader grade.")
-    if not (folder / "grades.csv").exists():  # a run removes it before its first change, and writes it last
-        raise UsageError(f"{folder} has no grades.csv, so grading has not finished. Run grader grade again.")
-    graded = {
-        (result.assignment, result.version) for result in results.values() if result.raw_score is not None
-    }
-    if len(graded) > 1:
-        raise UsageError(f"{folder} mixes assignments, or versions of one. Grade the whole class again.")
-    adjustments = read_adjustments(folder / "adjustments.csv", results)
-    return {student: adjusted(result, adjustments.get(student, ())) for student, result in results.items()}
-
-
-def in_full(folder: Path, current: Result) -> Result:
-    return adjusted(
-        read_result(folder / "students" / f"{file_stem(current.student)}.json"), current.adjustments
-    )
-
-
-def stale_results(folder: Path, results: dict[str, Result]) -> dict[str, str]:
-    """The students whose replacement file came, went or changed after they were graded."""
-    names = {s: entry.name for s, entry in find_replacements(folder / "replacements", results).items()}
-    graded_at = (folder / "grades.csv").stat().st_mtime
-    return {
-        student: "must be graded again, because their replacement file has changed"
-        for student, result in results.items()
-        if names.get(student) != result.receipt.replacement
-        or (student in names and _changed_at(folder / "replacements" / names[student]) > graded_at)
-    }
-
-
-def _changed_at(path: Path) -> float:
-    return max(each.lstat().st_mtime for each in (path, *path.rglob("*")))

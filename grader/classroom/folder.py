@@ -1,165 +1,205 @@
-"""The folder that a class is graded into. A run may be killed at any moment, and leaves it true."""
+"""A results folder: its record, the files that staff edit there, and its views.
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+A *view* is a file that is written from the record: a student's JSON and page, grades.csv and index.html.
+A view is removed before the change that outdates it is committed, and written after. So whenever a
+command is killed, each view that exists agrees with the record.
+"""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
 from filelock import FileLock, Timeout
+from msgspec.msgpack import encode
+from msgspec.structs import replace
 
+from grader.classroom.arrivals import receive_replacements
+from grader.classroom.migration import has_earlier_run, migrate
+from grader.classroom.record import FILE_NAME, Record
+from grader.classroom.standings import Standing, Standings
+from grader.classroom.students import follow_roster
 from grader.errors import UsageError
 from grader.files import PARTIAL_SUFFIX, file_stem, write_whole
 from grader.model import fingerprints
-from grader.model.formats import LaterFormatError
-from grader.model.result import FORMAT, Result, read_result, to_json
+from grader.model.result import Result, to_json
 from grader.reports.class_tables import grades_csv
-from grader.reports.overview import Row
+from grader.reports.overview import Row, row_of
 from grader.reports.pages import class_page, student_page
 
-ScoreChange = tuple[str, float | None, float | None]
-
-
-class _Origins(msgspec.Struct, frozen=True):
-    """For each student, a digest of each path that was given to the run that last found them."""
-
-    format: int = FORMAT
-    students: dict[str, list[str]] = {}
+ScoreChange = tuple[str, float | None, float | None]  # a student, their old score and their new one
 
 
 class ResultsFolder:
-    def __init__(self, path: Path, assignment: str) -> None:
-        self.path, self._assignment = path, assignment
+    """Use `open_folder`. Then change `record`, and call `commit`, `write_views` and `finish` in turn."""
+
+    def __init__(self, path: Path, record: Record) -> None:
+        self.path, self.record = path, record
         self.replacements = path / "replacements"
         self.adjustments = path / "adjustments.csv"
-        self.withdrawn = path / "withdrawn"
-        self._roster = path / ".roster.csv"
-        self._students = path / "students"
-        self._class_reports = path / "grades.csv", path / "index.html"
-        self._changes = path / ".changes"  # outlives a kill, so that the next run still lists them
-        self._origins = path / ".origins.json"
-        self._writing = threading.Lock()
-        self._reports_are_current = True
-        self._present: set[str] = set()
+        self.class_reports = path / "grades.csv", path / "index.html"
+        self._rows: dict[str, Row] = {}
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self._students.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise UsageError(
-                f"Another run is grading into {self.path}. Wait for it, or use another --out."
-            ) from None
-        try:
-            for partial in (
-                *self.path.glob(f"*{PARTIAL_SUFFIX}"),
-                *self._students.glob(f"*{PARTIAL_SUFFIX}"),
-            ):
+    def standings(self) -> Standings:
+        """Where everyone stands, with the roster, the replacements and the adjustments as they are now."""
+        roster = follow_roster(self.record)
+        receive_replacements(self.record, self.replacements)
+        return Standings(self.record, roster, self.adjustments)
+
+    def commit(self, standings: Standings, to_grade: Collection[Standing] = ()) -> list[Standing]:
+        """Make the changes last. Gives those, apart from `to_grade`, whose views must be written."""
+        record, stamps = self.record, self.record.view_stamps()
+        for name in ("students", "withdrawn"):
+            for partial in (self.path / name).glob(f"*{PARTIAL_SUFFIX}"):
                 partial.unlink()
-            self._present = {path.name for path in self._students.iterdir()}
-            self._claim()
-            yield
-        finally:
-            lock.release()
+        self._rows, outdated = {}, []
+        for standing in (*standings.in_class, *standings.withdrawn):
+            if standing not in to_grade:
+                result = standings.result(standing)
+                if not standing.student.withdrawal:
+                    self._rows[standing.id] = row_of(result)
+                if stamps.get(standing.id) != self._stamp(standing, result):
+                    outdated.append(standing)
+        current = {each.id for each in (*standings.in_class, *standings.withdrawn)}
+        current -= {each.id for each in (*outdated, *to_grade)}
+        removed = [student for student in record.senders if student not in current]
+        for report in self.class_reports:
+            report.unlink(missing_ok=True)
+        present = {path for name in ("students", "withdrawn") for path in self._listing(name)}
+        for student in removed if present else ():
+            for view in present.intersection((*self._views(student, False), *self._views(student, True))):
+                Path(view).unlink()
+        record.remove_view_stamps(student for student in removed if student in stamps)
+        for standing in standings.dropped:
+            record.remove_sender(standing.student.senders[0])
+        record.save_settings()
+        record.commit()
+        return outdated
 
-    def _claim(self) -> None:
-        """Refuse another assignment's results, and files of the user's own that a report would replace."""
-        if next(self.results_except(set()), None) or self._origins.exists():
-            return
-        in_the_way = [*filter(Path.exists, self._class_reports), *self._students.iterdir()]
-        if in_the_way:
-            raise UsageError(
-                f"{in_the_way[0]} is not from an earlier run, and is in the way. Use another --out."
-            )
-        self.record_origins({})
+    def write_views(self, standings: Standings, students: Iterable[Standing]) -> None:
+        """Write the files of students whose results are committed."""
+        for standing in students:
+            result, withdrawal = standings.result(standing, whole=True), standing.student.withdrawal
+            views = self._views(standing.id, bool(withdrawal))
+            if not withdrawal:
+                write_whole(Path(views[1]), student_page(result).encode())
+                write_whole(Path(views[0]), to_json(result))
+                self._rows[standing.id] = row_of(result)
+            elif not withdrawal.automatic:  # release 0.1 left a file of its own there
+                (self.path / "withdrawn").mkdir(exist_ok=True)
+                write_whole(Path(views[0]), to_json(result))
+            self.record.save_view_stamp(standing.id, self._stamp(standing, result))
 
-    def stored(self, student: str) -> tuple[Result | None, bool]:
-        """A student's result from an earlier run, and whether their page is there too."""
-        stem = file_stem(student)
-        if f"{stem}.json" not in self._present:
-            return None, False
-        return self._read(self._students / f"{stem}.json"), f"{stem}.html" in self._present
-
-    def results_except(self, students: set[str]) -> Iterator[Result]:
-        others = self._present - {f"{file_stem(student)}.json" for student in students}
-        for name in sorted(name for name in others if name.endswith(".json")):
-            result = self._read(self._students / name)
-            if result and name == f"{file_stem(result.student)}.json":
-                yield result
-
-    def store(self, result: Result, old: Result | None) -> None:
-        page, data, stem = student_page(result).encode(), to_json(result), file_stem(result.student)
-        self._before_changing(result.student, old, result.score)
-        # The result goes last: until it is there, the next run does this student again.
-        write_whole(self._students / f"{stem}.html", page)
-        write_whole(self._students / f"{stem}.json", data)
-
-    def set_aside(self, result: Result) -> None:
-        """Keep a copy of a result that is about to go. Its name is of its content, so it replaces nothing."""
-        data = to_json(result)
-        self.withdrawn.mkdir(exist_ok=True)
-        write_whole(
-            self.withdrawn / f"{file_stem(result.student)}-{fingerprints.digest(data)[:8]}.json", data
-        )
-
-    def withdraw(self, result: Result) -> None:
-        self._before_changing(result.student, result, None)
-        if result.score is not None:
-            self.set_aside(result)
-        for suffix in ("html", "json"):
-            (self._students / f"{file_stem(result.student)}.{suffix}").unlink(missing_ok=True)
-
-    def earlier_roster(self) -> Path | None:
-        return self._roster if self._roster.is_file() else None
-
-    def keep_roster(self, roster: Path) -> None:
-        write_whole(self._roster, roster.read_bytes())
-
-    def origins(self) -> dict[str, list[str]]:
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(self._origins.read_bytes(), type=_Origins).students
-        return {}
-
-    def record_origins(self, origins: dict[str, list[str]]) -> None:
-        write_whole(self._origins, msgspec.json.encode(_Origins(students=origins)))
-
-    def finish(self, rows: Sequence[Row]) -> list[ScoreChange]:
-        """Write the class's reports, and give the scores that changed since they were last written."""
-        table, page = self._class_reports
+    def finish(self) -> tuple[list[Row], list[ScoreChange]]:
+        """Write the class's reports. Gives its rows, and the scores that changed since the last reports."""
+        rows, settings = [row for _, row in sorted(self._rows.items())], self.record.settings
+        table, page = self.class_reports
         write_whole(page, class_page(rows).encode())
         write_whole(table, grades_csv(rows))
-        before: dict[str, float | None] = {}
-        for line in self._changes.read_bytes().splitlines() if self._changes.exists() else []:
-            with suppress(msgspec.DecodeError):  # a kill can cut the last line short
-                before.setdefault(*msgspec.json.decode(line, type=tuple[str, float | None]))
-        self._changes.unlink(missing_ok=True)
-        now = {row.student: row.score for row in rows}
-        return [
-            (student, old, now.get(student))
-            for student, old in sorted(before.items())
-            if old != now.get(student)
-        ]
+        before, settings.reported = settings.reported, {row.student: row.score for row in rows}
+        self.record.save_settings()
+        self.record.commit()
+        changes = [(student, old, settings.reported.get(student)) for student, old in sorted(before.items())]
+        return rows, [change for change in changes if change[1] != change[2]]
 
-    def _before_changing(self, student: str, old: Result | None, score: float | None) -> None:
-        with self._writing:
-            if self._reports_are_current:
-                for report in self._class_reports:
-                    report.unlink(missing_ok=True)
-                self._reports_are_current = False
-            if old and old.score != score:
-                with self._changes.open("ab") as changes:
-                    changes.write(b"\n" + msgspec.json.encode((student, old.score)))
+    def _views(self, student: str, withdrawn: bool) -> tuple[str, ...]:
+        """Paths as text, since a `Path` for each would cost a large class more than all else here."""
+        stem = f"{self.path}/{'withdrawn' if withdrawn else 'students'}/{file_stem(student)}"
+        return (f"{stem}.json",) if withdrawn else (f"{stem}.json", f"{stem}.html")
 
-    def _read(self, path: Path) -> Result | None:
-        """None if it is damaged, so that it is graded again."""
-        try:
-            result = read_result(path)
-        except UsageError as error:
-            if isinstance(error.__cause__, LaterFormatError):
-                raise
-            return None
-        if result.assignment != self._assignment:
-            raise UsageError(f"{self.path} holds the results of {result.assignment}. Use another --out.")
-        return result
+    def _listing(self, name: str) -> list[str]:
+        folder = self.path / name
+        return [f"{self.path}/{name}/{each.name}" for each in folder.iterdir()] if folder.is_dir() else []
+
+    def _stamp(self, standing: Standing, result: Result) -> str:
+        """It changes with the result, and when one of the files is edited or lost."""
+        files = []
+        for view in self._views(standing.id, bool(standing.student.withdrawal)):
+            with suppress(FileNotFoundError):
+                status = os.stat(view)  # noqa: PTH116
+                files.append((status.st_size, status.st_mtime_ns))
+        # The fingerprint stands for all that the checks gave.
+        outline = replace(result, exercises=(), notes=(), code=(), output="", plots=())
+        return fingerprints.digest(encode((outline, self.record.settings.context, files)))
+
+
+@contextmanager
+def open_folder(
+    path: Path, *, assignment: str | None = None, writing: bool = True
+) -> Iterator[ResultsFolder]:
+    """Open a folder's record, migrating the folder if it is from release 0.1.
+
+    With `assignment`, the folder may be new. Without `writing`, nothing may be committed, and a run
+    that is going on is no obstacle.
+    """
+    file = path / FILE_NAME
+    if not (assignment or file.exists() or (path / "students").is_dir()):
+        raise _no_results(path)
+    # An archived folder can still be read. Whatever is worked out for it then stays in memory.
+    in_memory = not writing and not file.exists() and not os.access(path, os.W_OK)
+    try:
+        with ExitStack() as stack:
+            if writing or not (file.exists() or in_memory):
+                path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(path / ".lock", blocking=False))
+            record = stack.enter_context(closing(Record(None if in_memory else file)))
+            folder = ResultsFolder(path, record)
+            if not record.settings.blank:
+                migrate(record, path)
+                _require_ours(folder, assignment)
+                record.save_settings()
+                record.commit()
+            if assignment and record.settings.blank and record.settings.blank.assignment != assignment:
+                held = record.settings.blank.assignment
+                raise UsageError(f"{path} holds the results of {held}. Use another --out.")
+            record.settings.run += 1
+            if writing:
+                (path / "students").mkdir(exist_ok=True)
+            yield folder
+    except Timeout:
+        raise UsageError(f"Another run is using {path}. Wait for it, or use another --out.") from None
+    except sqlite3.Error as error:
+        raise UsageError(
+            f"The record {file} cannot be used: {error}. If the disk is full, make room and try again. "
+            "If the file is damaged, put back a copy."
+        ) from error
+    finally:
+        with suppress(OSError):
+            if not file.stat().st_size:
+                file.unlink()
+
+
+def _require_ours(folder: ResultsFolder, assignment: str | None) -> None:
+    """Refuse files of the user's own that a view would replace."""
+    if folder.record.settings.blank:
+        return
+    if not assignment:
+        raise _no_results(folder.path)
+    in_the_way = [*filter(Path.exists, folder.class_reports), *folder.path.glob("students/*")]
+    if in_the_way and not has_earlier_run(folder.path):
+        raise UsageError(f"{in_the_way[0]} is not from an earlier run, and is in the way. Use another --out.")
+
+
+def _no_results(path: Path) -> UsageError:
+    return UsageError(f"{path} holds no results. Give the --out folder of grader grade.")
+
+
+def current_results(path: Path, *, whole: Collection[str] = ()) -> dict[str, Result]:
+    """The result of each student in the class as it stands now. One that has no flags may be posted.
+
+    Only those of the students in `whole` have the parts that only a page shows.
+    """
+    with current_standings(path) as standings:
+        return {each.id: standings.result(each, whole=each.id in whole) for each in standings.in_class}
+
+
+@contextmanager
+def current_standings(path: Path) -> Iterator[Standings]:
+    """The standings of a class whose last run finished."""
+    with open_folder(path, writing=False) as folder:
+        if not folder.class_reports[0].exists():
+            raise UsageError(
+                f"{path} has no grades.csv, so grading has not finished. Run grader grade again."
+            )
+        yield folder.standings()

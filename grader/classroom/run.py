@@ -1,84 +1,196 @@
-"""Grades a class into a results folder."""
+"""One run of `grader grade`: takes downloads into the record, and grades whatever counts and needs it."""
 
+import os
 import threading
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from pathlib import Path
+from queue import SimpleQueue
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from grader.classroom.adjustments import adjusted, read_adjustments
+from grader.classroom.arrivals import receive
 from grader.classroom.folder import ResultsFolder, ScoreChange
-from grader.classroom.jobs import Pool
-from grader.classroom.marking import Marker
-from grader.classroom.membership import Membership, was_handed_in
-from grader.model.submission import Submission
-from grader.reports.overview import Row, row_of
+from grader.classroom.jobs import GraderFaultError, Pool, Task
+from grader.classroom.record import Record, StoredAttempt
+from grader.classroom.standings import Standing, Standings
+from grader.classroom.students import add_roster
+from grader.errors import RefusedError, SubmissionError, UnreadableError, UsageError
+from grader.execution.interpreter import collect_garbage_as_usual
+from grader.grading.results import bare_result, fault_result, unreadable_result
+from grader.intake.downloads import find_attempts
+from grader.intake.file_choice import choose
+from grader.intake.roster import read_roster
+from grader.model.assignment import Manifest
+from grader.model.result import Result
+from grader.model.submission import Work
+from grader.reports.overview import Row
+
+_COMMIT_SECONDS = 0.25  # a commit waits for the disk, so results are committed in batches
+
+
+class Given(Struct, frozen=True):
+    """What staff gave to a run. The record keeps all of it for later runs."""
+
+    submissions: Sequence[Path] = ()
+    roster: Path | None = None
+    due: str | None = None  # ISO 8601
+    forget: Sequence[str] = ()  # "roster", "due" or both
 
 
 class ClassRun(Struct, frozen=True):
     rows: list[Row]
     changes: list[ScoreChange]
     graded: int  # students whose code was run
-    withdrawn: list[str]  # no longer in the files that they once came from
-    displaced: list[str]  # their id now belongs to work from other files
+    remarks: dict[str, list[str]]  # the students to whom each sentence applies
 
 
 def grade_class(
-    submissions: Sequence[Submission],
-    membership: Membership,
     folder: ResultsFolder,
-    marker: Marker,
-    graders: Pool,
-    on_progress: Callable[[], object],
+    given: Given,
+    manifest: Manifest,
+    context: str,
+    pool: Pool,
+    on_progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> ClassRun:
-    students = {submission.student for submission in submissions}
-    gone = {result.student: was_handed_in(result) for result in folder.results_except(students)}
-    adjustments = read_adjustments(folder.adjustments, {*students, *gone})
-    rows: list[Row] = []
-    graded: list[bool] = []
-    displaced: list[str] = []
-
-    def grade(submission: Submission, stopping: threading.Event) -> None:
-        old, has_page = folder.stored(submission.student)
-        result, ran = marker.mark(submission, old)
-        if stopping.is_set():
-            return  # a job that was stopped is no fault to record
-        result = adjusted(result, adjustments.get(result.student, ()))
-        if old and not submission.earlier and membership.is_displaced(old, result):
-            folder.set_aside(old)
-            displaced.append(old.student)
-        if result != old or not has_page:
-            folder.store(result, old)
-        rows.append(row_of(result))
-        graded.append(ran)
-        on_progress()
-
-    folder.record_origins(membership.after(submissions, gone))
-    _for_each(submissions, grade, graders)
-    for old in folder.results_except(students):
-        folder.withdraw(old)
-    changes = folder.finish(rows)
-    withdrawn = [student for student, handed_in in gone.items() if handed_in]
-    return ClassRun(rows, changes, sum(graded), withdrawn, sorted(displaced))
+    """`context` is the `context_fingerprint`. Bad input or a broken assignment changes nothing."""
+    record = folder.record
+    if not (given.submissions or record.settings.blank):
+        raise UsageError(f"{folder.path} holds no class yet. Name the submissions to grade.")
+    record.settings.blank, record.settings.context = bare_result(manifest, "", None, hidden=True), context
+    seen_again = take_in(folder, given, manifest.name)
+    standings = folder.standings()
+    # The members of a group share one attempt, which is graded once.
+    waiting: dict[tuple[int, str | None], list[Standing]] = defaultdict(list)
+    for standing in standings.in_class:
+        if standing.counted and standings.needs_grading(standing):
+            waiting[standing.counted.number, standing.file].append(standing)
+    if waiting:
+        pool.prove(len(waiting))
+    outdated = folder.commit(standings, {each for sharing in waiting.values() for each in sharing})
+    folder.write_views(standings, outdated)
+    graded = 0
+    if waiting:
+        collect_garbage_as_usual()
+        graded = _grade_all(folder, standings, list(waiting.values()), manifest, pool, on_progress)
+    return ClassRun(*folder.finish(), graded, _remarks(standings, seen_again))
 
 
-def _for_each(
-    submissions: Sequence[Submission], grade: Callable[[Submission, threading.Event], None], graders: Pool
-) -> None:
-    waiting, stopping = iter(submissions), threading.Event()
+def take_in(folder: ResultsFolder, given: Given, assignment: str) -> set[int]:
+    """Add what was given to the record. Gives the numbers of the attempts that it had already."""
+    record, settings = folder.record, folder.record.settings
+    settings.due = given.due or (None if "due" in given.forget else settings.due)
+    if "roster" in given.forget:
+        settings.rosters = []
+    if given.roster:
+        add_roster(record, read_roster(given.roster))
+    if not given.submissions:
+        return set()
+    excluded = {os.path.realpath(path) for path in (folder.path, folder.replacements, given.roster) if path}
+    attempts = find_attempts(given.submissions, assignment, excluded)
+    if not attempts:
+        raise UsageError(f"There are no submissions in {', '.join(map(str, given.submissions))}.")
+    return set(receive(record, folder.path, attempts, given.submissions))
+
+
+def _grade_all(
+    folder: ResultsFolder,
+    standings: Standings,
+    waiting: list[list[Standing]],
+    manifest: Manifest,
+    pool: Pool,
+    on_progress: Callable[[int, int], object],
+) -> int:
+    """Threads keep the pool busy, while this one commits their results and writes the views."""
+    record, remaining, stopping = folder.record, iter(waiting), threading.Event()
+    finished: SimpleQueue[tuple[list[Standing], bool]] = SimpleQueue()
 
     def work() -> None:
-        for submission in waiting:
+        for sharing in remaining:
+            first = sharing[0]
+            assert first.counted
+            result, ran = _grade_attempt(record, first, first.counted, manifest, pool)
             if stopping.is_set():
-                return
-            grade(submission, stopping)
+                return  # a job that was stopped is no fault to record
+            fingerprint = f"{record.settings.context}:{first.counted.digest}"
+            record.save_result(first.counted, first.file, replace(result, fingerprint=fingerprint))
+            finished.put((sharing, ran))
 
-    with ThreadPoolExecutor(graders.width) as threads:
+    done = graded = 0
+    with ThreadPoolExecutor(pool.width) as threads:
         try:
-            workers = [threads.submit(work) for _ in range(graders.width)]
-            for finished in wait(workers, return_when=FIRST_EXCEPTION).done:
-                finished.result()
+            running = {threads.submit(work) for _ in range(pool.width)}
+            while running:
+                ended, running = wait(running, _COMMIT_SECONDS, FIRST_EXCEPTION)
+                for thread in ended:
+                    thread.result()
+                batch = [finished.get() for _ in range(finished.qsize())]
+                record.commit()
+                folder.write_views(standings, (each for sharing, _ in batch for each in sharing))
+                done, graded = done + len(batch), graded + sum(len(sharing) for sharing, ran in batch if ran)
+                on_progress(done, len(waiting))
         except BaseException:
             stopping.set()
-            graders.close()
+            pool.close()
             raise
+    return graded
+
+
+def _grade_attempt(
+    record: Record, standing: Standing, attempt: StoredAttempt, manifest: Manifest, pool: Pool
+) -> tuple[Result, bool]:
+    def work() -> Work:
+        if attempt.error:
+            raise (RefusedError if attempt.error.kind == "refused" else UnreadableError)(
+                attempt.error.message
+            )
+        if attempt.migrated and attempt.migrated.work:
+            return msgspec.json.decode(record.file(attempt.migrated.work), type=Work)
+        return work_in(record.files_of(attempt), manifest, standing.file)
+
+    return grade_work(standing.id, work, manifest, pool)
+
+
+def work_in(files: Mapping[str, bytes], manifest: Manifest, file: str | None = None) -> Work:
+    exercises = [spec.name for spec in manifest.exercises]
+    return choose(files, assignment=manifest.name, exercises=exercises, stub=manifest.stub, file=file)
+
+
+def grade_work(student: str, read: Callable[[], Work], manifest: Manifest, pool: Pool) -> tuple[Result, bool]:
+    """A result whatever goes wrong with this one student, and whether code had to be run for it."""
+    try:
+        work = read()
+    except SubmissionError as error:
+        return unreadable_result(manifest, student, error, hidden=True), False
+    except MemoryError:
+        return fault_result(manifest, student, "there was not enough memory to read the submission"), False
+    try:
+        return pool.grade(Task(student, work)), True
+    except GraderFaultError as error:
+        return fault_result(manifest, student, str(error)), True
+
+
+def _remarks(standings: Standings, seen_again: set[int]) -> dict[str, list[str]]:
+    """What staff might expect to have changed a score, and did not."""
+    run = standings.record.settings.run
+
+    def is_passed_over(each: Standing) -> bool:
+        given = {one.digest for one in each.attempts if one.number in seen_again or one.run == run}
+        counted = each.counted
+        return bool(given and counted and counted.digest not in given and not counted.receipt.replacement)
+
+    remarks = {
+        "A late attempt does not count": [
+            each.id for each in standings.in_class if each.receipt.late_attempt
+        ],
+        "Another attempt counts than the one just given": [
+            each.id for each in standings.in_class if not each.receipt.late_attempt and is_passed_over(each)
+        ],
+        "Withdrawn, but handed in new work": [
+            each.id for each in standings.withdrawn if any(one.run == run for one in each.attempts)
+        ],
+    }
+    return {remark: students for remark, students in remarks.items() if students}

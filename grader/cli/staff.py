@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from grader.cli.options import add_assignment, wants_colour
 from grader.errors import UsageError
-from grader.execution.interpreter import collect_garbage_as_usual
 from grader.files import write_whole
 from grader.model.course import Folders
 
@@ -20,21 +19,33 @@ if TYPE_CHECKING:
     from grader.classroom.jobs import Pool
     from grader.classroom.run import ClassRun
 
+_LISTED = 40  # students named in one remark
+
 
 def add_grade_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignment(parser)
-    parser.add_argument(
+    submissions = parser.add_argument(
         "submissions",
         nargs="+",
         type=Path,
         metavar="SUBMISSIONS",
-        help="a student's file, or a class's folder or zip",
+        help="a student's file, or a class's folder or zip; with none, what DIR holds is graded again",
     )
+    # With nargs="*", argparse before Python 3.12 would refuse submissions that follow an option.
+    submissions.required, submissions.default = False, []
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     parser.add_argument(
         "--jobs", type=_positive, metavar="N", help="students at once (default: one for each core)"
     )
     parser.add_argument("--roster", type=Path, metavar="CSV", help="who should have handed something in")
+    parser.add_argument("--due", type=_time, metavar="TIME", help="the due time, such as 2027-03-01T23:59")
+    parser.add_argument(
+        "--forget",
+        choices=("roster", "due"),
+        action="append",
+        default=[],
+        help="drop the rosters or the due time that earlier runs were given",
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask scheduler's workers")
     parser.add_argument("--no-isolation", action="store_true", help="run students' code with your own rights")
 
@@ -50,45 +61,35 @@ def run_grade(args: argparse.Namespace) -> int:
         raise UsageError(
             f"The results would be written among the submissions. Try --out {args.out / 'results'}."
         )
+    if not (args.submissions or args.out.is_dir()):
+        raise UsageError(f"There is no folder {args.out}. Name the submissions to grade.")
     args.out.mkdir(parents=True, exist_ok=True)
-    with closing(_graders(args, folders)) as graders:
+    with closing(_pool(args, folders)) as pool:
         from tqdm import tqdm
 
-        from grader.classroom.folder import ResultsFolder
+        from grader.classroom.folder import open_folder
         from grader.classroom.jobs import context_fingerprint
-        from grader.classroom.marking import Marker
-        from grader.classroom.membership import Membership
-        from grader.classroom.run import grade_class
-        from grader.intake.classes import find_submissions
+        from grader.classroom.run import Given, grade_class
 
-        folder = ResultsFolder(args.out, manifest.name)
-        with folder.locked():
-            membership = Membership(folder, args.submissions)
-            roster = args.roster or folder.earlier_roster()
-            submissions = find_submissions(
-                args.submissions,
-                assignment=manifest.name,
-                roster=roster,
-                replacements=folder.replacements,
-                exclude=[args.out],
-                earlier=membership.earlier(),
-            )
-            if args.roster:
-                folder.keep_roster(args.roster)
-            elif roster:
-                print(f"Using the roster of an earlier run. To do without, delete {roster}.")
-            marker = Marker(
-                manifest, context_fingerprint(folders, manifest, isolated=not args.no_isolation), graders
-            )
-            graders.prove(len(submissions))
-            collect_garbage_as_usual()
-            with tqdm(total=len(submissions), unit=" students", leave=False, disable=None) as bar:
-                finished = grade_class(submissions, membership, folder, marker, graders, bar.update)
+        given = Given(args.submissions, args.roster, args.due, args.forget)
+        context = context_fingerprint(folders, manifest, isolated=not args.no_isolation)
+        with (
+            open_folder(args.out, assignment=manifest.name) as folder,
+            tqdm(unit=" students", leave=False, disable=None) as bar,
+        ):
+
+            def show_progress(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            finished = grade_class(folder, given, manifest, context, pool, show_progress)
+            if folder.record.settings.rosters and not args.roster:
+                bar.write("Using the roster of an earlier run. To do without, add --forget roster.")
     _report(finished, args.out)
     return 1 if any(flag.kind == "grader_fault" for row in finished.rows for flag in row.flags) else 0
 
 
-def _graders(args: argparse.Namespace, folders: Folders) -> "Pool":
+def _pool(args: argparse.Namespace, folders: Folders) -> "Pool":
     from grader.classroom.jobs import LocalJobs, Setup
 
     private = [args.course, folders.hidden, *args.submissions, args.out, *filter(None, [args.roster])]
@@ -117,14 +118,22 @@ def _report(finished: "ClassRun", out: Path) -> None:
     print(class_summary(finished.rows, colour=wants_colour()).rstrip("\n"), end="\n\n")
     if finished.changes:
         print(changed_scores(finished.changes).rstrip("\n"), end="\n\n")
-    for what, students in (
-        ("No longer handed in", finished.withdrawn),
-        ("Replaced by work of the same name from other files", finished.displaced),
-    ):
-        if students:
-            print(inert(f"{what}: {', '.join(students)}. The earlier results are in {out / 'withdrawn'}."))
+    for remark, students in finished.remarks.items():
+        more = f" and {len(students) - _LISTED:,} more" if len(students) > _LISTED else ""
+        print(inert(f"{remark}: {', '.join(students[:_LISTED])}{more}."))
+    if finished.remarks or any(row.flags for row in finished.rows):
+        print(inert(f"To look into a student: grader decide {out} show ID"))
     print(f"Graded {finished.graded} of {len(finished.rows)} in this run.")
     print(f"Open {out / 'index.html'}, or {out / 'grades.csv'}.")
+
+
+def _time(text: str) -> str:
+    from grader.intake.roster import parse_time
+
+    try:
+        return parse_time(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _positive(text: str) -> int:

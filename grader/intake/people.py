@@ -103,73 +103,119 @@ def _plain(cell: str) -> str:
     return " ".join(re.sub(r"""^[#']|^="(.*)"$""", r"\1", cell).split())
 
 
+class Fit(Struct, frozen=True):
+    """The rows that fit someone by the surest evidence that fits any."""
+
+    rank: float  # how sure that is: 0 is surest
+    rows: frozenset[int]
+
+
+BY_NAME = 5  # the first rank that rests on a name, and not on an id
+NO_FIT = Fit(7, frozenset())
+
+
 class Matches(Struct, frozen=True):
     rows: dict[str, int]  # by student
-    doubtful: dict[str, set[int]]  # the rows that each of the other students could be, if any
+    doubtful: dict[str, frozenset[int]]  # the rows that each of the other students could be, if any
 
 
 def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches:
     """Find each student's row. Where two readings fit, take neither."""
-    index = _Index(rows)
-    found = {student: index.candidates(student, identity) for student, identity in students.items()}
-    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
-    for student, (rank, candidates) in found.items():
-        if len(candidates) == 1:
-            claims[min(candidates)].append((rank, student))
+    index = Index(rows)
+    return settle({student: index.fit(student, identity) for student, identity in students.items()})
+
+
+def settle(fits: Mapping[str, Fit]) -> Matches:
+    """Give each row to the student who fits it alone, and more surely than anyone else does."""
+    claims: dict[int, list[tuple[float, str]]] = defaultdict(list)
+    for student, fit in fits.items():
+        if len(fit.rows) == 1:
+            claims[min(fit.rows)].append((fit.rank, student))
     matched = {}
     for row, claimants in claims.items():
         (rank, student), *others = sorted(claimants)
         if not others or rank < others[0][0]:
             matched[student] = row
-    return Matches(matched, {s: fits for s, (_, fits) in found.items() if fits and s not in matched})
+    return Matches(matched, {s: fit.rows for s, fit in fits.items() if fit.rows and s not in matched})
 
 
-class _Index:
-    """The rows, by each id and each spelling of a name that could stand for them."""
+def contradict(one: Identity, other: Identity) -> bool:
+    """Whether they have different ids of one kind, so that they may well be two people."""
+    ours, theirs = _ids(one), _ids(other)
+    return any(theirs.get(kind, value) != value for kind, value in ours.items())
+
+
+def agree(one: Identity, other: Identity) -> bool:
+    """Whether they have an id in common."""
+    return not _ids(one).items().isdisjoint(_ids(other).items())
+
+
+_Key = tuple[str, str]  # a kind of id or of name, and its value
+
+
+class Index:
+    """The rows, by each id and each spelling of a name that could stand for them.
+
+    Namesakes are given the same set of rows, and not a copy each, so that memory grows linearly.
+    """
 
     def __init__(self, rows: Sequence[Identity]) -> None:
         self._names = [row.name or "" for row in rows]
         self._ids = [_ids(row) for row in rows]
-        self._rows: dict[tuple[str, str], set[int]] = defaultdict(set)
+        self._rows: dict[_Key, set[int]] = defaultdict(set)
+        self._without: dict[tuple[tuple[_Key, ...], tuple[str, ...]], frozenset[int]] = {}
+        self._sets: dict[frozenset[int], frozenset[int]] = {}
         for number, row in enumerate(rows):
             for key in _row_keys(row, self._ids[number]):
                 self._rows[key].add(number)
 
-    def candidates(self, student: str, identity: Identity) -> tuple[int, set[int]]:
-        """The rows that fit by the surest evidence, and how sure that is: 0 is surest."""
-        ids = _ids(identity)
+    def fit(self, student: str, identity: Identity, file_name: str | None = None) -> Fit:
+        """`file_name` is the name that their id was made from, if that is not the id itself."""
+        ids, label = _ids(identity), student if file_name is None else file_name
         # A name that staff or the student chose for a file may be any kind of id.
-        labels = [_id(student)] if identity.site in (None, "nbgrader") else []
-        name = _squashed(identity.name or (student if labels else ""))
+        labels = [_id(label)] if identity.site in (None, "nbgrader") else []
+        logins = [*labels, ids.get("username"), ids.get("brightspace_user")]
+        name = _squashed(identity.name or (label if labels else ""))
         local = [value.partition("@")[0] for kind, value in ids.items() if kind == "email"]
-        tiers: list[tuple[list[tuple[str, str]], Iterable[str]]] = [
-            ([("submission", _id(student))], ()),
+        tiers: list[tuple[list[_Key], Iterable[str]]] = [
+            ([("submission", _id(each)) for each in (student, *[label] * (not labels))], ()),
             ([(kind, ids[kind]) for kind in _SITE_IDS if kind in ids], ()),
             ([(kind, ids[kind]) for kind in _PERSONAL_IDS if kind in ids], _SITE_IDS),
-            ([("any", value) for value in (*labels, ids.get("username"), ids.get("email")) if value], ids),
-            (
-                [("mailbox", value) for value in (*labels, ids.get("username")) if value]
-                + [("username", value) for value in local],
-                ids,
-            ),
+            ([("any", value) for value in (*logins, ids.get("email")) if value], ids),
+            ([("mailbox", value) for value in logins if value] + [("username", each) for each in local], ids),
             ([("name", name)], ids),
             ([("unaccented", _unaccented(name))], ids),
         ]
         for rank, (keys, must_agree) in enumerate(tiers):
-            fitting = {
-                row
-                for key in keys
-                for row in self._rows.get(key, ())
-                if all(self._ids[row].get(kind, ids[kind]) == ids[kind] for kind in must_agree if kind in ids)
-            }
-            if "moodle_id" in dict(keys):
-                fitting = {row for row in fitting if _same_name(identity.name or "", self._names[row])}
-            if fitting:
-                # Among namesakes, a shared number decides, whatever its column is called.
-                return rank, {
-                    row for row in fitting if {*self._ids[row].values()} & {*ids.values()}
-                } or fitting
-        return len(tiers), set()
+            if not (known := tuple(key for key in keys if key in self._rows)):
+                continue
+            rows = self._agreeing(known, ids, tuple(kind for kind in must_agree if kind in ids))
+            if "moodle_id" in dict(known):
+                rows = frozenset(row for row in rows if _same_name(identity.name or "", self._names[row]))
+            if rows:
+                return Fit(rank, self._sets.setdefault(rows, rows))
+        return NO_FIT
+
+    def fit_of_person(self, person: Identity) -> Fit:
+        """For a row of another table."""
+        return self.fit(person.ids.get("submission", ""), person)
+
+    def _agreeing(
+        self, keys: tuple[_Key, ...], ids: dict[str, str], kinds: tuple[str, ...]
+    ) -> frozenset[int]:
+        """The rows with one of these keys, and with no other id of these kinds than the student's."""
+        # Among namesakes, a shared number decides, whatever its column is called.
+        sharing = frozenset(
+            row
+            for value in ids.values()
+            for key in keys
+            for row in self._rows[key] & self._rows.get(("any", value), set())
+            if all(self._ids[row].get(kind, ids[kind]) == ids[kind] for kind in kinds)
+        )
+        if not sharing and (keys, kinds) not in self._without:
+            rows = (row for key in keys for row in self._rows[key])
+            self._without[keys, kinds] = frozenset(r for r in rows if self._ids[r].keys().isdisjoint(kinds))
+        return sharing or self._without[keys, kinds]
 
 
 def _same_name(in_download: str, in_worksheet: str) -> bool:

@@ -1,91 +1,87 @@
-"""Compares the class with its roster."""
+"""Reads a roster: who should hand something in, and each one's section, group and own due time."""
 
-from collections import Counter
+import re
+from datetime import datetime, time
 from pathlib import Path
 
-from msgspec.json import encode
-from msgspec.structs import replace
+from msgspec import Struct
 
 from grader.errors import UsageError
 from grader.intake import people
-from grader.intake.filenames import fold
-from grader.intake.ids import unique_ids
-from grader.intake.people import match
-from grader.intake.tables import read_sheet
-from grader.model.submission import Flag, Identity, Receipt, Submission
+from grader.intake.tables import Row, Sheet, heading, read_sheet
+from grader.model.submission import Identity
 
-_NOT_ON_ROSTER = Flag("not_on_roster", "No row of the roster has this student's id, email or name.")
-_NO_SUBMISSION = Flag("no_submission", "On the roster, but nothing was handed in.")
-_WHICH_ROW = Flag(
-    "ambiguous_identity",
-    "The roster does not show whose submission this is. "
-    "Staff can write its id in a roster column headed 'submission'.",
-)
-_WHICH_SUBMISSION = Flag(
-    "ambiguous_identity", "A submission that could not be matched may be this student's."
-)
+_SECTION = "section sections sectionname coursesection labsection"
+_GROUP = "group groupname team teamname gruppe groupe grupo gruppo groep"
+# Where a row fills in several, the first of them here holds.
+_DUE = "extension extensionduedate extendeduntil extendedto due duedate duetime dueat deadline"
+_NOTHING = {"", "none", "na", "no", "nogroup", "defaultgroup"}
 
 
-def read_roster(path: Path) -> list[Identity]:
-    listed = people.read_people(read_sheet(path, people.recognise, people.EXPECTED))
+class RosterRow(Struct, frozen=True):
+    identity: Identity
+    section: str | None = None
+    group: str | None = None
+    due: str | None = None  # ISO 8601
+
+
+def read_roster(path: Path, *, only_people: bool = False) -> list[RosterRow]:
+    """With `only_people`, groups and due times are left unread."""
+    sheet = read_sheet(path, people.recognise, people.EXPECTED)
+    listed = people.read_people(sheet)
     if not listed:
         raise UsageError(f"The roster {path} lists no students.")
-    # A student of two sections is listed twice. Rows that hold only a name may be two people.
-    return list({encode(p) if p.ids or p.email else row.line: p for row, p in listed.items()}.values())
-
-
-def with_roster(submissions: list[Submission], path: Path) -> list[Submission]:
-    rows = read_roster(path)
-    matches = match({s.student: s.receipt.identity for s in submissions}, rows)
-    known = [
-        _enriched(s, rows[matches.rows[s.student]])
-        if s.student in matches.rows
-        else replace(s, flags=(*s.flags, _WHICH_ROW if s.student in matches.doubtful else _NOT_ON_ROSTER))
-        for s in submissions
+    section, group, due = (_columns(sheet, titles) for titles in (_SECTION, _GROUP, _DUE))
+    if only_people:
+        group = due = []
+    return [
+        RosterRow(identity, _cell(row, section), _cell(row, group), _due(sheet, row, due))
+        for row, identity in listed.items()
     ]
-    taken = set(matches.rows.values())
-    claims = Counter(row for fits in matches.doubtful.values() for row in fits)
-    # Two namesakes who both handed in already have a row each.
-    taken |= {row for fits in matches.doubtful.values() for row in fits if claims[row] >= len(fits)}
-    absent = [row for row in range(len(rows)) if row not in taken]
-    # Their ids are of the kind that their classmates' files are named by.
-    usual = Counter(
-        kind
-        for student, row in matches.rows.items()
-        for kind, label in _labels(rows[row]).items()
-        if fold(label).lstrip("0") == fold(student).lstrip("0")
+
+
+def _columns(sheet: Sheet, titles: str) -> list[int]:
+    present = [heading(cell) for cell in sheet.header.cells]
+    return [present.index(title) for title in titles.split() if title in present]
+
+
+def _cell(row: Row, columns: list[int]) -> str | None:
+    return next((" ".join(row[each].split()) for each in columns if heading(row[each]) not in _NOTHING), None)
+
+
+def _due(sheet: Sheet, row: Row, columns: list[int]) -> str | None:
+    try:
+        return parse_time(text) if (text := _cell(row, columns)) else None
+    except ValueError as error:
+        raise sheet.error(row, str(error)) from error
+
+
+def parse_time(text: str) -> str:
+    """A due time in ISO 8601. A date alone means the end of that day. Raises ValueError if it is unclear."""
+    from dateutil import parser
+
+    unclear = ValueError(
+        f"{text!r} is not a clear due time. Write it year first, as 2027-03-01 23:59, "
+        "or with its offset from UTC, as 2027-03-01T23:59-08:00."
     )
-    wishes = [(_wish(rows[row], usual), encode(rows[row]).decode()) for row in absent]
-    return known + [
-        Submission(
-            student,
-            None,
-            Receipt(rows[row]),
-            (_NO_SUBMISSION, _WHICH_SUBMISSION) if row in claims else (_NO_SUBMISSION,),
+
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:
+            raise unclear  # CST is the name of several zones
+        return offset
+
+    # A part that is missing, or a day that could be a month, makes two such readings differ.
+    readings = (False, datetime(2000, 1, 1, 0)), (not re.match(r"\s*\d{4}", text), datetime(2004, 3, 2, 1))
+    try:
+        if re.search(r"(?i)(UTC|GMT) *[-+]", text):  # dateutil gives these the opposite sign
+            text = re.sub(r"(?i)UTC|GMT", "", text)
+        one, other = (
+            parser.parse(text, default=each, dayfirst=first, tzinfos=zone) for first, each in readings
         )
-        for row, student in zip(absent, unique_ids(wishes, [s.student for s in submissions]), strict=True)
-    ]
-
-
-def _labels(person: Identity) -> dict[str, str]:
-    email = person.email or ""
-    labels = {
-        **{kind: person.ids.get(kind) for kind in ("submission", "username", "student_id")},
-        "email": email,
-        "mailbox": email.partition("@")[0],
-        "name": person.name,
-    }
-    return {kind: label for kind, label in (labels | person.ids).items() if label}
-
-
-def _wish(person: Identity, usual: Counter[str]) -> str:
-    labels = _labels(person)
-    return labels[max(labels, key=lambda kind: usual[kind])]
-
-
-def _enriched(submission: Submission, row: Identity) -> Submission:
-    own = submission.receipt.identity
-    name = (row.name or own.name) if own.site == "canvas" else (own.name or row.name)  # Canvas squashes names
-    identity = Identity(name, own.email or row.email, own.site, row.ids | own.ids)
-    flags = tuple(flag for flag in submission.flags if flag.kind != "ambiguous_identity")
-    return replace(submission, receipt=replace(submission.receipt, identity=identity), flags=flags)
+    except (ValueError, OverflowError):
+        raise unclear from None
+    if one.date() != other.date():
+        raise unclear
+    if one.hour != other.hour or one.time() == time(23, 59):
+        one = one.replace(hour=23, minute=59, second=59)
+    return one.isoformat()

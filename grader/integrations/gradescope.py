@@ -6,7 +6,6 @@ The autograder's zip is made in authoring/release/. Its scripts call `grader gra
 import sys
 from contextlib import closing
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.classroom.jobs import LocalJobs, Setup
-from grader.classroom.marking import Marker
+from grader.classroom.run import grade_work, work_in
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.grading.results import fault_result
@@ -24,7 +23,7 @@ from grader.model.assignment import Manifest
 from grader.model.course import Folders
 from grader.model.formats import readable_json
 from grader.model.result import ExerciseResult, Result
-from grader.model.submission import Flag, Receipt, Submission
+from grader.model.submission import Flag, Receipt
 from grader.reports.terminal import render_explanation, render_remarks
 from grader.reports.text import heading, inert, status_of
 
@@ -55,7 +54,6 @@ def grade_submission(root: Path, name: str) -> None:
     folders = Folders.find(root / "source" / "course", name)
     manifest = folders.require_built()
     receipt = read_receipt(root / "submission_metadata.json")
-    submission = Submission("submission", partial(read_folder, root / "submission"), receipt)
     # The folder above is closed too: Gradescope keeps earlier results there, hidden ones included.
     private = (root, root / "source", root / "submission", root / "results")
     memory = memory_for_student(manifest.memory_mb)
@@ -63,10 +61,10 @@ def grade_submission(root: Path, name: str) -> None:
     setup = Setup(str(folders.public), str(folders.hidden), True, tuple(map(str, private)), memory_mb=memory)
     results = root / "results" / "results.json"
 
-    public = _graded(submission, manifest, replace(setup, public_only=True))
-    unfinished = fault_result(manifest, submission.student, "it stopped during the hidden checks.")
+    public = _graded(root / "submission", receipt, manifest, replace(setup, public_only=True))
+    unfinished = fault_result(manifest, "submission", "it stopped during the hidden checks.")
     write_whole(results, results_json(public, unfinished, manifest.visibility))
-    hidden = _graded(submission, manifest, setup)
+    hidden = _graded(root / "submission", receipt, manifest, setup)
     if memory < manifest.memory_mb and _ran_out_of_memory(hidden):
         message = (
             f"It ran out of memory at {memory} MB here, though the assignment allows {manifest.memory_mb} MB."
@@ -92,15 +90,18 @@ def _ran_out_of_memory(result: Result) -> bool:
     return any(problem and problem.exception == "MemoryError" for problem in problems)
 
 
-def _graded(submission: Submission, manifest: Manifest, setup: Setup) -> Result:
+def _graded(submission: Path, receipt: Receipt, manifest: Manifest, setup: Setup) -> Result:
     """One job at a time, so that two never share the container's memory."""
     try:
         with closing(LocalJobs(setup, 1)) as jobs:
             jobs.prove(1)
-            return Marker(manifest, "", jobs).mark(submission, None)[0]
+            result, _ = grade_work(
+                "submission", lambda: work_in(read_folder(submission), manifest), manifest, jobs
+            )
+            return replace(result, receipt=receipt)
     except UsageError as error:
         print(inert(str(error)), file=sys.stderr)  # only staff see it, and it may quote a hidden check
-        return fault_result(manifest, submission.student, "staff can read why in the autograder's output.")
+        return fault_result(manifest, "submission", "staff can read why in the autograder's output.")
 
 
 def results_json(public: Result, hidden: Result, visibility: str) -> bytes:

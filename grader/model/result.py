@@ -92,7 +92,9 @@ class Result(Struct, frozen=True, kw_only=True):
     checks: Literal["public", "hidden"] = "public"
     file: str | None = None  # the one that was graded
     receipt: Receipt = Receipt()
-    flags: tuple[Flag, ...] = ()
+    flags: tuple[Flag, ...] = ()  # while there are any, the score is not posted
+    accepted: tuple[Flag, ...] = ()  # flags that staff have looked at and settled
+    decisions: tuple[str, ...] = ()  # the kinds of staff's decisions, whose reasons stay in the record
     exercises: tuple[ExerciseResult, ...] = ()
     notes: tuple[Problem, ...] = ()  # what was skipped or failed while loading, if it could matter
     code: tuple[Cell, ...] = ()

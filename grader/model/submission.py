@@ -1,6 +1,5 @@
 """What a student handed in, as plain data."""
 
-from collections.abc import Callable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +16,8 @@ FlagKind = Literal[
     "other_version",
     "grader_fault",
     "outdated",
+    "not_graded",
+    "several_attempts",
     "wrong_file",
     "untouched",
     "shared_repository",
@@ -48,17 +49,10 @@ class Receipt(Struct, frozen=True):
     commit: str | None = None
     replacement: str | None = None  # the name of the file that staff supplied instead
     site_folder: str | None = None  # the name under which Moodle takes feedback back
-
-
-class Submission(Struct, frozen=True):
-    """One student of a class. Files are read on demand, so that a large class is never in memory at once."""
-
-    student: str  # unique in the class, also where file names ignore case or Unicode form
-    # Gives the files by relative POSIX path, or raises SubmissionError. None if nothing was handed in.
-    read: Callable[[], Mapping[str, bytes]] | None
-    receipt: Receipt = Receipt()
-    flags: tuple[Flag, ...] = ()
-    earlier: bool = False  # it was given to an earlier run, so there is a result in place of files to read
+    section: str | None = None
+    group: str | None = None
+    due: str | None = None  # ISO 8601; the student's own, if they have an extension
+    late_attempt: bool = False  # a later attempt was late, and does not count
 
 
 class Cell(Struct, frozen=True):

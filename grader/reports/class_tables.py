@@ -123,11 +123,17 @@ def grades_csv(rows: Iterable[Row]) -> bytes:
         *("name", "email", "site"),
         *(f"id:{key}" for key in ids),
         *("file", "submitted_at", "late", "commit", "replacement", "version"),
+        *("section", "group", "due", "late_attempt", "accepted_flags", "decisions"),
     ]
+    return csv_table(header, (_values(row, exercises, ids) for row in ordered))
+
+
+def csv_table(header: Sequence[str], rows: Iterable[Sequence[Value]]) -> bytes:
+    """A CSV file in which a spreadsheet takes no text for a formula."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, _values(row, exercises, ids)) for row in ordered)
+    writer.writerows(map(_cell, row) for row in rows)
     return text.getvalue().encode("utf-8")
 
 
@@ -146,6 +152,9 @@ def _values(row: Row, exercises: list[str], ids: list[str]) -> list[Value]:
         *map(identity.ids.get, ids),
         *(row.file, receipt.submitted_at, _LATE[receipt.late], receipt.commit, receipt.replacement),
         row.version,
+        *(receipt.section, receipt.group, receipt.due, "yes" if receipt.late_attempt else None),
+        " ".join(dict.fromkeys(flag.kind for flag in row.accepted)),
+        " ".join(row.decisions),
     ]
 
 

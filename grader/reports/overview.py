@@ -58,6 +58,8 @@ class Row(Struct, frozen=True, kw_only=True):
     file: str | None
     receipt: Receipt
     flags: tuple[Flag, ...]
+    accepted: tuple[Flag, ...]
+    decisions: tuple[str, ...]
     exercises: tuple[ExerciseRow, ...]  # empty where nothing was graded
 
     @property
@@ -65,6 +67,8 @@ class Row(Struct, frozen=True, kw_only=True):
         """A word or two on each thing that is unusual here: the flags, and then the rest."""
         others = {
             "late": self.receipt.late,
+            "late attempt not counted": self.receipt.late_attempt,
+            "settled by staff": self.decisions,
             "replaced": self.receipt.replacement,
             f"adjusted from {out_of(self.raw_score, self.max_score)}": self.adjustments,
         }
@@ -86,6 +90,8 @@ def row_of(result: Result) -> Row:
         file=result.file,
         receipt=result.receipt,
         flags=result.flags,
+        accepted=result.accepted,
+        decisions=result.decisions,
         exercises=tuple(_exercise_row(exercise, result.file) for exercise in graded),
     )
 

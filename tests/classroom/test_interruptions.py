@@ -1,6 +1,8 @@
 """Runs that are killed, crowded or short of disk."""
 
+import re
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -37,16 +39,17 @@ def test_a_stopped_run_leaves_true_results_and_no_process(command, tmp_path, sto
     wait_until(lambda: not any(map(is_alive, family)))
     finished = results_in(out)
     assert {result["score"] for result in finished.values()} == {100}
-    assert f"Graded {STUDENTS - len(finished)} of {STUDENTS}" in grader(*command).stdout
+    # A result may have been committed, though its files were not yet written.
+    assert int(re.search(r"Graded (\d+) of", grader(*command).stdout)[1]) <= STUDENTS - len(finished)
     assert_all_done(out)
 
 
-def test_a_file_removed_after_a_kill_leaves_no_row(command, tmp_path):
+def test_a_killed_run_has_kept_every_submission(command, tmp_path):
     with started(*command):
         wait_until(lambda: "s00" in results_in(tmp_path / "out"))
-    (tmp_path / "class/s00.py").unlink()
-    grader(*command)
-    assert sorted(rows_in(tmp_path / "out")) == [f"s{number:02}" for number in range(1, STUDENTS)]
+    shutil.rmtree(tmp_path / "class")
+    grader("grade", "regularization", "--out", tmp_path / "out")
+    assert_all_done(tmp_path / "out")
 
 
 def test_a_killed_job_is_replaced(command, tmp_path):
@@ -76,8 +79,8 @@ def test_a_write_that_fails_leaves_no_half_file(command, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 2 and "too large" in done.stderr and "Traceback" not in done.stderr
-    assert list((tmp_path / "out/students").iterdir()) == []
+    assert done.returncode == 2 and "disk is full" in done.stderr and "Traceback" not in done.stderr
+    assert list(tmp_path.glob("out/students/*")) == []
     grader(*command)
     assert_all_done(tmp_path / "out")
 

@@ -9,12 +9,12 @@ import zipfile
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
+from support.classes import find_submissions
 from support.downloads import write_class
 
 from grader.cli import staff as command
 from grader.errors import UsageError
 from grader.files import file_stem
-from grader.intake.classes import find_submissions
 from grader.intake.tables import read_sheet
 from grader.model.result import Result, to_json
 from grader.model.submission import Flag

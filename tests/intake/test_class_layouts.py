@@ -3,10 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.classes import find_submissions
 from support.downloads import tarred, write_class, zipped
 
 from grader.errors import UsageError
-from grader.intake.classes import find_submissions
 from grader.intake.filenames import fold
 from grader.intake.student_files import read_folder
 from grader.model.submission import Identity

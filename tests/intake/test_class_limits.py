@@ -8,11 +8,11 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
+from support.classes import find_submissions
 from support.downloads import write_class, zipped
 
 from grader.errors import RefusedError, SubmissionError, UnreadableError, UsageError
 from grader.intake import limits
-from grader.intake.classes import find_submissions
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
 

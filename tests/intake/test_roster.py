@@ -1,10 +1,10 @@
 """Rosters as instructors have them."""
 
 import pytest
+from support.classes import find_submissions
 from support.downloads import write_class
 
 from grader.errors import UsageError
-from grader.intake.classes import find_submissions
 
 
 @pytest.fixture
@@ -112,3 +112,28 @@ def test_a_replacement_stands_in_for_a_missing_submission(find, tmp_path):
 def test_an_unclear_roster_is_an_error(find, roster, message):
     with pytest.raises(UsageError, match=message):
         find(["ada.py"], roster)
+
+
+@pytest.mark.parametrize(
+    ("cell", "due"),
+    [
+        ("2027-03-01 17:00", "2027-03-01T17:00:00"),
+        ("2027-03-01", "2027-03-01T23:59:59"),
+        ("2027/3/1 0:00", "2027-03-01T00:00:00"),
+        ("2027-03-01T17:00-08:00", "2027-03-01T17:00:00-08:00"),
+        ("2027-03-01 17:00 UTC+2", "2027-03-01T17:00:00+02:00"),
+        ("2027-03-01 17:00 UTC", "2027-03-01T17:00:00+00:00"),
+        ("3/15/2027 5:00 PM", "2027-03-15T17:00:00"),
+        ("15.03.2027 23:59", "2027-03-15T23:59:59"),
+        ("Monday, 1 March 2027, 11:59 PM", "2027-03-01T23:59:59"),
+        ("-", None),
+    ],
+)
+def test_a_due_time_as_people_and_spreadsheets_write_it(find, cell, due):
+    assert find(["ada.py"], f'username,Due date\nada,"{cell}"\n')["ada"].receipt.due == due
+
+
+@pytest.mark.parametrize("cell", ["3/1/2027 17:00", "3", "2 days", "March 1", "46447", "yes", "2027-03-01 17:00 CST"])
+def test_a_due_time_that_could_be_misread_is_an_error(find, cell):
+    with pytest.raises(UsageError, match=r"line 2.*not a clear due time"):
+        find(["ada.py"], f"username,extension\nada,{cell}\n")

@@ -1,0 +1,418 @@
+"""Takes downloads and replacement files into the record: whose each attempt is, and whether it is new.
+
+A course site says whose an attempt is. A plain file is known by its place and name, so the same name from
+another place is another sender until a decision joins the two.
+"""
+
+import errno
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from posixpath import basename, dirname
+
+from msgspec import Struct
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from grader.classroom.migration import code_digests, origin_digest
+from grader.classroom.record import Record, Sender, SenderKind, StoredAttempt, now
+from grader.classroom.students import GRADER, add_senders, site_ids
+from grader.errors import RefusedError, SubmissionError, UsageError
+from grader.intake.entries import DiskEntry, Entry, whole
+from grader.intake.filenames import fold, stem, without_junk
+from grader.intake.people import contradict
+from grader.intake.sites import Attempt
+from grader.intake.student_files import read_parts
+from grader.model import fingerprints
+from grader.model.submission import Flag, Receipt
+
+_NO_SUBMISSION = Flag("no_submission", "Nothing was handed in.")
+_DISK_FAULTS = (errno.EACCES, errno.EIO, errno.ENOENT, errno.ESTALE, errno.ETIMEDOUT)
+
+
+class _Arrival(Struct, eq=False):
+    """An attempt of this run, on its way into the record."""
+
+    found: Attempt
+    key: str  # as in `Sender.keys`
+    is_plain: bool
+    stored: StoredAttempt | None  # None if there are no files
+    absence: tuple[Flag, ...]  # and then why
+    sender: Sender | None = None
+    earlier: StoredAttempt | None = None  # the migrated attempt whose files these are
+
+
+def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Sequence[Path]) -> list[int]:
+    """Add the attempts that were found at the paths `given`. Gives the numbers of those known already."""
+    places = _Places(folder)
+    arrivals = sorted(
+        (_arrival(record, attempt, places) for attempt in attempts),
+        key=lambda each: (each.key, each.found.order, each.stored.digest if each.stored else ""),
+    )
+    downloads: dict[str, list[_Arrival]] = defaultdict(list)
+    for arrival in arrivals:
+        downloads[dirname(arrival.key) if arrival.is_plain else ""].append(arrival)
+    known = _Known(record)
+    for place, download in downloads.items():
+        if place:
+            known.find_files(place, download)
+        else:
+            known.find_users(download)
+    for place, download in downloads.items():
+        if place:
+            known.find_copies(place, download, downloads, places)
+    _find_migrated(record, downloads.values(), {origin_digest(path) for path in given})
+
+    new: dict[str, Sender] = {}
+    for arrival in arrivals:
+        if not arrival.sender:
+            found, run = arrival.found, record.settings.run
+            sender = Sender("", found.student, _kind(arrival), [arrival.key], found.receipt.identity, run)
+            arrival.sender = new.setdefault(arrival.key, sender)
+    add_senders(record, new.values())
+    return [number for arrival in arrivals if (number := _store(record, arrival))]
+
+
+def _kind(arrival: _Arrival) -> SenderKind:
+    return "file" if arrival.is_plain else "site"
+
+
+class _Places:
+    """Names folders by their path from the results, so that the two can be moved together."""
+
+    def __init__(self, results: Path) -> None:
+        self._results = results.resolve()
+        self._names: dict[str, str | None] = {}
+
+    def key(self, owner: str) -> str | None:
+        """None unless the owner is a plain file's path."""
+        folder, _, name = owner.rpartition("/")
+        if folder not in self._names:
+            path = Path(f"{folder}/")
+            place = None
+            if "/" in owner and path.is_absolute():
+                with suppress(ValueError):  # on another of Windows's drives
+                    path = Path(os.path.relpath(path, self._results))
+                place = path.as_posix().encode(errors="backslashreplace").decode()
+            self._names[folder] = place
+        return self._names[folder] and f"{self._names[folder]}/{name}"
+
+    def exists(self, place: str) -> bool:
+        """A zip's place is its path without the suffix, and a section's lies within that."""
+        path = Path(os.path.normpath(self._results / place))
+        zips = (Path(f"{each}{suffix}") for each in (path, *path.parents) for suffix in ("", ".zip"))
+        return path.exists() or any(map(Path.is_file, zips))
+
+
+def _arrival(record: Record, found: Attempt, places: _Places) -> _Arrival:
+    key = places.key(found.owner)
+    arrival = _Arrival(found, key or found.owner, bool(key), None, ())
+    if not found.parts:
+        arrival.absence = found.flags or (_NO_SUBMISSION,)
+        return arrival
+    try:
+        arrival.stored = _read(record, found)
+    except SubmissionError as error:
+        arrival.absence = (Flag("unreadable", str(error)),)
+    return arrival
+
+
+def _read(record: Record, found: Attempt) -> StoredAttempt:
+    """Raises SubmissionError only for a fault of the disk, which says nothing about the attempt."""
+    files: dict[str, str] = {}
+    problem = None
+    try:
+        files = {path: record.add_file(content) for path, content in sorted(read_parts(found.parts).items())}
+    except (SubmissionError, MemoryError) as error:
+        if getattr(error.__cause__, "errno", None) in _DISK_FAULTS:
+            raise
+        problem = _error_flag(error)
+    return StoredAttempt(
+        run=record.settings.run,
+        received=now(),
+        digest=fingerprints.digest(encode((files, problem))),
+        files=files,
+        has_code=not problem and found.has_code(),
+        error=problem,
+        receipt=replace(found.receipt, section=found.section or None),
+        order=found.order,
+        flags=found.flags,
+    )
+
+
+def _error_flag(error: SubmissionError | MemoryError) -> Flag:
+    if isinstance(error, MemoryError):
+        return Flag("refused", "There was not enough memory to read the submission.")
+    message = str(error).encode(errors="replace").decode()
+    return Flag("refused" if isinstance(error, RefusedError) else "unreadable", message)
+
+
+class _Known:
+    """The senders that the record had before this run, by each thing that they are known by."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._by_key: dict[object, list[Sender]] = defaultdict(list)
+        self._names_in: dict[str, set[str]] = defaultdict(set)
+        self._by_content: dict[tuple[str, str], list[Sender]] = defaultdict(list)
+        for sender in record.senders.values():
+            if sender.kind in ("site", "file"):
+                for key in (*sender.keys, *site_ids(sender.identity)):
+                    self._by_key[key].append(sender)
+            if sender.kind == "file":
+                for path in sender.keys:
+                    self._names_in[dirname(path)].add(basename(path))
+                for digest in {attempt.digest for attempt in record.attempts_of(sender)}:
+                    self._by_content[basename(sender.keys[0]), digest].append(sender)
+
+    def find_users(self, arrivals: list[_Arrival]) -> None:
+        """Find the senders of attempts that a course site vouches for."""
+        for arrival in arrivals:
+            identity = arrival.found.receipt.identity
+            senders = self._by_key.get(arrival.key, [])
+            # A name may be corrected, or revealed after blind marking, but a Moodle group has a number too.
+            renamed = [each for key in site_ids(identity) for each in self._by_key.get(key, [])]
+            fitting = [
+                *(each for each in senders if self._has_sent(each, arrival)),
+                *(each for each in senders if not contradict(each.identity, identity)),
+                *(each for each in renamed if self._has_sent(each, arrival)),
+                *(each for each in renamed if not (each.identity.name and identity.name)),
+            ]
+            arrival.sender = fitting[0] if fitting else None
+
+    def find_files(self, place: str, download: list[_Arrival]) -> None:
+        """Find the senders of plain files that lie where they lay before."""
+        before, present = self._names_in.get(place, set()), {basename(each.key) for each in download}
+        # Such as another section's download, saved over the first.
+        is_another_class = not present <= before and 2 * len(present & before) <= len(before)
+        for arrival in download:
+            senders = self._by_key.get(arrival.key, [])
+            arrival.sender = next((each for each in senders if self._has_sent(each, arrival)), None)
+            if not arrival.sender and senders and not is_another_class and self._are_one(senders):
+                arrival.sender = senders[0]
+
+    def find_copies(
+        self, place: str, download: list[_Arrival], given: Mapping[str, object], places: _Places
+    ) -> None:
+        """Find the senders of a download that is mostly a copy of an earlier one, or was moved here."""
+        if all(each.sender for each in download):
+            return
+        originals = {
+            arrival: {
+                dirname(path): sender
+                for sender in self._by_content.get((basename(arrival.key), arrival.stored.digest), [])[:10]
+                for path in sender.keys
+                if dirname(path) not in given
+            }
+            for arrival in download
+            if arrival.stored
+        }
+        counts = Counter(earlier for senders in originals.values() for earlier in senders)
+        for earlier, copies in counts.most_common(1):
+            if 2 * copies <= len(download):
+                return
+            was_moved = 2 * len(download) > len(self._names_in[earlier]) and not places.exists(earlier)
+            for arrival in (each for each in download if not each.sender):
+                arrival.sender = originals.get(arrival, {}).get(earlier)
+                senders = self._by_key.get(f"{earlier}/{basename(arrival.key)}", [])
+                if was_moved and len(senders) == 1:
+                    arrival.sender = senders[0]
+                    senders[0].keys.append(arrival.key)
+                    self._record.save_sender(senders[0])
+
+    def _has_sent(self, sender: Sender, arrival: _Arrival) -> bool:
+        digests = (attempt.digest for attempt in self._record.attempts_of(sender))
+        return arrival.stored is not None and arrival.stored.digest in digests
+
+    def _are_one(self, senders: list[Sender]) -> bool:
+        ids = {sender.id for sender in senders}
+        return len(ids) == 1 or any(ids <= {*each.students} for each in self._record.in_force("same"))
+
+
+def _find_migrated(record: Record, downloads: Iterable[list[_Arrival]], origins: set[str]) -> None:
+    """Find the students and attempts of a migrated folder, which kept neither files nor their paths.
+
+    An attempt is known by its code. New work under a known id is that student's if a course site says so,
+    or if it comes from the same paths as before: a migrated sender's keys are digests of those.
+    """
+    by_name: dict[object, list[Sender]] = defaultdict(list)
+    for sender in record.senders.values():
+        if sender.kind == "migrated" or any(each.migrated for each in record.attempts_of(sender)):
+            for key in (fold(sender.name), *site_ids(sender.identity)):
+                by_name[key].append(sender)
+    if not by_name:
+        return
+
+    def candidates(arrival: _Arrival) -> list[Sender]:
+        keys = (fold(arrival.found.student), *site_ids(arrival.found.receipt.identity))
+        return list({each.id: each for key in keys for each in by_name.get(key, [])}.values())
+
+    def is_free(sender: Sender, arrival: _Arrival) -> bool:
+        same_site = sender.identity.site == arrival.found.receipt.identity.site
+        return same_site and (sender.kind == "migrated" or arrival.key in sender.keys)
+
+    def take(sender: Sender, arrival: _Arrival) -> None:
+        sender.kind, sender.keys, sender.name = _kind(arrival), [arrival.key], arrival.found.student
+        arrival.sender = sender
+        record.save_sender(sender)
+
+    claimed: set[int] = set()
+    trusted: list[tuple[list[_Arrival], set[str]]] = []
+    for download in downloads:
+        paths = set(origins)
+        for arrival in reversed(download):  # of a student's attempts with the same code, the last was graded
+            senders = candidates(arrival)
+            if not (arrival.stored and senders):
+                continue
+            digests = code_digests(record.files_of(arrival.stored))
+            for sender, attempt in ((s, each) for s in senders for each in reversed(record.attempts_of(s))):
+                old = attempt.migrated
+                if not old or old.code not in digests or attempt.number in claimed:
+                    continue
+                if attempt.receipt.replacement or not (old.withdrawn or is_free(sender, arrival)):
+                    continue
+                if arrival.found.receipt.commit or _same_time(attempt, arrival):
+                    arrival.earlier = attempt
+                    claimed.add(attempt.number)
+                    if not old.withdrawn and not arrival.sender:
+                        paths.update(sender.keys)
+                        take(sender, arrival)
+                    break
+        trusted.append((download, paths))
+
+    for download, paths in trusted:
+        for arrival in (each for each in reversed(download) if not each.sender):
+            free = [each for each in candidates(arrival) if is_free(each, arrival)]
+            if len(free) != 1:
+                continue
+            [sender] = free
+            if not arrival.is_plain or not (arrival.earlier or paths.isdisjoint(sender.keys)):
+                take(sender, arrival)
+                # A result that held no code cannot say that these are other files.
+                for attempt in record.attempts_of(sender):
+                    unknown = attempt.migrated and not attempt.migrated.code and attempt.number not in claimed
+                    if unknown and not attempt.receipt.replacement and _same_time(attempt, arrival):
+                        arrival.earlier = arrival.earlier or attempt
+                        claimed.add(attempt.number)
+
+
+def _same_time(attempt: StoredAttempt, arrival: _Arrival) -> bool:
+    return attempt.receipt.submitted_at == arrival.found.receipt.submitted_at
+
+
+def _store(record: Record, arrival: _Arrival) -> int | None:
+    """Gives the attempt's number if the record had it already."""
+    sender, stored, identity = arrival.sender, arrival.stored, arrival.found.receipt.identity
+    assert sender
+    known = stored and _known_attempt(record.attempts_of(sender), stored)
+    before = sender.identity, sender.absence
+    sender.absence = arrival.absence
+    # An old download, given again, must not bring back an old name.
+    is_old = known and known is not record.attempts_of(sender)[-1]
+    if not is_old and (identity.name or not sender.identity.name):
+        sender.identity = identity
+    if before != (sender.identity, sender.absence):
+        record.save_sender(sender)
+    if stored and arrival.earlier:
+        _give_files(record, arrival.earlier, stored, sender)
+    elif stored and known:
+        seen = replace(known.receipt, site_folder=stored.receipt.site_folder, commit=stored.receipt.commit)
+        update = stored.flags, max(known.order, stored.order), seen
+        if update != (known.flags, known.order, known.receipt):
+            known.flags, known.order, known.receipt = update
+            record.save_attempt(known, sender)
+        return known.number
+    elif stored:
+        record.save_attempt(stored, sender)
+    if stored and sender.run < record.settings.run:
+        _readmit(record, sender)
+    return None
+
+
+def _known_attempt(attempts: list[StoredAttempt], new: StoredAttempt) -> StoredAttempt | None:
+    own = [each for each in attempts if not each.receipt.replacement]
+    if is_fetched(new):
+        # Each fetch has a new time, so only a change since the one before makes an attempt.
+        before = [each for each in own if is_fetched(each) and _fetched_at(each) <= _fetched_at(new)]
+        last = max(reversed(before), key=_fetched_at, default=None)
+        return last if last and last.digest == new.digest else None
+    return next((each for each in own if _marks(each) == _marks(new)), None)
+
+
+def is_fetched(attempt: StoredAttempt) -> bool:
+    """Whether its time is that of a fetch, which is later than the push by nobody knows how much."""
+    return bool(attempt.receipt.commit and attempt.receipt.submitted_at)
+
+
+def _fetched_at(attempt: StoredAttempt) -> datetime:
+    return datetime.fromisoformat(attempt.receipt.submitted_at or "")
+
+
+def _marks(attempt: StoredAttempt) -> tuple[object, ...]:
+    receipt = attempt.receipt
+    return attempt.digest, attempt.order, receipt.submitted_at, receipt.late, receipt.commit
+
+
+def _give_files(record: Record, migrated: StoredAttempt, new: StoredAttempt, sender: Sender) -> None:
+    """It keeps its place among the student's attempts, and its result until it is graded again."""
+    for name in ("digest", "files", "has_code", "error", "receipt", "order", "flags", "migrated"):
+        setattr(migrated, name, getattr(new, name))
+    record.save_attempt(migrated, sender)
+
+
+def _readmit(record: Record, sender: Sender) -> None:
+    """Release 0.1 withdrew whoever was missing from a download, until their files came again."""
+    for decision in record.in_force("withdraw"):
+        if decision.automatic and decision.students == [sender.id]:
+            record.undo(decision, GRADER, "Their files were given again.")
+
+
+_DISK_FAULTS = (errno.EACCES, errno.EIO, errno.ENOENT, errno.ESTALE, errno.ETIMEDOUT)
+
+
+def receive_replacements(record: Record, folder: Path) -> None:
+    """Take in the files that staff have put in replacements/, and note which are no longer there."""
+    active = {}
+    for sender, entry in _replacement_files(record, folder):
+        found = Attempt(sender.id, "", (whole(entry),), Receipt(replacement=entry.name))
+        try:
+            new = _read(record, found)
+        except SubmissionError as error:
+            raise UsageError(f"In {folder}: {error}") from error
+        current = record.attempts.get(record.settings.replacements.get(sender.id, 0))
+        if (
+            current
+            and current.migrated
+            and current.migrated.code in (code_digests(record.files_of(new)) or {""})
+        ):
+            _give_files(record, current, new, sender)
+        if not current or current.digest != new.digest:
+            record.save_attempt(current := new, sender)
+        active[sender.id] = current.number
+    record.settings.replacements = active
+
+
+def _replacement_files(record: Record, folder: Path) -> list[tuple[Sender, Entry]]:
+    if not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise UsageError(f"{folder} must be a folder that holds ID.py, ID.ipynb, ID.zip or ID/.")
+    try:
+        entries = without_junk(DiskEntry.at(folder).children())
+    except SubmissionError as error:
+        raise UsageError(str(error)) from error
+    senders = {fold(sender.id): sender for sender in record.senders.values()}
+    found: dict[str, Entry] = {}
+    for entry in entries:
+        name = fold(stem(entry))
+        if name not in senders:
+            raise UsageError(
+                f"{folder / entry.name} replaces nobody's work: no student has the id {stem(entry)!r}. "
+                "Name it as in the first column of grades.csv."
+            )
+        if found.setdefault(name, entry) is not entry:
+            raise UsageError(f"{folder} holds both {found[name].name} and {entry.name}. Keep one.")
+    return [(senders[name], entry) for name, entry in found.items()]

@@ -1,0 +1,160 @@
+"""The commands that work on a class's record: `decide` and `term`."""
+
+import argparse
+import getpass
+from collections.abc import Iterable
+from pathlib import Path
+
+from grader.classroom.decisions import Decider, describe, find_standings, history
+from grader.classroom.folder import open_folder
+from grader.classroom.record import Decision
+from grader.classroom.standings import Standing, Standings
+from grader.errors import UsageError
+from grader.files import write_whole
+from grader.reports.class_tables import changed_scores
+from grader.reports.text import counted, flag_title, inert, out_of
+
+_ACTIONS = {
+    "show": "list these students' flags, attempts and decisions",
+    "accept": "let these students' scores be posted, though they are flagged",
+    "zero": "give 0 to these students, for as long as they have handed in nothing",
+    "choose": "say which --attempt of a student's counts, or which --file of it",
+    "same": "say that these are one student, who keeps the first id",
+    "different": "say that these are different students",
+    "withdraw": "take these students out of the class",
+    "undo": "undo the decisions with these numbers",
+}
+
+
+def add_decide_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "\n".join(["actions:", *(f"  {name:<10} {text}" for name, text in _ACTIONS.items())])
+    parser.add_argument("results", metavar="DIR", type=Path, help="the --out folder of grader grade")
+    action = "with none, the flags and the decisions are listed"
+    parser.add_argument("action", metavar="ACTION", choices=_ACTIONS, nargs="?", help=action)
+    parser.add_argument("ids", metavar="ID", nargs="*", help="as in grades.csv")
+    parser.add_argument("--why", metavar="TEXT", default="", help="the reason, which only staff see")
+    parser.add_argument("--by", metavar="NAME", help="who decided (default: your login)")
+    parser.add_argument(
+        "--flag", metavar="KIND", help="in place of ids: everyone with this flag and no other"
+    )
+    parser.add_argument("--attempt", metavar="N", type=int, help="for choose: a number that show gives")
+    parser.add_argument("--file", metavar="PATH", help="for choose: the file to grade")
+
+
+def run_decide(args: argparse.Namespace) -> int:
+    _require_sense(args)
+    if args.action in (None, "show"):
+        with open_folder(args.results, writing=False) as folder:
+            standings = folder.standings()
+            for standing in _named(standings, args):
+                _print(history(standings, standing))
+            if not args.action:
+                _print(_overview(standings))
+        return 0
+    with open_folder(args.results) as folder:
+        decisions = _decide(folder.standings(), args)
+        standings = folder.standings()
+        folder.write_views(standings, folder.commit(standings))
+        rows, changes = folder.finish()
+    _print(f"Decision {describe(each)}" for each in decisions)
+    if changes:
+        print(f"\n{changed_scores(changes).rstrip()}\n")
+    named = {standings.by_sender[each].id for decision in decisions for each in decision.students}
+    _print(
+        f"{row.student} is flagged, {flag_title(flag.kind)}: {flag.message}"
+        for row in rows
+        if row.student in named
+        for flag in row.flags
+    )
+    if any(flag.kind == "not_graded" for row in rows for flag in row.flags):
+        _print([f"Next: grader grade {rows[0].assignment} --out {args.results}"])
+    return 0
+
+
+def _require_sense(args: argparse.Namespace) -> None:
+    if args.flag and (args.ids or args.action not in ("show", "accept", "zero", "withdraw")):
+        raise UsageError("--flag takes the place of the ids, for show, accept, zero and withdraw.")
+    if args.action and not (args.ids or args.flag):
+        raise UsageError(f"Name the {'decisions' if args.action == 'undo' else 'students'} to {args.action}.")
+    chooses = args.attempt is not None or args.file is not None
+    if chooses != (args.action == "choose") or (chooses and len(args.ids) > 1):
+        raise UsageError("To choose, give one id, and --attempt N or --file PATH.")
+    if args.action not in (None, "show") and not args.why.strip():
+        raise UsageError('Give a reason, with --why "TEXT". Students never see it.')
+
+
+def _named(standings: Standings, args: argparse.Namespace) -> list[Standing]:
+    if not args.flag:
+        return find_standings(standings, args.ids, withdrawn=args.action == "show")
+    kinds = {args.flag.replace(" ", "_")}
+    found = [s for s in standings.in_class if {flag.kind for flag in standings.result(s).flags} == kinds]
+    if not found:
+        raise UsageError(f"Nobody has the flag {args.flag} and no other.")
+    return found
+
+
+def _decide(standings: Standings, args: argparse.Namespace) -> list[Decision]:
+    decider = Decider(standings, _valid(args.by or _login()), _valid(args.why))
+    if args.action == "undo":
+        if not all(map(str.isdecimal, args.ids)):
+            raise UsageError(f"Undo takes decisions' numbers, which `grader decide {args.results}` lists.")
+        return [decider.undo(int(number)) for number in args.ids]
+    named = _named(standings, args)
+    if args.action == "choose":
+        return decider.choose(named[0], args.attempt, args.file)
+    if args.action in ("same", "different"):
+        return [getattr(decider, args.action)(named)]
+    return [getattr(decider, args.action)(standing) for standing in dict.fromkeys(named)]
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise UsageError("Say who decided, with --by NAME.") from None
+
+
+def _valid(text: str) -> str:
+    """An argument may hold bytes that are not text."""
+    return text.encode(errors="replace").decode()
+
+
+def _overview(standings: Standings) -> Iterable[str]:
+    flagged = [result for each in standings.in_class if (result := standings.result(each)).flags]
+    yield f"{counted(len(flagged), 'student')} flagged"
+    for result in flagged:
+        kinds = " ".join(dict.fromkeys(flag.kind for flag in result.flags))
+        yield f"  {result.student} ({out_of(result.score, result.max_score)}): {kinds}"
+    yield counted(len(standings.record.decisions), "decision")
+    yield from (f"  {describe(each)}" for each in standings.record.decisions)
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(inert(line))
+
+
+def add_term_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", metavar="DIR", type=Path, nargs="+", help="--out folders of grader grade")
+    parser.add_argument("--out", metavar="FILE.csv", type=Path, required=True, help="the table to write")
+
+
+def run_term(args: argparse.Namespace) -> int:
+    from grader.classroom.term import join_folders, term_csv
+
+    folders = list({folder.resolve(): folder for folder in args.results}.values())
+    table = term_csv(folders, *(joined := join_folders(folders)))
+    if args.out.exists() and args.out.read_bytes()[:64].split(b",")[:2] not in (
+        [b""],
+        [b"student", b"total"],
+    ):
+        raise UsageError(f"{args.out} is not a table that this command wrote. Give another name.")
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(args.out, table)
+    people = joined[1]
+    unsettled = sum(None in person.scores(len(folders)) for person in people)
+    _print([f"{args.out}: {counted(len(people), 'student')} in {counted(len(folders), 'folder')}."])
+    if unsettled:
+        print(f"{unsettled:,} of them have no total. The column 'unsettled' says why.")
+    return 0
