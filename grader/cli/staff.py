@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -218,6 +219,7 @@ def _host(text: str) -> str:
 
 def add_ci_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignment(parser)
+    parser.add_argument("--due", type=_time, metavar="TIME", help="the due time, such as 2027-03-01T23:59")
 
 
 def run_ci(args: argparse.Namespace) -> int:
@@ -226,9 +228,8 @@ def run_ci(args: argparse.Namespace) -> int:
     manifest = Folders.find(args.course, args.name).require_built()
     for name, content in instructor_workflow(manifest).items():
         path: Path = args.course / name
-        if path.suffix == ".yml" and path.exists():
-            if path.read_bytes().replace(b"\r\n", b"\n") != content:
-                print(f"Kept your own {path}. For a fresh one, delete it and run this again.")
+        if path.suffix == ".yml":
+            _write_workflow(path, content.decode(), args.due)
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix == ".whl":
@@ -241,6 +242,25 @@ def run_ci(args: argparse.Namespace) -> int:
         f"or repositories/{manifest.name}.csv."
     )
     return 0
+
+
+def _write_workflow(path: Path, fresh: str, due: str | None) -> None:
+    """Of a workflow that is there already, only the due time changes."""
+    from grader.integrations.github import has_due_line, with_due_time
+
+    workflow = path.read_text("utf-8") if path.exists() else fresh
+    # Release 0.1's workflow caches a few files, among which the record is not.
+    if not has_due_line(workflow) and (due or ".origins.json" in workflow):
+        raise UsageError(f"{path} has no due time and keeps no record. Delete it, and run this again.")
+    if with_due_time(workflow, None) != fresh:
+        print(f"Kept your own {path}. For a fresh one, delete it and run this again.")
+    if due or not path.exists():
+        moment = datetime.fromisoformat(due) if due else None
+        if moment and not moment.tzinfo:
+            moment = moment.astimezone()  # this machine's zone, which is not that of GitHub's
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, with_due_time(workflow, moment).encode())
+        print(f"Wrote {path}, due at {moment}." if due else f"Wrote {path}. To fetch, it needs --due TIME.")
 
 
 def add_gradescope_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
 
@@ -68,6 +69,7 @@ def _fetch_all(
     on_progress: Callable[[], object],
 ) -> list[Fetched]:
     stopping = Event()
+    started = datetime.now(UTC)  # one time for all, so that nobody is late for their place in the list
 
     def fetch(entry: Listed, student: Fetched) -> Fetched:
         try:
@@ -77,7 +79,7 @@ def _fetch_all(
                 repository = Repository(Path(scratch), stopping)
                 commit = repository.fetch(entry.url, entry.ref, token_host)
                 flags = write_commit(repository, commit, out / student.folder)
-            return replace(student, commit=commit, flags=(*entry.flags, *flags))
+            return replace(student, commit=commit, flags=(*entry.flags, *flags), fetched_at=started)
         except FetchError as error:
             shutil.rmtree(out / student.folder, ignore_errors=True)
             return replace(student, flags=(Flag("not_fetched", f"The repository was not fetched. {error}"),))

@@ -1,4 +1,4 @@
-"""GitHub Actions: the job summary, and annotations on the student's lines, for `grader check --github`."""
+"""GitHub Actions: what `grader check --github` adds, and the due time in the instructor's workflow."""
 
 import os
 import posixpath
@@ -7,6 +7,7 @@ import secrets
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from grader.model.result import ExerciseResult, Result
@@ -32,6 +33,23 @@ _MESSAGE_LENGTH = 4096
 _PER_LEVEL = 10  # GitHub shows no more annotations than this for a step
 _MESSAGE_ESCAPES = {ord("%"): "%25", ord("\n"): "%0A"}
 _PROPERTY_ESCAPES = {**_MESSAGE_ESCAPES, ord(":"): "%3A", ord(","): "%2C"}
+# The first run waits for the due time. The second shows which later pushes were surely late.
+_RUNS_AROUND_DUE_TIME = (timedelta(minutes=-50), timedelta(minutes=5))
+_DUE_LINE = re.compile(r"^  DUE: .*", re.MULTILINE)
+
+
+def has_due_line(workflow: str) -> bool:
+    """False for an instructor's workflow from release 0.1, which also keeps no record."""
+    return bool(_DUE_LINE.search(workflow))
+
+
+def with_due_time(workflow: str, due: datetime | None) -> str:
+    """The instructor's workflow with another due time, or with none. The rest is as they wrote it."""
+    text = due.isoformat(timespec="seconds") if due else ""
+    runs = [due.astimezone(UTC) + offset for offset in _RUNS_AROUND_DUE_TIME] if due else []
+    crons = "".join(f'    - cron: "{at.minute} {at.hour} {at.day} {at.month} *" # due\n' for at in runs)
+    workflow = re.sub(r"(?m)^ *- cron: .* # due\n", "", _DUE_LINE.sub(f'  DUE: "{text}" # due', workflow))
+    return workflow.replace("  schedule:\n", f"  schedule:\n{crons}", 1)
 
 
 @contextmanager

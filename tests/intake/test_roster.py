@@ -133,7 +133,9 @@ def test_a_due_time_as_people_and_spreadsheets_write_it(find, cell, due):
     assert find(["ada.py"], f'username,Due date\nada,"{cell}"\n')["ada"].receipt.due == due
 
 
-@pytest.mark.parametrize("cell", ["3/1/2027 17:00", "3", "2 days", "March 1", "46447", "yes", "2027-03-01 17:00 CST"])
+@pytest.mark.parametrize(
+    "cell", ["3/1/2027 17:00", "3", "2 days", "March 1", "46447", "yes", "2027-03-01 17:00 CST"]
+)
 def test_a_due_time_that_could_be_misread_is_an_error(find, cell):
     with pytest.raises(UsageError, match=r"line 2.*not a clear due time"):
         find(["ada.py"], f"username,extension\nada,{cell}\n")

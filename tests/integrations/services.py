@@ -15,6 +15,7 @@ import yaml
 from support.commands import reference_of, run, write_files
 
 RIGHT = reference_of("regularization")
+DEFAULT_BRANCH = "github.event.repository.default_branch"  # the one that the first run was on
 FIRST = "compute_cost_linear_reg"
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -83,19 +84,27 @@ class Runner:
     def __init__(self, folder):
         self.folder, self.workspace, self.temp = folder, folder / "work", folder / "temp"
         self._python = fresh_python(folder / "python")
-        self._caches = []
+        self._known = {}
 
-    def run(self, repository, workflow, secrets=(), private=True):
+    def run(self, repository, workflow, secrets=(), private=True, event="schedule", decision=""):
         workflow = yaml.safe_load((repository / ".github/workflows" / workflow).read_bytes())
         self._repository, self._run = repository, Run()
+        branch = git(repository, "branch", "--show-current")
+        self._variables = {
+            "GITHUB_EVENT_NAME": event,
+            "GITHUB_ACTOR": "made-up-staff",
+            "GITHUB_REF": f"refs/heads/{branch}",
+        }
         self._known = {
+            "inputs.decision": decision,
+            DEFAULT_BRANCH: self._known.get(DEFAULT_BRANCH, branch),
             "runner.temp": str(self.temp),
             "github.event.repository.private": str(private).lower(),
             **{f"secrets.{name}": value for name, value in dict(secrets).items()},
         }
         for name, job in workflow["jobs"].items():
-            if not self._run.passed:
-                break
+            if not self._is_wanted(job):
+                continue
             for folder in (self.workspace, self.temp):
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
@@ -110,11 +119,14 @@ class Runner:
     def _filled(self, text):
         return re.sub(r"\$\{\{ (.*?) }}", lambda match: self._known.get(match[1], ""), str(text))
 
+    def _is_wanted(self, part):
+        terms = {term for term in part.get("if", "").strip("${} ").split(" && ") if term}
+        return (self._run.passed or "!cancelled()" in terms) and all(
+            map(self._known.get, terms - {"!cancelled()"})
+        )
+
     def _step(self, step, variables):
-        terms = [term for term in step.get("if", "").strip("${} ").split(" && ") if term]
-        if not self._run.passed and "!cancelled()" not in terms:
-            return
-        if not all(self._known.get(term) for term in terms if term != "!cancelled()"):
+        if not self._is_wanted(step):
             return
         if "uses" in step:
             self._imitate(
@@ -124,6 +136,7 @@ class Runner:
         files = write_files(self._new_folder(), dict.fromkeys(("ENV", "OUTPUT", "PATH", "STEP_SUMMARY"), ""))
         variables = {
             **self._python,
+            **self._variables,
             **{f"GITHUB_{path.name}": str(path) for path in files.iterdir()},
             **{"GITHUB_WORKSPACE": str(self.workspace), "RUNNER_TEMP": str(self.temp)},
             **{name: self._filled(value) for name, value in (variables | step.get("env", {})).items()},
@@ -140,20 +153,14 @@ class Runner:
         paths = options.get("path", "").splitlines()
         match action.partition("@")[0].removeprefix("actions/"):
             case "checkout":
-                git(self.folder, "clone", "--quiet", self._repository, self.workspace)
+                branch = ("--branch", options["ref"]) if "ref" in options else ()
+                git(self.workspace, "clone", "--quiet", *branch, self._repository, options.get("path", "."))
             case "upload-artifact":
                 artifact = self._run.artifacts[options["name"]] = self._new_folder()
                 for path in (self.workspace / path for path in paths):
                     _copy(path, artifact if path.is_dir() else artifact / path.name)
             case "download-artifact":
                 _copy(self._run.artifacts[options["name"]], Path(options["path"]))
-            case "cache/save":
-                self._caches.append(self._new_folder())
-                for path in paths:
-                    _copy(self.workspace / path, self._caches[-1] / path)
-            case "cache/restore":
-                for cache in self._caches[-1:]:
-                    _copy(cache, self.workspace)
             case other:
                 assert other == "setup-python"
 

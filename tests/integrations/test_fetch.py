@@ -124,7 +124,7 @@ def test_git_is_stopped_at_its_limits(tmp_path, monkeypatch, limit, words):
     assert words in ada.flags[0].message
 
 
-def test_a_ref_is_graded_and_a_student_who_left_is_withdrawn(tmp_path):
+def test_a_ref_is_graded_and_a_student_who_left_the_list_stays(tmp_path):
     deadline = push(tmp_path / "ada", {"regularization.py": WRONG})
     push(tmp_path / "ada", {"regularization.py": RIGHT})
     push(tmp_path / "bob", {"regularization.py": RIGHT})
@@ -132,7 +132,7 @@ def test_a_ref_is_graded_and_a_student_who_left_is_withdrawn(tmp_path):
     rows = grade(tmp_path)
     assert rows["ada"]["commit"] == deadline and rows["ada"]["score"] != rows["../README"]["score"] == "100"
     fetch(tmp_path, ["ada,ada"])
-    assert {student: row["score"] for student, row in grade(tmp_path).items()} == {"ada": "100"}
+    assert [row["score"] for row in grade(tmp_path).values()] == ["100", "100"]
 
 
 def test_an_interrupted_fetch_leaves_no_stale_grade(tmp_path):

@@ -42,7 +42,7 @@ def obeyed(log):
 
 def test_actionlint_passes_on_every_workflow(released, tmp_path):
     program("shellcheck")  # actionlint has it read each step
-    grader("ci", "regularization", "--course", course_copy(tmp_path))
+    grader("ci", "regularization", "--due", "2027-03-01", "--course", course_copy(tmp_path))
     workflows = [path for folder in (ROOT, released, tmp_path) for path in folder.glob(".github/workflows/*")]
     assert len(workflows) == 3
     run(program("actionlint"), *workflows)

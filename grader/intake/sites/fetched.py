@@ -1,5 +1,7 @@
 """What `grader fetch` leaves: a folder for each student, and a record of each commit or failure."""
 
+from datetime import datetime
+
 import msgspec
 from msgspec import Struct
 
@@ -20,6 +22,7 @@ class Fetched(Struct, frozen=True):
     folder: str
     commit: str | None = None  # None if there are no files, and then a flag says why
     flags: tuple[Flag, ...] = ()
+    fetched_at: datetime | None = None  # the evidence of lateness: a commit's date is the student's word
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -47,10 +50,13 @@ def take(folder: Folder) -> Taken:
 
 
 def _attempt(fetched: Fetched, files: Entry | None) -> Attempt:
+    time = fetched.fetched_at if fetched.commit else None
+    submitted_at = time.isoformat(timespec="seconds") if time else None
     return Attempt(
         student=fetched.student,
         owner=f"fetched/{fetched.student}",
         parts=(whole(files),) if files and fetched.commit else (),
-        receipt=Receipt(fetched.identity, commit=fetched.commit),
+        receipt=Receipt(fetched.identity, submitted_at, commit=fetched.commit),
+        order=time.timestamp() if time else 0,
         flags=(_NO_FOLDER,) if fetched.commit and not files else fetched.flags,
     )
