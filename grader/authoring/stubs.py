@@ -12,12 +12,13 @@ from pathlib import Path
 
 from grader.errors import UsageError
 from grader.model.course import Folders
-from grader.model.release import content_digest
+from grader.model.release import SETUP_END, content_digest
 
 _MARKER = re.compile(r"\s*#+\s*(BEGIN|END) SOLUTION\b", re.I)
 _PLACEHOLDER = ("# YOUR CODE HERE", "raise NotImplementedError")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CHECK_CELL = "import grader\n\ngrader.check()"
+_FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # for Colab, and for Jupyter
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
@@ -121,8 +122,7 @@ def _body(function: ast.FunctionDef | ast.AsyncFunctionDef, source: str, path: P
     return range(start, end)
 
 
-def _notebook(handout: str, stub: str, exercises: Sequence[str], setup: str | None = None) -> str:
-    """`setup` is a first cell, whose long source is folded away."""
+def _notebook(handout: str, stub: str, exercises: Sequence[str], setup: Sequence[tuple[str, str]]) -> str:
     import nbformat
     from nbformat import v4
 
@@ -131,11 +131,11 @@ def _notebook(handout: str, stub: str, exercises: Sequence[str], setup: str | No
     below = {name: _section_for(name, sections) for name in code}
     given = given_code(stub, exercises).strip()
     cells = []
-    if setup:
-        folded = {"cellView": "form", "jupyter": {"source_hidden": True}}
-        cells.append(v4.new_code_cell(setup, metadata=folded))
     for number, section in enumerate(sections):
         cells.append(v4.new_markdown_cell(section))
+        for kind, source in setup if number == 0 else ():
+            metadata = _FOLDED if SETUP_END in source else {}
+            cells.append(getattr(v4, f"new_{kind}_cell")(source, metadata=metadata))
         if given and number == min(below.values()):
             cells.append(v4.new_code_cell(given))
         cells += [v4.new_code_cell(code[name]) for name in code if below[name] == number]
@@ -167,9 +167,12 @@ def _section_for(name: str, sections: Sequence[str]) -> int:
 
 
 def stub_texts(
-    folders: Folders, stub: str, exercises: Sequence[str], setup: str | None = None
+    folders: Folders, stub: str, exercises: Sequence[str], setup: Sequence[tuple[str, str]] = ()
 ) -> dict[str, str]:
-    """The text of the script and of the notebook, by file name."""
+    """The text of the script and of the notebook, by file name.
+
+    `setup` are cells to put below the notebook's title, each with its kind: "code" or "markdown".
+    """
     path = folders.public / "README.md"
     try:
         handout = path.read_text("utf-8-sig") if path.is_file() else ""

@@ -41,8 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    arguments = _parser(argv[0] if argv else "").parse_args(argv)
     try:
+        arguments = _parser(argv[0] if argv else "").parse_args(argv)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -51,6 +51,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except ModuleNotFoundError as error:
+        advice = (
+            "A students' folder installs only what `check` and `update` need; staff install from the source."
+        )
+        print(f"grader: {error.name} is not installed. {advice}", file=sys.stderr)
+        return 2
     except (UsageError, OSError) as error:
         from grader.reports.text import inert
 

@@ -5,13 +5,14 @@ The digests are stored, and a student's earlier grader checks them when it updat
 
 import sys
 from collections.abc import Mapping
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from msgspec import Struct
 
 from grader.model import fingerprints
 from grader.model.formats import decode_stored
 
+HANDOUT = "README.md"
 RELEASE_FILE = "release.json"
 ENVIRONMENT_FILE = "vendor/environment.json"
 FORMAT = 1
@@ -55,6 +56,13 @@ def decode_environment(data: bytes) -> Environment:
 def decode_record(data: bytes) -> ReleaseRecord:
     """Raises LaterFormatError, or another ValueError if the file is damaged."""
     return decode_stored(data, {FORMAT: ReleaseRecord})
+
+
+def handout_in(folder: Path) -> str:
+    """The text of the folder's handout, without the instructions that a release puts before it."""
+    path = folder / HANDOUT
+    text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+    return text.split(HANDOUT_START, 1)[-1].strip()
 
 
 def named_versions(versions: Mapping[str, str]) -> str:

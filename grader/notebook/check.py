@@ -3,24 +3,29 @@
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from functools import lru_cache
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from grader.errors import UsageError
+from grader.errors import SubmissionError, UsageError
 from grader.execution.capture import Capture
+from grader.execution.launchers import SubprocessLauncher
 from grader.execution.worker import import_packages
 from grader.grading.session import with_judge
 from grader.grading.stored.assignment import Assignment
+from grader.intake.student_files import own_work
 from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_number
 from grader.model.author_files import blaming
+from grader.model.release import handout_in
 from grader.model.result import Plot, Result
 from grader.model.submission import Work
 from grader.notebook.kernel import LiveRunner, ThreadLauncher, protected
+from grader.notebook.saved_file import handout_corrections, saved_file
 from grader.reports.terminal import Style, render, result_lines
-from grader.reports.text import inert
+from grader.reports.text import inert, out_of
 
 # Notebooks drop style sheets from saved output. These colours are legible on white and on black.
 _STYLES: dict[Style, str] = {
@@ -50,7 +55,7 @@ class Interrupted(KeyboardInterrupt):
 
 def start(release: Path) -> str:
     """Finish the set-up cell's work, and give what it should print."""
-    remember(Path.cwd(), release)
+    use_release(Path.cwd(), release)
     folder, manifest = _latest_checks()
     lines = [f"{manifest.title} (version {manifest.version}) is ready for grader.check()."]
     for name in manifest.data if folder != Path.cwd() else ():
@@ -62,25 +67,32 @@ def start(release: Path) -> str:
     return "\n".join(lines)
 
 
-def remember(beside: Path, release: Path) -> None:
-    """Note where checks may be found, whichever folder the notebook changes to."""
+def use_release(beside: Path, release: Path) -> None:
+    """Note where checks may be found, and print what the handout now says that the notebook does not."""
     _from_setup[:] = beside, release
+    folder, manifest = _latest_checks()
+    if version_number(manifest.version) > 1 and (path := saved_file(beside, manifest)):
+        print(inert(handout_corrections(path, handout_in(folder))), end="")
 
 
 def check(exercise: str | Callable[..., Any] | None = None) -> None:
     """Check the functions as they are now defined, and show the result. Give a name or a function for one."""
     namespace = sys._getframe(1).f_globals
     try:
-        _show(_checked(namespace, exercise))
+        folder, manifest = _latest_checks()
+        assignment = _opened(folder.resolve(), manifest.version)
+        result = _checked(assignment, namespace, exercise)
+        _show(result)
+        if _in_ipython() and result.score:
+            _compare_saved(assignment, namespace, result)
     except UsageError as error:
         raise CheckError(str(error)) from None
     except KeyboardInterrupt:
         raise Interrupted from None
 
 
-def _checked(namespace: dict[str, Any], exercise: object) -> Result:
-    folder, manifest = _latest_checks()
-    assignment = _opened(folder.resolve(), manifest.version)
+def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object) -> Result:
+    manifest = assignment.manifest
     only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.exercises))]
     functions = namespace | ({only[0]: exercise} if only and callable(exercise) else {})
     plots = manifest.plots and not only and find_spec("matplotlib") is not None
@@ -95,6 +107,41 @@ def _checked(namespace: dict[str, Any], exercise: object) -> Result:
             lambda judge: judge.grade(Work("", ()), "", plots=plots, only=only),
             live=True,
         )
+
+
+def _compare_saved(assignment: Assignment, namespace: dict[str, Any], live: Result) -> None:
+    """Say so if the saved file, which is what gets handed in, earns less than the kernel's functions."""
+    manifest = assignment.manifest
+    path = saved_file(_from_setup[0] if _from_setup else Path.cwd(), manifest)
+    if path is None:
+        if live.passed:
+            print("These are the functions in the kernel. Save the notebook before you hand it in.")
+        return
+    earned = {exercise.name: exercise.score for exercise in live.exercises if exercise.score}
+    try:
+        work = own_work(path, manifest.name, list(assignment.exercises), manifest.stub)
+        with (
+            protected(namespace, assignment.folder, Capture()),
+            closing(SubprocessLauncher(manifest.packages)) as launcher,
+        ):
+            saved = with_judge(assignment, launcher, lambda judge: judge.grade(work, "", only=list(earned)))
+    except (SubmissionError, UsageError, OSError) as error:
+        message = f"The saved file could not be checked. {error} Save it, and check again."
+    else:
+        worse = [one for one in saved.exercises if one.score < earned[one.name]]
+        if not worse:
+            return
+        scores = ", ".join(f"{one.name} {out_of(one.score, one.max_score)}" for one in worse)
+        message = (
+            f"Not saved: {path.name}, as it is on disk, earns less: {scores}. That is what would be graded.\n"
+            "Save it, and check again. If it is saved, it needs something that only this kernel has: "
+            "restart, and run all cells."
+        )
+    print(inert(message), file=sys.stderr)
+
+
+def _in_ipython() -> bool:
+    return "IPython" in sys.modules and bool(sys.modules["IPython"].get_ipython())
 
 
 @lru_cache(maxsize=1)
@@ -132,7 +179,7 @@ def _holds_checks(folder: Path) -> bool:
 def _show(result: Result) -> None:
     """Show the terminal's report below the cell, with the plots."""
     text = render(result, colour=False)
-    if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+    if _in_ipython():
         from IPython.display import display
 
         display({"text/plain": text, "text/html": _html(result)}, raw=True)

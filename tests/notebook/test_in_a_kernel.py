@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import nbformat
 import pytest
 from jupyter_client import KernelManager
-from support.commands import ROOT, reference_of, run, write_files
-from support.releases import REFERENCE, environment, fix_in_mid_week, release, small_course
+from support.commands import ROOT, grader, reference_of, run, write_files
+from support.releases import REFERENCE, environment, fix_in_mid_week, release, small_course, with_cells
 
 
 class Kernel:
@@ -16,8 +16,8 @@ class Kernel:
         self._manager, self._client = manager, client
 
     def run(self, code):
-        """All that the cell shows, as text. Its HTML is kept in `html`."""
-        self.shown, self.html = [], []
+        """All that the cell shows, as text. Its HTML is kept in `html`, and its warnings in `warned`."""
+        self.shown, self.html, self.warned = [], [], ""
         # After an error, a kernel would otherwise drop a cell that arrives at once.
         self._client.execute_interactive(
             code, output_hook=self._take, timeout=200, allow_stdin=False, stop_on_error=False
@@ -26,6 +26,8 @@ class Kernel:
 
     def _take(self, message):
         content = message["content"]
+        if content.get("name") == "stderr":
+            self.warned += content["text"]
         self.shown += [content.get("text", ""), content.get("data", {}).get("text/plain", "")]
         self.shown += content.get("traceback", [])
         self.html += [content.get("data", {}).get("text/html", "")]
@@ -73,6 +75,8 @@ def home(tmp_path_factory):
 def running(home):
     with kernel_in(shutil.copytree(home / "old", home / "mine")) as kernel:
         assert "Score: 0/10" in kernel.run_all(home / "mine/sums.ipynb")
+        for path in home.glob("mine/sums*"):  # so that no check spends time on a saved file
+            path.unlink()
         yield kernel
 
 
@@ -143,15 +147,47 @@ def total(x):
     return x @ x
 """)
     shown = kernel.run("before = state()\ngrader.check(total)\nprint(state() == before)")
-    assert shown.endswith("Score: 6/6 (1 of 1 exercise passed)True\n")
+    assert "Score: 6/6" in shown and shown.endswith("True\n")
     assert "shown" not in shown
+
+
+def test_the_saved_file_is_compared_with_the_kernel(home, tmp_path):
+    mine = shutil.copytree(home / "old", tmp_path / "mine")
+    with kernel_in(mine) as kernel:
+        kernel.run_all(mine / "sums.ipynb")
+        assert "Score: 10/10" in kernel.run(f"{REFERENCE}\ngrader.check()")
+        assert "Not saved: sums.ipynb" in kernel.warned and "scaled 0/4, total 0/6" in kernel.warned
+
+        with_cells(mine / "sums.ipynb", mine / "sums.ipynb", REFERENCE)
+        assert kernel.run("grader.check(total)").endswith("passed)") and not kernel.warned
+
+        # Jupyter names the open notebook. This one uses a name whose cell has been deleted.
+        uses_power = "def total(x):\n    return float(np.sum(x**POWER))"
+        with_cells(mine / "sums.ipynb", mine / "copy.ipynb", uses_power)
+        kernel.run(f"__session__ = 'copy.ipynb'\nPOWER = 2\n{uses_power}\ngrader.check()")
+        assert "copy.ipynb, as it is on disk, earns less: total 0/6." in kernel.warned
+
+
+def test_with_no_saved_file_a_pass_says_to_save(kernel):
+    assert kernel.run("grader.check()").endswith("Save the notebook before you hand it in.\n")
+
+
+def test_after_an_update_the_notebook_shows_what_the_handout_now_says(home, tmp_path):
+    mine = shutil.copytree(home / "old", tmp_path / "mine")
+    with_cells(mine / "sums.ipynb", mine / "sums.ipynb", REFERENCE)
+    with kernel_in(mine) as kernel:
+        assert "handout" not in kernel.run_all(mine / "sums.ipynb")
+        grader("update", home / "new", cwd=mine)
+        assert "which now says:\n  Add the absolute values.\n\nSums (version v2" in kernel.run_all(
+            mine / "sums.ipynb"
+        )
 
 
 def test_the_later_checks_count_wherever_they_are(home, tmp_path):
     fixed = REFERENCE.replace("np.square", "np.abs") + "\ngrader.check()"
     for notebook, beside in (("old", "new"), ("new", "old")):
         with kernel_in(shutil.copytree(home / beside, tmp_path / beside)) as kernel:
-            assert "version v1" not in kernel.run_all(home / notebook / "sums.ipynb")
+            assert "version v1" not in kernel.run_all(home / notebook / "sums-standalone.ipynb")
             assert "Score: 10/10" in kernel.run(fixed)
 
 
@@ -175,13 +211,14 @@ def test_the_notebook_works_alone_and_leaves_numpy_as_it_is(home, tmp_path):
     with kernel_in(write_files(tmp_path / "empty", {"notes.txt": ""}), python) as kernel:
         installed = "from importlib.metadata import version\nprint(version('numpy'))"
         before = kernel.run(f"import numpy\n{installed}")
-        shown = kernel.run_all(home / "old/sums.ipynb")
+        assert "use sums-standalone.ipynb" in kernel.run_all(home / "old/sums.ipynb")
+        shown = kernel.run_all(home / "old/sums-standalone.ipynb")
         assert "Installing pytest" in shown
         assert "hypothesis" not in shown
         assert "Score: 10/10" in kernel.run(f"{REFERENCE}\ngrader.check()")
         assert kernel.run(installed) == before
         assert ("but you have numpy 1.26.4" in " ".join(shown.split())) == (old_numpy != "numpy")
-        again = kernel.run_all(home / "new/sums.ipynb")
+        again = kernel.run_all(home / "new/sums-standalone.ipynb")
         assert "Installing" not in again
         assert "version v1" not in again
 
@@ -190,6 +227,6 @@ def test_the_notebook_works_alone_and_leaves_numpy_as_it_is(home, tmp_path):
 def test_each_assignment_of_the_course_works_alone(tmp_path, name):
     release(ROOT, tmp_path / name, name)
     with kernel_in(tmp_path) as kernel:
-        assert "Score: 0/100" in kernel.run_all(tmp_path / name / f"{name}.ipynb")
+        assert "Score: 0/100" in kernel.run_all(tmp_path / name / f"{name}-standalone.ipynb")
         assert "Score: 100/100" in kernel.run(f"{reference_of(name)}\ngrader.check()")
         assert ("<img" in "".join(kernel.html)) == (tmp_path / name / "plots.py").exists()

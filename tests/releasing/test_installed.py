@@ -1,7 +1,12 @@
 """The project and its releases, installed in new environments. These need a package index."""
 
 import json
+import os
+import re
 import shutil
+import sys
+import zipfile
+from pathlib import Path
 
 import pytest
 from support.commands import ROOT, results_in, run, write_files
@@ -40,9 +45,38 @@ def test_installed_elsewhere_it_holds_no_solution_and_grades_and_releases(sums, 
     run(python, "-m", "grader", "check", "../class/ada.py", cwd=tmp_path / "released")
 
 
-def test_requirements_are_all_the_set_up(sums, tmp_path):
-    mine = write_files(shutil.copytree(sums / "old", tmp_path / "my folder"), {"sums.py": REFERENCE})
-    python = environment(mine / ".venv", "pip")
-    run(python, "-m", "pip", "install", "--no-compile", "-r", "requirements.txt", cwd=mine)
-    assert json.loads(run(python, "-m", "grader", "check", "--json", cwd=mine).stdout)["score"] == 10
+@pytest.mark.skipif(sys.platform == "win32", reason="runs the commands for a POSIX shell")
+def test_the_readme_takes_a_student_from_nothing_to_a_passing_check(sums, tmp_path):
+    mine = shutil.copytree(sums / "old", tmp_path / "my folder")
+    set_up, check = re.findall(r"(?s)```sh\n(.*?)```", (mine / "README.md").read_text("utf-8"))
+    write_files(mine, {"sums.py": REFERENCE})
+    bare = {"PATH": f"{sys.base_prefix}/bin:{os.defpath}", "PIP_COMPILE": "0"}
+    assert "Score: 10/10" in run("bash", "-ec", set_up + check, cwd=mine, env=bare).stdout
+
+    python = mine / ".venv/bin/python"
+    installed = {path.name.partition("-")[0].lower() for path in mine.glob(".venv/lib/*/*/*.dist-info")}
+    staffs = {
+        "chardet",
+        "nbformat",
+        "pyyaml",
+        "tabulate",
+        "tqdm",
+        "filelock",
+        "hatchling",
+        "landlockpy",
+        "seccompy",
+    }
+    assert "numpy" in installed and installed.isdisjoint(staffs)
+    options = ("--json", "--fuzz", "--html", "--junit", "junit.xml")
+    result = json.loads(run(python, "-m", "grader", "check", *options, cwd=mine).stdout)
+    assert (result["score"], result["flags"]) == (10, [])
     assert "Score: 10/10" in run(python.with_name("pytest"), cwd=mine).stdout
+    refused = run(python, "-m", "grader", "ci", "sums", "--course", sums / "course", cwd=mine, expect=2)
+    assert "students' folder" in refused.stderr
+
+    # Windows leaves such a name in a code page, which only staff have a library to detect.
+    fix = shutil.make_archive(tmp_path / "fix", "zip", sums, "new")
+    with zipfile.ZipFile(fix, "a") as archive:
+        archive.writestr("new/r_sum_.txt", "")
+    Path(fix).write_bytes(Path(fix).read_bytes().replace(b"r_sum_.txt", "résumé.txt".encode("cp850")))
+    assert "Updated sums" in run(python, "-m", "grader", "update", fix, cwd=mine).stdout

@@ -1,8 +1,12 @@
+import base64
+import io
 import json
 import shutil
 import sys
+import zipfile
 from importlib.metadata import version
 
+import nbformat
 import pytest
 from msgspec.structs import replace
 from packaging.requirements import Requirement
@@ -28,6 +32,7 @@ def test_only_what_belongs_is_released_and_always_the_same(sums, course, tmp_pat
     assert released == contents(sums / "old")
     assert {name for name in released if not name.startswith((".", "vendor/"))} == {
         *("README.md", "pictures/a sum.svg", "sums.py", "sums.ipynb", "requirements.txt", "release.json"),
+        "sums-standalone.ipynb",
         *("assignment.json", "checks.py", "sizes.py", "factor.csv", "cases/scaled.json", "cases/total.json"),
     }
     assert ".github/workflows/check.yml" in released
@@ -112,16 +117,29 @@ def test_check_and_pytest_say_when_the_versions_differ(sums, tmp_path):
         assert f"with Python 3.40 and numpy 1.2.3, but you have Python {PYTHON} and numpy {numpy}" in said
 
 
+def test_a_notebook_starts_with_its_title_and_a_cell_that_can_be_read(sums):
+    title, setup, *rest = nbformat.read(sums / "old/sums.ipynb", 4).cells
+    assert title.source.startswith("# Sums") and "vendor" in setup.source
+    assert max(len(cell.source) for cell in (setup, *rest)) < 600
+
+    title, note, setup, *_ = nbformat.read(sums / "old/sums-standalone.ipynb", 4).cells
+    assert title.source.startswith("# Sums") and "stands alone" in note.source and "zip" in note.source
+    carried = zipfile.ZipFile(io.BytesIO(base64.b64decode(max(setup.source.split('"'), key=len))))
+    assert "checks.py" in carried.namelist()
+    assert all(carried.read(name) == (sums / "old" / name).read_bytes() for name in carried.namelist())
+
+
 def test_the_setup_cell_is_no_part_of_the_work(sums, tmp_path):
-    with_cells(sums / "old/sums.ipynb", tmp_path / "with.ipynb", REFERENCE)
-    notebook = json.loads((tmp_path / "with.ipynb").read_bytes())
-    setup = "".join(notebook["cells"][0]["source"])
-    notebook["cells"] = [notebook["cells"][0] | {"source": f"{setup}\n{REFERENCE}"}]
-    files = {
-        "whole.ipynb": (tmp_path / "with.ipynb").read_bytes(),
-        "typed_below.ipynb": json.dumps(notebook),
-        "exported.py": f"{setup}\n{REFERENCE}".replace("\n", "\r\n"),
-    }
+    files = {}
+    for student, name in (("short", "sums.ipynb"), ("long", "sums-standalone.ipynb")):
+        with_cells(sums / "old" / name, tmp_path / name, REFERENCE)
+        notebook = nbformat.read(tmp_path / name, 4)
+        setup = next(cell for cell in notebook.cells if cell.cell_type == "code")
+        setup.source += f"\n{REFERENCE}"
+        files |= {f"{student} folder/{path}": data for path, data in contents(sums / "old").items()}
+        files[f"{student} folder/{name}"] = files[f"{student}.ipynb"] = (tmp_path / name).read_bytes()
+        files[f"{student} typed below.ipynb"] = json.dumps(notebook | {"cells": [setup]})
+        files[f"{student} exported.py"] = setup.source.replace("\n", "\r\n")
     results = grade(tmp_path, files, name="sums", course=sums / "course")
-    assert [(one["score"], one["flags"], one["notes"]) for one in results.values()] == [(10, [], [])] * 3
+    assert [(one["score"], one["flags"], one["notes"]) for one in results.values()] == [(10, [], [])] * 8
     assert all(len(cell["text"]) < 1000 for one in results.values() for cell in one["code"])

@@ -24,7 +24,7 @@ def version_in(folder):
     return read_stored(folder / "assignment.json", Manifest).version
 
 
-@pytest.mark.parametrize("worked", ["sums.py", "sums.ipynb"])
+@pytest.mark.parametrize("worked", ["sums.py", "sums.ipynb", "sums-standalone.ipynb"])
 def test_the_checks_change_and_the_work_does_not(sums, mine, tmp_path, worked):
     if worked == "sums.py":
         write_files(mine, {worked: WORK})
@@ -34,6 +34,8 @@ def test_the_checks_change_and_the_work_does_not(sums, mine, tmp_path, worked):
     own = {name: (mine / name).read_bytes() for name in (worked, "notes.txt", "cases/mine.json")}
     said = grader("update", shutil.make_archive(tmp_path / "fix", "zip", sums, "new"), cwd=mine).stdout
     assert f"from version {version_in(sums / 'old')} to {version_in(sums / 'new')}" in said
+    assert "\n  - Add the squares.\n  + Add the absolute values.\n" in said
+    assert f"Make the same change in {worked}.\n  -     factor = 1  #" in said
     assert contents(mine) == contents(sums / "new") | own
     result = json.loads(grader("check", "--json", cwd=mine, expect=1).stdout)
     assert (result["file"], result["score"], result["flags"]) == (worked, 6, [])
@@ -43,7 +45,8 @@ def test_the_checks_change_and_the_work_does_not(sums, mine, tmp_path, worked):
 def test_notes_in_a_released_file_survive_and_a_deleted_stub_stays_away(sums, mine):
     write_files(mine, {"README.md": "my notes", "README.md.bak": "earlier notes"})
     (mine / "sums.ipynb").unlink()
-    assert "README.md.2.bak" in grader("update", sums / "new", cwd=mine).stdout
+    said = grader("update", sums / "new", cwd=mine).stdout
+    assert "README.md.2.bak" in said and "+ Add the absolute values." in said and "my notes" not in said
     after = contents(mine)
     assert (after["README.md.bak"], after["README.md.2.bak"]) == (b"earlier notes", b"my notes")
     assert "sums.ipynb" not in after

@@ -30,6 +30,9 @@ assignment("Sums", data=["factor.csv"])
 exercise("scaled", dense(LENGTH), points=4, cases=10, seconds=0.5)
 exercise("total", dense(LENGTH), points=6, cases=10, seconds=60)
 """
+HANDOUT = (
+    "# Sums\n\n![a sum](pictures/a%20sum.svg) Fill in [the stub](sums.py).\n\n## Task\n\nAdd the squares.\n"
+)
 PUBLIC, HIDDEN = "assignments/sums", "solutions/sums"
 
 
@@ -39,7 +42,7 @@ def small_course(folder):
         f"{PUBLIC}/checks.py": CHECKS,
         f"{PUBLIC}/sizes.py": "LENGTH = 3\n",
         f"{PUBLIC}/factor.csv": "2.5\n",
-        f"{PUBLIC}/README.md": "# Sums\n\n![a sum](pictures/a%20sum.svg) Fill in [the stub](sums.py).\n",
+        f"{PUBLIC}/README.md": HANDOUT,
         f"{PUBLIC}/pictures/a sum.svg": "<svg/>",
     }
     grader("build", "sums", cwd=write_files(folder, files))
@@ -53,7 +56,8 @@ def edit(path, old, new):
 
 
 def fix_in_mid_week(course):
-    """The stub's given lines change, and so do the cases."""
+    """The handout and the stub's given lines change, and so do the cases."""
+    edit(course / PUBLIC / "README.md", "the squares", "the absolute values")
     edit(course / HIDDEN / "sums.py", "factor = 1  #", "factor = 1.0  #")
     edit(course / HIDDEN / "sums.py", "np.square(x)", "np.abs(x)")
     grader("build", "sums", cwd=course)

@@ -8,9 +8,8 @@ from urllib.parse import unquote
 
 from grader.model.assignment import FILE_NAME, Manifest, case_file
 from grader.model.author_files import blaming
-from grader.model.release import stays_inside
+from grader.model.release import HANDOUT, stays_inside
 
-HANDOUT = "README.md"
 _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["']([^"'#]+)""")
 
 

@@ -65,7 +65,7 @@ def autograder_zip(folders: Folders) -> bytes:
 
 def _installation(manifest: Manifest, folder: str) -> dict[str, bytes]:
     """What `pip install FOLDER/*.whl -r FOLDER/requirements.txt` needs."""
-    wheel_name, wheel = build_wheel()
+    wheel_name, wheel = build_wheel(for_students=False)
     listed = "".join(f"{line}\n" for line in requirements(manifest))
     return {f"{folder}/{wheel_name}": wheel, f"{folder}/requirements.txt": listed.encode()}
 

@@ -3,10 +3,11 @@
 import base64
 import codecs
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from grader.authoring.building import plan
-from grader.authoring.release.contents import HANDOUT, check_files, handout_files
+from grader.authoring.release.contents import check_files, handout_files
 from grader.authoring.release.services import rendered, student_workflows, zipped
 from grader.authoring.release.update import Release, apply, compare
 from grader.authoring.release.wheel import build_wheel, dependencies, graded_with, requirements
@@ -18,6 +19,7 @@ from grader.model.course import Folders
 from grader.model.formats import readable_json
 from grader.model.release import (
     ENVIRONMENT_FILE,
+    HANDOUT,
     HANDOUT_START,
     PYTHON,
     SETUP_END,
@@ -30,6 +32,11 @@ from grader.model.release import (
 
 _IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothesis/\n*.bak\n"
 _IGNORED += "report.html\njunit.xml\nresult.json\nrelease-body.md\n"  # what `check` can write
+_STANDALONE_NOTE = (
+    "**This copy of the notebook stands alone**, as in Colab. The folded cell below holds a plain zip of the "
+    "grader, the public checks and the data files. Run it first: it unpacks the zip into a temporary folder, "
+    "and installs any packages that are missing. Leave it in when you hand in; grading ignores it."
+)
 
 
 def require_current(folders: Folders) -> Manifest:
@@ -45,37 +52,38 @@ def require_current(folders: Folders) -> Manifest:
 def make_release(folders: Folders) -> Release:
     """Every file of the students' folder. Raises UsageError if one would give a solution away."""
     manifest = require_current(folders)
-    versions = {"python": PYTHON} | graded_with(manifest)
-    environment = readable_json(Environment(versions=versions, needs=_notebook_needs(manifest)))
-    wheel_name, wheel = build_wheel()
+    name, versions = manifest.name, {"python": PYTHON} | graded_with(manifest)
+    standalone = f"{name}-standalone.ipynb"
+    wheel_name, wheel = build_wheel(for_students=True)
     wheel_path = f"vendor/{wheel_name}"
-    vendor = {wheel_path: wheel, ENVIRONMENT_FILE: environment}
-    checks = check_files(folders.public, manifest)
-    setup = rendered(
-        "standalone_cell.py.in",
-        title=SETUP_TITLE,
-        end=SETUP_END,
-        wheel=wheel_path,
-        zip=base64.b64encode(zipped(checks | vendor)).decode(),
+    environment = Environment(versions=versions, needs=_notebook_needs(manifest))
+    vendor = {wheel_path: wheel, ENVIRONMENT_FILE: readable_json(environment)}
+    checks, handout = check_files(folders.public, manifest), handout_files(folders.public, manifest)
+    start = rendered(
+        "README.md.in",
+        name=name,
+        standalone=standalone,
+        versions=named_versions(versions),
+        marker=HANDOUT_START,
     )
-    stubs = stub_texts(
-        folders, manifest.stub, [spec.name for spec in manifest.exercises], setup.decode().strip()
-    )
-    starters = {name: text.encode() for name, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
-    files = handout_files(folders.public, manifest) | checks | starters | student_workflows(manifest)
+    handout[HANDOUT] = start + handout.get(HANDOUT, b"").removeprefix(codecs.BOM_UTF8)
+
+    exercises = [spec.name for spec in manifest.exercises]
+    short_cell = rendered("folder_cell.py.in", standalone=standalone).decode().strip()
+    stubs = stub_texts(folders, manifest.stub, exercises, [("code", short_cell)])
+    carried = _standalone_cells(checks | vendor | {HANDOUT: handout[HANDOUT]}, wheel_path)
+    stubs[standalone] = stub_texts(folders, manifest.stub, exercises, carried)[f"{name}.ipynb"]
+    starters = {path: text.encode() for path, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
+
+    files = handout | checks | starters | student_workflows(manifest)
     if leaks := find_leaks(folders.public.parents[1], files):
         raise UsageError("\n".join(["Nothing was released, because it would give a solution away:", *leaks]))
-    start = rendered(
-        "README.md.in", name=manifest.name, versions=named_versions(versions), marker=HANDOUT_START
-    )
-    files[HANDOUT] = start + files.get(HANDOUT, b"").removeprefix(codecs.BOM_UTF8)
-    files["requirements.txt"] = "\n".join([f"./{wheel_path}", *requirements(manifest), ""]).encode()
     files |= vendor
+    files["requirements.txt"] = "\n".join([f"./{wheel_path}", *requirements(manifest), ""]).encode()
     digests = {path: [file_digest(path, files[path])] for path in sorted(files)}
-    record = ReleaseRecord(
-        name=manifest.name, version=manifest.version, files=digests, starters=tuple(starters)
+    return Release(
+        ReleaseRecord(name=name, version=manifest.version, files=digests, starters=tuple(starters)), files
     )
-    return Release(record, files)
 
 
 def write_release(folders: Folders, release: Release, out: Path) -> None:
@@ -94,6 +102,13 @@ def write_release(folders: Folders, release: Release, out: Path) -> None:
             "Move it away, or name another folder with --out."
         )
     apply(out, release, changes)
+
+
+def _standalone_cells(files: Mapping[str, bytes], wheel_path: str) -> list[tuple[str, str]]:
+    """The cells that let a notebook work with no folder, by carrying these files."""
+    encoded = base64.b64encode(zipped(files)).decode()
+    code = rendered("standalone_cell.py.in", title=SETUP_TITLE, end=SETUP_END, wheel=wheel_path, zip=encoded)
+    return [("markdown", _STANDALONE_NOTE), ("code", code.decode().strip())]
 
 
 def _notebook_needs(manifest: Manifest) -> dict[str, str]:

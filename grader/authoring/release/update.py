@@ -3,6 +3,8 @@
 `grader update` does this in a student's folder, and `grader release` in the folder that it is given.
 """
 
+from contextlib import suppress
+from difflib import unified_diff
 from itertools import count
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from grader.intake.filenames import without_junk
 from grader.model.assignment import FILE_NAME as MANIFEST_FILE
 from grader.model.assignment import Manifest, read_stored, version_number
 from grader.model.formats import LaterFormatError, readable_json
-from grader.model.release import RELEASE_FILE, ReleaseRecord, decode_record, stays_inside
+from grader.model.release import HANDOUT, RELEASE_FILE, ReleaseRecord, decode_record, handout_in, stays_inside
 
 _MOST_WRAPPING_FOLDERS = 2
 # Stands in for the manifest while files are replaced, so that no check runs on a mix of two versions.
@@ -42,8 +44,8 @@ class Changes(Struct, frozen=True):
     edited: dict[str, str] = {}  # other released files that someone changed, and where their copy goes
 
 
-def update(folder: Path, source: Path) -> tuple[ReleaseRecord, Release, Changes]:
-    """Bring a student's folder up to the release in `source`, which is a folder or a zip."""
+def update(folder: Path, source: Path) -> str:
+    """Bring a student's folder up to the release in `source`, a folder or a zip. Gives what to tell them."""
     old = _record_in(folder)
     if old is None:
         raise UsageError("There is no assignment here. Run this in the folder that holds your work.")
@@ -61,8 +63,39 @@ def update(folder: Path, source: Path) -> tuple[ReleaseRecord, Release, Changes]
             "Nothing was changed."
         )
     changes = compare(folder, release)
+    handout, stub = handout_in(folder), _stub_in(folder)
     apply(folder, release, changes)
-    return old, release, changes
+
+    new = release.record
+    if new.version == old.version and not changes.written:
+        return f"{old.name} is already at version {new.version}."
+    lines = [f"Updated {old.name} from version {old.version} to {new.version}."]
+    lines += [f"Your {name} is as you left it." for name in changes.kept]
+    lines += [f"Your copy of {name} is now {spare}." for name, spare in changes.edited.items()]
+    kept = [name for name in changes.kept if name.endswith((".py", ".ipynb"))]
+    stale = "".join(f" Your {name} still has the earlier text." for name in kept if name.endswith(".ipynb"))
+    # Lines that only the student's own copy of the handout had were never part of it.
+    signs = "+" if HANDOUT in changes.edited else "-+"
+    lines += _correction(f"The handout, {HANDOUT}, was corrected.{stale}", handout, handout_in(folder), signs)
+    if kept and stub:
+        heading = f"The code that you were given has changed. Make the same change in {' and '.join(kept)}."
+        lines += _correction(heading, stub, _stub_in(folder), "-+")
+    if old.files.get("requirements.txt") != new.files.get("requirements.txt"):
+        lines.append("\nNow run: python -m pip install -r requirements.txt")
+    return "\n".join(lines)
+
+
+def _stub_in(folder: Path) -> str:
+    with suppress(UsageError):  # as after an update that was cut short
+        return read_stored(folder / MANIFEST_FILE, Manifest).stub
+    return ""
+
+
+def _correction(heading: str, before: str, after: str, signs: str) -> list[str]:
+    """The lines that were taken out (-) and put in (+), below a heading; nothing if there are none."""
+    difference = list(unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
+    lines = [f"  {line[0]} {line[1:]}" for line in difference if line[0] in signs and line[1:].strip()]
+    return ["", heading, *lines] if lines else []
 
 
 def compare(folder: Path, release: Release, *, restore_starters: bool = False) -> Changes:

@@ -18,8 +18,20 @@ from grader.files import package_files
 from grader.model import fingerprints
 from grader.model.assignment import Manifest
 
+_STUDENTS_LIBRARIES = {
+    "numpy",
+    "pytest",
+    "hypothesis",
+    "msgspec",
+    "cloudpickle",
+    "psutil",
+    "jinja2",
+    "termcolor",
+}
 # The first cell of a notebook that 0.1 released imports this from the wheel in the student's folder.
-_FOR_EARLIER_NOTEBOOKS = {"grader/notebook/finding.py": b"from grader.notebook.check import remember\n"}
+_FOR_EARLIER_NOTEBOOKS = {
+    "grader/notebook/finding.py": b"from grader.notebook.check import use_release as remember\n"
+}
 
 
 def dependencies() -> list[str]:
@@ -27,17 +39,26 @@ def dependencies() -> list[str]:
     return sorted(line for line in _installed().requires or () if "extra ==" not in line)
 
 
-def build_wheel() -> tuple[str, bytes]:
-    """The wheel's file name and content, which are the same for the same grader."""
+def build_wheel(*, for_students: bool) -> tuple[str, bytes]:
+    """The wheel's file name and content, which are the same for the same grader.
+
+    The students' wheel holds the same code, but requires only the libraries that `check` and `update` use.
+    """
+    students = [line for line in dependencies() if re.split(r"[^\w.-]", line)[0] in _STUDENTS_LIBRARIES]
+    required = students if for_students else dependencies()
+    if required == students and not for_students:
+        raise UsageError(
+            "This grader was installed from a students' folder. Install it from its source first."
+        )
     files, installed = package_files() | _FOR_EARLIER_NOTEBOOKS, _installed()
     # pip leaves an installed package alone unless the version differs, so the version names the content.
-    content = fingerprints.digest(*files, *files.values(), *dependencies())
+    content = fingerprints.digest(*files, *files.values(), *required)
     project = {
         "name": installed.name,
         "version": f"{grader.__version__}+g{content[:8]}",
         "description": installed.metadata["Summary"],
         "requires-python": installed.metadata["Requires-Python"],
-        "dependencies": dependencies(),
+        "dependencies": required,
         "scripts": {one.name: one.value for one in installed.entry_points.select(group="console_scripts")},
         "entry-points": {
             "pytest11": {one.name: one.value for one in installed.entry_points.select(group="pytest11")}
