@@ -143,6 +143,7 @@ def open_folder(
             if writing or not (file.exists() or in_memory):
                 path.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(FileLock(path / ".lock", blocking=False))
+                stack.callback(_remove_if_empty, file)
             record = stack.enter_context(closing(Record(None if in_memory else file)))
             folder = ResultsFolder(path, record)
             if not record.settings.blank:
@@ -164,10 +165,12 @@ def open_folder(
             f"The record {file} cannot be used: {error}. If the disk is full, make room and try again. "
             "If the file is damaged, put back a copy."
         ) from error
-    finally:
-        with suppress(OSError):
-            if not file.stat().st_size:
-                file.unlink()
+
+
+def _remove_if_empty(file: Path) -> None:
+    """SQLite makes the file at once, even if the folder is then refused."""
+    if file.exists() and not file.stat().st_size:
+        file.unlink()
 
 
 def _require_ours(folder: ResultsFolder, assignment: str | None) -> None:
@@ -202,4 +205,7 @@ def current_standings(path: Path) -> Iterator[Standings]:
             raise UsageError(
                 f"{path} has no grades.csv, so grading has not finished. Run grader grade again."
             )
-        yield folder.standings()
+        standings = folder.standings()
+        if not standings.in_class:
+            raise UsageError(f"{path} has no students, or all of them are withdrawn.")
+        yield standings

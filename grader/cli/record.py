@@ -47,10 +47,9 @@ def run_decide(args: argparse.Namespace) -> int:
     if args.action in (None, "show"):
         with open_folder(args.results, writing=False) as folder:
             standings = folder.standings()
-            for standing in _named(standings, args):
-                _print(history(standings, standing))
-            if not args.action:
-                _print(_overview(standings))
+            lines = [line for each in _named(standings, args) for line in history(standings, each)]
+            lines = lines or list(_overview(standings))
+        _print(lines)  # with the record closed, so that a pager holds up no run
         return 0
     with open_folder(args.results) as folder:
         decisions = _decide(folder.standings(), args)

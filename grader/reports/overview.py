@@ -193,7 +193,7 @@ def overview_of(unordered: Iterable[Row]) -> Overview:
         scores=scores,
         max_score=max_score,
         spread=_spread(scores, max_score) if scores else None,
-        exercises=[_pass_rate(name, graded, len(scores)) for name in names if scores],
+        exercises=[_pass_rate(name, graded, len(scores)) for name in exercise_names(graded)],
         mistakes=_ranked_mistakes(graded, names),
         # The rarest first, so that one fault is not buried under a hundred absences.
         flags=dict(sorted(flags.items(), key=lambda item: (len(item[1]), item[0]))),

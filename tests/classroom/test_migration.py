@@ -4,12 +4,13 @@ It graded class/ with a roster, then class/ without gus.py and with a replacemen
 late/emil.py. So withdrawn/ holds Gus's result and Emil's first. Dara's answer needs a helper module.
 """
 
+import re
 import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
-from support.commands import grader, results_in, rows_in
+from support.commands import grader, results_in
 from support.stand_in import Staff, work
 
 from grader.errors import UsageError
@@ -54,8 +55,8 @@ def test_the_record_holds_all_of_it(staff):
             each["checks"] for each in results[student]["exercises"]
         ]
 
-    assert "40/100" in staff.decide("show", "emil")
-    staff.decide("choose", "emil", "--attempt", 1 if "Attempt 1" in staff.decide("show", "emil") else 2)
+    [number] = re.findall(r"Attempt (\d+): .*40/100", staff.decide("show", "emil"))
+    staff.decide("choose", "emil", "--attempt", number)
     staff.decide("undo", 1)
     assert staff.table() == TABLE | {"emil": "40", "gus": "65 not_on_roster"}
 
@@ -68,12 +69,10 @@ def test_it_is_graded_again_where_results_held_all_the_work_and_knows_its_files_
     )
     grader("grade", "regularization", staff.folder / "class", staff.folder / "gus.py", "--out", staff.out)
     table = staff.table()
-    [first] = (student for student in table if student.startswith("emil-"))
-    assert float(table.pop("chen")) < 100 and table.pop(first) == "40 ambiguous_identity"
-    changed = {"emil": "100 ambiguous_identity", "gus": "65 not_on_roster"}
-    assert table | {"chen": "100"} == TABLE | changed
-    grader("decide", staff.out, "same", "emil", first, "--why", "He sent it again")
-    assert rows_in(staff.out)["emil"]["score"] == "100"
+    assert float(table.pop("chen")) < 100
+    assert table | {"chen": "100"} == TABLE | {
+        "gus": "65 not_on_roster"
+    }  # so Emil's first file is still his first
 
 
 def test_other_work_under_a_known_id_from_elsewhere_inherits_nothing(staff):

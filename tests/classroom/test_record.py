@@ -268,7 +268,7 @@ TEAMS = "name,canvas id,group\nAda,101,Team 1.1\nBob,102,team 1.1\nCy,103,Team 1
 def test_every_member_of_a_group_gets_its_score_and_only_their_own_adjustment(staff):
     staff.grade("c", files={"c/team11_101_5_hw.py": 80}, roster=TEAMS)
     staff.adjust("team11_101,-10,Missed the meeting")
-    staff.grade("c", files={"c/team11_101_6_hw-1.py": 90})
+    staff.grade("d", files={"d/team11_101_6_hw-1.py": 90})
     gradebook = "Student,ID,Section,Regularization\nAda,101,A,\nBob,102,A,\nCy,103,A,\nDi,104,A,\nEd,105,A,\n"
     assert staff.export(gradebook) == {"Ada": "80", "Bob": "90"}
     [bob] = (student for student, row in staff.rows().items() if row["name"] == "Bob")
