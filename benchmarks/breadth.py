@@ -56,6 +56,24 @@ def sizes(options: Namespace) -> None:
         )
 
 
+def rerun(options: Namespace) -> None:
+    count = 10 * options.students
+    with scratch() as folder:
+        group = write_class(folder / "class", "regularization", make_students("regularization", count))
+        first, again = (grade(group, out=folder / "out") for _ in range(2))
+        if f"Graded 0 of {count}" not in again.output:
+            raise SystemExit("The second run graded students whose work had not changed.")
+        sizes_mb = (
+            sum(path.stat().st_size for path in paths) / 1e6
+            for paths in (group.folder.iterdir(), [folder / "out" / "record.sqlite"])
+        )
+        show(
+            f"A rerun with nothing new, {count:,} students",
+            ["first run, s", "rerun, s", "rerun's largest process, MB", "files, MB", "record, MB"],
+            [(first.seconds, again.seconds, again.largest_mb, *sizes_mb)],
+        )
+
+
 def loops(options: Namespace) -> None:
     _against_usual_class("only loops", options.students, options.rounds, only_loops=True)
 
@@ -106,6 +124,7 @@ def jupyter(options: Namespace) -> None:
 PARTS = {
     "commands": every_command,
     "sizes": sizes,
+    "rerun": rerun,
     "loops": loops,
     "notebooks": notebooks,
     "endless": endless,
@@ -117,7 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.breadth", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
     parser.add_argument("--assignments", nargs="+", default=ASSIGNMENTS, help="for commands and sizes")
-    parser.add_argument("--students", type=int, default=1000, help="sizes goes up to ten times this")
+    parser.add_argument("--students", type=int, default=1000, help="sizes and rerun go up to ten times this")
     parser.add_argument("--rounds", type=int, default=3)
     add_environments_option(parser)
     options = parser.parse_args()

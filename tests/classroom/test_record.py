@@ -204,7 +204,7 @@ def fetch(staff, score, day, **options):
     student |= (
         {"commit": f"{score:040}"} if score else {"flags": [{"kind": "not_fetched", "message": "Gone."}]}
     )
-    listing = {"format": 1, "students": [student], "fetched_at": f"2026-10-{day:02}T03:00:00Z"}
+    listing = {"format": 1, "students": [student | {"fetched_at": f"2026-10-{day:02}T03:00:00Z"}]}
     files = {"fetched/numgrader-fetched.json": json.dumps(listing)}
     staff.grade(
         "fetched", files=files | ({"fetched/ada-repository/hw.py": score} if score else {}), **options
