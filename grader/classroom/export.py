@@ -130,8 +130,7 @@ def _students_by_row(sheet: Sheet, results: Mapping[str, Result]) -> tuple[dict[
 
     students = {}
     for row, person in listed.items():
-        # A member of a group handed in nothing under their own name, which is no claim to their row.
-        claimants = [each for each in claims[row] if results[each].score is not None] or claims[row][:1]
+        claimants = [each for each in claims[row] if _is_claim(results[each])] or claims[row][:1]
         if len(claimants) == 1:
             students[row] = claimants[0]
         elif claimants or row not in doubtful:
@@ -140,6 +139,11 @@ def _students_by_row(sheet: Sheet, results: Mapping[str, Result]) -> tuple[dict[
                 (who, f"has the results of {' and '.join(claimants)}" if claimants else "has no result")
             )
     return students, remarks
+
+
+def _is_claim(result: Result) -> bool:
+    """False for a member of a Moodle group who is in the results only as having handed in nothing."""
+    return result.score is not None or bool(result.adjustments)
 
 
 def _reason_to_hold(result: Result) -> str | None:
@@ -195,6 +199,6 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _section(title: str, remarks: list[Remark]) -> Iterator[str]:
-    if remarks:
+    if remarks := list(dict.fromkeys(remarks)):  # a group has several rows
         yield f"\n{title} ({len(remarks):,}):"
         yield from (f"  {who}: {remark}" for who, remark in remarks)

@@ -147,7 +147,8 @@ def reasons_to_keep(sheet: Sheet, column: Column, *, post_drafts: bool) -> dict[
     """The rows whose cell, by the gradebook's own word, must be left as it is."""
     titles = [heading(cell) for cell in sheet.header.cells]
     changeable = titles.index("gradecanbechanged") if "gradecanbechanged" in titles else None
-    statuses = [titles.index("status")] if "status" in titles else _unknown_columns(sheet)
+    before_grade = [index for index in _unknown_columns(sheet) if index < column.index]
+    statuses = [titles.index("status")] if "status" in titles else before_grade
     if post_drafts or not people.is_moodle_worksheet(sheet):
         statuses = []
     reasons = {}
@@ -157,7 +158,7 @@ def reasons_to_keep(sheet: Sheet, column: Column, *, post_drafts: bool) -> dict[
             reasons[row] = f"is marked {old} in the gradebook"
         elif heading(row[changeable]) == "no":
             reasons[row] = "has a locked grade"
-        elif drafts := [row[i] for i in statuses if i < column.index and _DRAFT.fullmatch(fold(row[i]))]:
+        elif drafts := [row[i] for i in statuses if _DRAFT.fullmatch(fold(row[i]))]:
             reasons[row] = f"has the status {drafts[0]!r}. To post drafts, give --drafts."
     return reasons
 

@@ -3,47 +3,31 @@
 import argparse
 import csv
 import io
-import os
 import zipfile
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-from support.classes import find_submissions
+from msgspec.structs import replace
 from support.downloads import write_class
+from support.stand_in import Staff, work
 
 from grader.cli import staff as command
 from grader.errors import UsageError
-from grader.files import file_stem
 from grader.intake.tables import read_sheet
-from grader.model.result import Result, to_json
-from grader.model.submission import Flag
+from grader.model.result import Counterexample, ExerciseResult, Finding
+from grader.model.submission import Place
 
 
-class Course:
+class Course(Staff):
     def __init__(self, folder):
-        self.folder = folder
-        self.results = folder / "results"
+        super().__init__(folder, "results")
+        self.results = self.out
 
-    def grade(self, scores, version="1"):
-        """Stores results for a download whose files hold their own score, or the name of a flag."""
-        download = write_class(self.folder / "download", {name: str(s) for name, s in scores.items()}, True)
-        replacements = self.results / "replacements"
-        for submission in find_submissions([download], assignment="ridge", replacements=replacements):
-            [text] = map(bytes.decode, submission.read().values())
-            score, flags = (0, (Flag(text, ""),)) if text.isalpha() else (float(text), ())
-            result = Result(
-                assignment="ridge",
-                version=version,
-                student=submission.student,
-                score=score,
-                raw_score=score,
-                max_score=100,
-                receipt=submission.receipt,
-                flags=flags,
-            )
-            write_class(self.results, {f"students/{file_stem(result.student)}.json": to_json(result)})
-        write_class(self.results, {"grades.csv": ""})
+    def grade(self, scores, roster=None):
+        """Grades a download of these files, each given as its score or its bytes."""
+        files = {name: score if isinstance(score, bytes) else work(score) for name, score in scores.items()}
+        super().grade(write_class(self.folder / "download", files, as_zip=True), roster=roster)
 
     def export(self, gradebook, *options, encoding="utf-8", out="filled.csv"):
         (self.folder / "gradebook.csv").write_bytes(gradebook.encode(encoding))
@@ -59,7 +43,8 @@ def course(tmp_path):
     return Course(tmp_path)
 
 
-CANVAS = """Student,ID,SIS User ID,SIS Login ID,Section,Ridge quiz (7),HW 3: Ridge (8),Current Score\r
+CANVAS = """Student,ID,SIS User ID,SIS Login ID,Section,Regularization quiz (7),HW 3: Regularization (8),\
+Current Score\r
 ,,,,,,Manual Posting,\r
     Points Possible,,,,,5.00,20.00,(read only)\r
 "García, José",101,007,jg,A,4.00,{},80.00\r
@@ -69,11 +54,11 @@ CANVAS = """Student,ID,SIS User ID,SIS Login ID,Section,Ridge quiz (7),HW 3: Rid
 "Student, Test",105,,f00,A,,,\r
 """
 CANVAS_SCORES = {
-    "garcíajosé_101_1_ridge.py": 62.5,
-    "liwei_102_2_ridge.py": 0,
-    "liwei_103_3_ridge.py": 100,
-    "roycy_104_4_ridge.py": "unreadable",
-    "studenttest_999_5_ridge.py": 100,
+    "garcíajosé_101_1_hw.py": 62.5,
+    "liwei_102_2_hw.py": 0,
+    "liwei_103_3_hw.py": 100,
+    "roycy_104_4_hw.ipynb": b'{"cells": [',
+    "studenttest_999_5_hw.py": 100,
 }
 
 
@@ -98,14 +83,14 @@ def test_canvas(course, capsys, encoding):
 
 @pytest.mark.parametrize("header", ["SIS User ID,SIS Login ID", "SIS Login ID,Integration ID"])
 def test_canvas_with_first_and_last_names_apart(course, header):
-    course.grade({"liwei_102_2_ridge.py": 50, "liwei_103_3_ridge.py": 100})
-    gradebook = f"LastName,FirstName,ID,{header},Section,Ridge (8)\n    Points Possible,,,,,,100\n"
+    course.grade({"liwei_102_2_hw.py": 50, "liwei_103_3_hw.py": 100})
+    gradebook = f"LastName,FirstName,ID,{header},Section,Regularization (8)\n    Points Possible,,,,,,100\n"
     gradebook += "Li,Wei,103,102,a,A,{}\nLi,Wei,102,103,b,A,{}\n"
     assert course.export(gradebook.format("", "")) == gradebook.format("100", "50").encode()
 
 
 def test_adjustments_and_a_larger_column_can_be_read_in_two_ways(course, capsys):
-    course.grade({"garcíajosé_101_1_ridge.py": 50, "liwei_102_2_ridge.py": 100})
+    course.grade({"garcíajosé_101_1_hw.py": 50, "liwei_102_2_hw.py": 100})
     gradebook = CANVAS.replace("20.00", "110.00")
     empty = gradebook.format("", "")
     assert course.export(empty, out="plain.csv") == gradebook.format("55", "110").encode()
@@ -137,17 +122,16 @@ def test_todays_adjustments_count(course):
 
 def test_a_replacement_that_was_not_graded_holds_the_score_back(course, capsys):
     course.grade(CANVAS_SCORES)
-    write_class(course.results, {"replacements/liwei_102.py": ""})
+    write_class(course.results, {"replacements/liwei_102.py": work(50)})
     assert course.export(CANVAS.format("", "")) == CANVAS.format("12.5", "").encode()
-    assert "liwei_102: must be graded again" in capsys.readouterr().out
+    assert "liwei_102: is flagged: not graded" in capsys.readouterr().out
 
 
 def test_a_replacement_edited_since_grading_holds_the_score_back(course):
-    write_class(course.results, {"replacements/liwei_102/ridge.py": "50"})
+    write_class(course.results, {"replacements/liwei_102/hw.py": work(50)})
     course.grade(CANVAS_SCORES)
     assert course.export(CANVAS.format("", "")) == CANVAS.format("12.5", "10").encode()
-    later = (course.results / "grades.csv").stat().st_mtime + 1
-    os.utime(course.results / "replacements/liwei_102/ridge.py", (later, later))
+    write_class(course.results, {"replacements/liwei_102/hw.py": work(60)})
     assert course.export(CANVAS.format("", "")) == CANVAS.format("12.5", "").encode()
 
 
@@ -158,17 +142,63 @@ def test_a_run_that_stopped_midway_is_refused(course):
         course.export(CANVAS.format("", ""))
 
 
-def test_results_of_two_versions_are_refused(course):
-    course.grade(CANVAS_SCORES)
-    course.grade({"liwei_102_2_ridge.py": 50}, version="2")
-    with pytest.raises(UsageError, match="versions"):
-        course.export(CANVAS.format("", ""))
+def test_staffs_decisions_are_honoured_until_they_are_undone(course, capsys):
+    gradebook = "Student,ID,Section,HW (8)\nPoints Possible,,,100\nA,1,x,{}\nB,2,x,{}\nC,3,x,{}\nD,4,x,{}\n"
+    empty = gradebook.format(*[""] * 4)
+    course.grade({"a_1_1_hw.ipynb": b"{", "c_3_3_hw.py": 70, "d_4_4_hw.py": 80}, roster=empty)
+    assert course.export(empty) == gradebook.format("", "", "70", "80").encode()
+    course.decide("accept", "a_1")
+    course.decide("zero", "--flag", "no_submission")
+    course.decide("withdraw", "c_3")
+    assert course.export(empty) == gradebook.format("0", "0", "", "80").encode()
+    assert "C (line 5): has no result" in capsys.readouterr().out
+    course.decide("undo", "1", "3")
+    assert course.export(empty) == gradebook.format("", "0", "70", "80").encode()
+
+
+def test_each_member_of_a_canvas_group_gets_the_score_with_their_own_adjustments(course):
+    roster = "canvas id,name,group\n101,Al,Red\n102,Bo,Red\n103,Cy,Red\n104,Di,Blue\n"
+    course.grade({"red_102_951_hw.py": 70}, roster=roster)
+    course.adjust("Cy,-20,Agreed")
+    gradebook = (
+        "Student,ID,Section,HW (8)\nPoints Possible,,,100\nAl,101,,{}\nBo,102,,{}\nCy,103,,{}\nDi,104,,\n"
+    )
+    assert course.export(gradebook.format("", "", "")) == gradebook.format(70, 70, 50).encode()
+
+
+def test_a_moodle_group_is_posted_where_its_worksheet_is_the_roster(course, capsys):
+    worksheet = "Identifier,Full name,Group,Grade,Maximum Grade\n"
+    worksheet += "Participant 11,Al Li,Team 1.1,{0},100\nParticipant 12,Bo Li,Team 1.1,{0},100\n"
+    worksheet += "Participant 13,Cy Li,Team 11,{1},100\nParticipant 14,Di Li,Team 11,{1},100\n"
+    files = {"Team 1.1_12_assignsubmission_file/hw.py": 40, "Team 11_2_assignsubmission_file/hw.py": 90}
+    course.grade(files, roster=worksheet.format("", ""))
+    course.decide("accept", "--flag", "not_on_roster")
+    assert course.export(worksheet.format("", "")) == worksheet.format(40, 90).encode()
+    assert "Left" not in capsys.readouterr().out
+    course.adjust("Di Li,-10,Did no work")
+    assert course.export(worksheet.format("", "")).endswith(b"Di Li,Team 11,,100\n")
+    assert "Di Li (line 5): has the results of" in capsys.readouterr().out
+
+
+def test_a_feedback_zip_holds_nothing_that_is_for_staff(course, monkeypatch):
+    secret = Counterexample({"x": "SECRET"}, "SECRET", "SECRET")
+    finding = Finding(None, "A slip.", "a slip", Place("hw.py", 2, text="return 85"), "return SECRET")
+    exercise = ExerciseResult("f", "failed", 85, 100, diagnosis=(finding,), hidden_example=secret)
+    grade = course.pool.grade
+    monkeypatch.setattr(course.pool, "grade", lambda task: replace(grade(task), exercises=(exercise,)))
+    course.grade(MOODLE_SCORES)
+    course.export(MOODLE.format("", ""), "--feedback", course.folder / "feedback.zip")
+    with zipfile.ZipFile(course.folder / "feedback.zip") as feedback:
+        pages = [feedback.read(name) for name in feedback.namelist()]
+    pages += [path.read_bytes() for path in course.results.glob("students/*.html")]
+    assert len(pages) == 7 and all(b"A slip." in page and b"SECRET" not in page for page in pages)
+    assert (course.results / "index.html").read_text("utf-8").count("return SECRET") == 5
 
 
 def test_a_column_that_is_not_clearly_ours_must_be_named(course):
     course.grade(CANVAS_SCORES)
-    gradebook = CANVAS.replace("HW 3: Ridge", "HW 3")
-    with pytest.raises(UsageError, match=r"(?s)--column.*Ridge quiz.*HW 3"):
+    gradebook = CANVAS.replace("HW 3: Regularization", "HW 3")
+    with pytest.raises(UsageError, match=r"(?s)--column.*Regularization quiz.*HW 3"):
         course.export(gradebook.format("", ""))
     assert (
         course.export(gradebook.format("", ""), "--column", "hw3") == gradebook.format("12.5", "0").encode()
@@ -178,7 +208,7 @@ def test_a_column_that_is_not_clearly_ours_must_be_named(course):
 def test_a_lone_column_of_other_grades_is_not_overwritten(course):
     course.grade(CANVAS_SCORES)
     with pytest.raises(UsageError, match="--column"):
-        course.export(CANVAS.replace("HW 3: Ridge (8)", "Notes").format("", ""))
+        course.export(CANVAS.replace("HW 3: Regularization (8)", "Notes").format("", ""))
 
 
 @pytest.mark.parametrize("out", ["gradebook.csv", "results/../gradebook.csv", "results/adjustments.csv"])
@@ -198,10 +228,10 @@ MOODLE = """Identifier,"Full name",Status,Grade,"Maximum Grade","Grade can be ch
 "Participant 14","Cy Roy",Submitted,,10.00,Yes,-,-,
 """
 MOODLE_SCORES = {
-    "José García_11_assignsubmission_file/ridge.py": 85,
-    "Wei Li_12_assignsubmission_file_ridge.py": 120,
-    "Wei Li_13_assignsubmission_file_/ridge.py": 100,
-    "Group B_14_assignsubmission_file/ridge.py": 100,
+    "José García_11_assignsubmission_file/hw.py": 85,
+    "Wei Li_12_assignsubmission_file_hw.py": 120,
+    "Wei Li_13_assignsubmission_file_/hw.py": 100,
+    "Group B_14_assignsubmission_file/hw.py": 100,
 }
 
 
@@ -218,8 +248,14 @@ def test_moodle_and_its_feedback(course):
         }
 
 
+def test_a_draft_is_found_wherever_the_status_column_is(course):
+    course.grade(MOODLE_SCORES)
+    gradebook = "Grade,Maximum Grade,Status,Identifier\n,10,Draft (not submitted),Participant 11\n"
+    assert course.export(gradebook, "--drafts") != course.export(gradebook) == gradebook.encode()
+
+
 def test_a_moodle_group_is_posted_to_its_members_and_not_to_its_number(course):
-    course.grade({"Team B_11_assignsubmission_file/ridge.py": 50})
+    course.grade({"Team B_11_assignsubmission_file/hw.py": 50})
     gradebook = "Grade,Maximum Grade,Group,Identifier\n,10,Team A,Participant 11\n"
     gradebook += "{0},10,Team B,Participant 12\n{0},10,Team B,Participant 13\n"
     assert course.export(gradebook.format("")) == gradebook.format("5").encode()
@@ -228,7 +264,7 @@ def test_a_moodle_group_is_posted_to_its_members_and_not_to_its_number(course):
 @pytest.mark.parametrize("title", ["Group", "Grupa"])
 def test_moodle_groups_with_like_names_are_kept_apart(course, capsys, title):
     scores = {"Team 1.1_1": 10, "Team 11_2": 20, "Team 21_3": 30, "R D 3_4": 40, "Team 45_5": 50}
-    course.grade({f"{name}_assignsubmission_file/ridge.py": score for name, score in scores.items()})
+    course.grade({f"{name}_assignsubmission_file/hw.py": score for name, score in scores.items()})
     posted = {
         "Team 11": "20",
         "Team 1.1": "10",
@@ -283,7 +319,7 @@ def test_moodle_in_another_language(course, header, word):
 @pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8-sig"), ("\t", "utf-16")])
 def test_blackboard(course, separator, encoding):
     scores = {"ada": 85, "bob": 50}
-    course.grade({f"HW_{user}_attempt_2026-12-01-09-00-00_ridge.py": score for user, score in scores.items()})
+    course.grade({f"HW_{user}_attempt_2026-12-01-09-00-00_hw.py": score for user, score in scores.items()})
     gradebook = """"Last Name","Username","Total [Total Pts: up to 50 Score] |1","HW [Total Pts: 50 Score] |2"
 "Li","ada","0","{}"
 "Li","bob","0","{}"
@@ -303,7 +339,7 @@ BRIGHTSPACE = """OrgDefinedId,Last Name,First Name,HW Points Grade <Numeric MaxP
 
 def test_brightspace_does_not_guess_between_namesakes(course, capsys):
     names = {"11-7 - Jose Garcia": 50, "12-7 - Wei Li": 100}
-    course.grade({f"{name} - Sep 24, 2024 926 PM/ridge.py": score for name, score in names.items()})
+    course.grade({f"{name} - Sep 24, 2024 926 PM/hw.py": score for name, score in names.items()})
     assert course.export(BRIGHTSPACE.format("")) == BRIGHTSPACE.format("4.5").encode()
     assert "Wei Li_12-7: cannot be told from a namesake" in capsys.readouterr().out
 

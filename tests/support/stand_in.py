@@ -38,7 +38,7 @@ class StandInPool:
         pass
 
     def grade(self, task):
-        found = re.search(r"return (\d+)  #", "".join(cell.text for cell in task.work.cells))
+        found = re.search(r"return ([\d.]+)  #", "".join(cell.text for cell in task.work.cells))
         score = float(found[1]) if found else 0.0
         result = bare_result(manifest(), task.student, score, hidden=True)
         return replace(result, file=task.work.file, code=task.work.cells, flags=task.work.flags)
