@@ -26,6 +26,22 @@ Run = tuple[str, str | None]  # some lines of code, and an anchor if they are on
 
 _BANDS = 10
 
+# What staff can do about a flag. The words in backticks follow `grader decide DIR`.
+_NEXT_STEPS = {
+    "no_submission": "To post a zero: `zero ID`. If they have left the class: `withdraw ID`.",
+    "not_fetched": "Mend the address or its access, and fetch again. Or `accept ID`, or `zero ID`.",
+    "not_on_roster": "Add them to the roster, or say who they are with `same ID ID`. Or `withdraw ID`.",
+    "ambiguous_identity": "Say `same ID ID` or `different ID ID`.",
+    "several_candidates": "If the right file was graded: `accept ID`. Otherwise: `choose ID --file PATH`.",
+    "several_attempts": "List them with `show ID`. Then `accept ID`, or `choose ID --attempt N`.",
+    "untouched": "Ask whether the work was saved. Then add a replacement file, or `accept ID`.",
+    "missing_package": "Install the package and grade again, or `accept ID`.",
+    "grader_fault": "Grade again.",
+    "not_graded": "Grade again.",
+    "outdated": "Grade their submission again, or `accept ID`.",
+}
+_USUAL_STEP = "Open their page. Then add a replacement file, or `accept ID` to post the score as it is."
+
 
 @cache
 def page_template(name: str) -> Template:
@@ -157,6 +173,7 @@ def class_page(rows: Iterable[Row]) -> str:
         graded=len(overview.scores),
         bands=_bands(overview),
         link=_link,
+        next_steps={kind: _NEXT_STEPS.get(kind, _USUAL_STEP).split("`") for kind in overview.flags},
         has_staff_notes=any(
             each.mends or each.hidden_example for row in overview.rows for each in row.exercises
         ),

@@ -122,6 +122,7 @@ def test_the_student_page_by_keyboard(page, show):
 def test_the_class_page_has_flags_first_then_charts_and_mistakes(page, show):
     show(page_of_class())
     expect(page.locator("section").first).to_contain_text("cy/d Nothing was handed in.")
+    expect(page.locator("section").first).to_contain_text("To post a zero: zero ID.")
     assert [bar for bar in page.locator(".histogram title").all_text_contents() if ": 0" not in bar] == [
         "0 to under 10: 1 student",
         "60 to under 70: 1 student",
