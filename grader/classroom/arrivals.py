@@ -329,7 +329,7 @@ def _store(record: Record, arrival: _Arrival) -> int | None:
         record.save_attempt(stored, sender)
     if stored and sender.run < record.settings.run:
         _readmit(record, sender)
-    return None
+    return arrival.earlier.number if arrival.earlier else None
 
 
 def _known_attempt(attempts: list[StoredAttempt], new: StoredAttempt) -> StoredAttempt | None:

@@ -4,7 +4,6 @@ Such a folder has each student's result, but not their files. A result holds the
 its fingerprint shows whether that was all of the work. If so, it can be graded again as it is.
 """
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,6 +18,7 @@ from grader.classroom.record import Migrated, Record, Sender, StoredAttempt
 from grader.classroom.students import GRADER, row_keys
 from grader.errors import SubmissionError, UsageError
 from grader.files import file_stem
+from grader.intake.people import without_suffix
 from grader.intake.roster import read_roster
 from grader.intake.sources import read_cells
 from grader.model import fingerprints
@@ -27,7 +27,6 @@ from grader.model.result import Result, read_result
 from grader.model.submission import Cell, Flag, Identity, Receipt, Work
 
 _ORIGINS = ".origins.json"
-_SUFFIX = re.compile(r"-[0-9a-f]{6}$")  # of a namesake's id
 _WORKED_OUT_AFRESH = ("not_on_roster", "ambiguous_identity")
 _LOST = Flag("outdated", "The student's own files are not in the record. Staff: give them again.")
 
@@ -85,10 +84,10 @@ def migrate(record: Record, folder: Path) -> None:
         if settings.rosters and "no_submission" in _kinds(result) and not result.receipt.identity.site
     }
     rows = dict(zip(absent, row_keys(absent.values()), strict=True))
-    names = Counter(_SUFFIX.sub("", student).casefold() for student in current)
+    names = Counter(without_suffix(student).casefold() for student in current)
     for student, (_, result) in current.items():
         sender = _sender(result, origins.get(student, []))
-        bare = _SUFFIX.sub("", student)
+        bare = without_suffix(student)
         if names[bare.casefold()] > 1 or "ambiguous_identity" in _kinds(result):
             sender.name = bare
         if student in rows:

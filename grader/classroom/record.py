@@ -130,7 +130,8 @@ class Record:
             raise
 
     def _load(self, path: Path | None) -> None:
-        self._run("BEGIN")
+        self._database.execute("PRAGMA page_size = 65536")  # it halves the cost of storing a large notebook
+        self._database.execute("BEGIN")
         [(version,)] = self._run("PRAGMA user_version")
         if version > FORMAT:
             raise UsageError(f"{path} is in format {version}, from a later version of numgrader. Upgrade.")
@@ -250,7 +251,7 @@ class Record:
     def _run(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
             # After a full disk SQLite rolls back, and another thread's change must not then go in alone.
-            if statement != "BEGIN" and not self._database.in_transaction:
+            if not self._database.in_transaction:
                 raise sqlite3.OperationalError("a write failed")
             return self._database.execute(statement, values).fetchall()
 

@@ -122,7 +122,15 @@ class Matches(Struct, frozen=True):
 def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches:
     """Find each student's row. Where two readings fit, take neither."""
     index = Index(rows)
-    return settle({student: index.fit(student, identity) for student, identity in students.items()})
+    # The namesake who came first has the bare name, which gives them no better claim to a row than the others.
+    ids = {fold(student) for student in students}
+    names = {student: name for student in students if fold(name := without_suffix(student)) in ids}
+    return settle({student: index.fit(student, who, names.get(student)) for student, who in students.items()})
+
+
+def without_suffix(student: str) -> str:
+    """An id without what sets a namesake apart: `ada-3fa9c1` gives `ada`."""
+    return re.sub(r"-[0-9a-f]{6}$", "", student)
 
 
 def settle(fits: Mapping[str, Fit]) -> Matches:

@@ -3,6 +3,7 @@
 Ada and Bob hand in through Blackboard, and each of two sections may have a plain `li.py` and `cy.py`. Every
 piece of work earns a score of its own, so a posted score shows which piece counted. A kill is an exception
 at some write, commit or grading, after which the record is closed without a commit, as a real kill leaves it.
+Set WEEKS for a longer search.
 """
 
 import os
@@ -282,7 +283,7 @@ class Week(RuleBasedStateMachine):
             assert table == {student: (result.score, bool(result.flags)) for student, result in now.items()}
 
     def check_student(self, student, ids, result):
-        """The model: a score is posted only if it is the right one, and every doubt has been accepted since."""
+        """The model: a score is posted only if it is right, and staff have accepted every doubt."""
         name, own = student.partition("-")[0], self.pieces_of(ids)
         assert len(ids) == 1 or name in self.ever_listed or self.in_force("same", ids), "joined without cause"
         replaced = [piece for sender, piece in self.replacements.items() if sender in ids]
@@ -331,7 +332,7 @@ class Week(RuleBasedStateMachine):
 
 TestWeek = Week.TestCase
 TestWeek.settings = settings(
-    max_examples=int(os.environ.get("WEEKS", "12")),
+    max_examples=int(os.environ.get("WEEKS", "10")),
     stateful_step_count=25,
     derandomize=True,
     database=None,

@@ -63,6 +63,7 @@ def test_namesakes_are_told_apart_or_joined(staff):
     staff.adjust("eve,1,One", f"{other},2,Two")
     staff.decide("different", "eve", other)
     assert staff.postable() == {"ada": 90, "eve": 51, other: 22}
+    assert staff.export(GRADEBOOK) == {"ada": "90"}  # nothing shows which of them is the gradebook's Eve
     with pytest.raises(UsageError, match="Decision 1 says that they differ"):
         staff.decide("same", "eve", other)
     staff.decide("undo", 1)
