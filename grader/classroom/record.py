@@ -13,6 +13,7 @@ Changes are made in one transaction, which lasts until `commit`. A kill loses on
 import hashlib
 import sqlite3
 import threading
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -37,10 +38,12 @@ CREATE TABLE settings (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE senders (id TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE attempts (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE decisions (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE files (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE files (digest TEXT PRIMARY KEY, content BLOB NOT NULL, compressed INTEGER NOT NULL);
 CREATE TABLE results (attempt INTEGER, file TEXT, brief TEXT, json TEXT, PRIMARY KEY (attempt, file));
 CREATE TABLE views (student TEXT PRIMARY KEY, stamp TEXT NOT NULL)
 """
+# Compressing every file would slow a class down, but a tiny zip may unpack to hundreds of megabytes.
+_COMPRESSED_ABOVE = 20_000_000  # bytes
 _WAIT_SECONDS = 60  # for another command to finish reading or committing
 
 Stored = TypeVar("Stored")
@@ -203,12 +206,14 @@ class Record:
         """Gives its digest."""
         digest = hashlib.sha256(content).hexdigest()
         if not self._run("SELECT 1 FROM files WHERE digest = ?", digest):
-            self._run("INSERT INTO files VALUES (?, ?)", digest, content)
+            is_large = len(content) > _COMPRESSED_ABOVE
+            stored = zlib.compress(content, 1) if is_large else content
+            self._run("INSERT INTO files VALUES (?, ?, ?)", digest, stored, is_large)
         return digest
 
     def file(self, digest: str) -> bytes:
-        content: bytes = self._run("SELECT content FROM files WHERE digest = ?", digest)[0][0]
-        return content
+        [(content, compressed)] = self._run("SELECT content, compressed FROM files WHERE digest = ?", digest)
+        return zlib.decompress(content) if compressed else bytes(content)
 
     def files_of(self, attempt: StoredAttempt) -> Mapping[str, bytes]:
         return {path: self.file(digest) for path, digest in attempt.files.items()}

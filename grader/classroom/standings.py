@@ -213,11 +213,11 @@ class Standings:
                     for flag in absence
                     if flag.kind != "no_submission"
                 ]
-        row = student.row
+        row, sections = student.row, (each.receipt.section for each in reversed(standing.attempts))
         receipt = replace(
             standing.receipt,
             identity=student.identity,
-            section=(row and row.section) or standing.receipt.section,
+            section=(row and row.section) or next(filter(None, sections), None),
             group=row.group if row else None,
             due=standing.due,
         )
@@ -358,4 +358,4 @@ def _share_work(team: list[Standing]) -> None:
             member.flags += (_GROUP_DIFFERS,)
         elif donors and not member.counted and (donor := donors[0]).counted:
             member.counted, member.file, member.flags = donor.counted, donor.file, donor.flags
-            member.receipt = replace(donor.receipt, site_folder=None, section=None)
+            member.receipt = replace(donor.receipt, site_folder=None)

@@ -122,7 +122,7 @@ class Matches(Struct, frozen=True):
 def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches:
     """Find each student's row. Where two readings fit, take neither."""
     index = Index(rows)
-    # The namesake who came first has the bare name, which gives them no better claim to a row than the others.
+    # The namesake who came first has the bare name, which gives them no better claim to a row.
     ids = {fold(student) for student in students}
     names = {student: name for student in students if fold(name := without_suffix(student)) in ids}
     return settle({student: index.fit(student, who, names.get(student)) for student, who in students.items()})

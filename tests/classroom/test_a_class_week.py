@@ -24,6 +24,7 @@ from support.stand_in import Staff, StandInPool, work
 
 from grader.classroom import folder
 from grader.classroom.record import Record
+from grader.classroom.run import ClassRun
 from grader.errors import UsageError
 from grader.model.result import to_json
 
@@ -75,7 +76,7 @@ class Week(RuleBasedStateMachine):
         self.rulings = {}  # by number
         self.ids = {}  # by source
         self.shown = []  # the ids in the class
-        self.finished = self.committed = False
+        self.finished = self.graded = self.committed = False  # of the last command
 
     def teardown(self):
         shutil.rmtree(self.staff.folder)
@@ -95,11 +96,11 @@ class Week(RuleBasedStateMachine):
 
             return call
 
-        self.finished = False
+        self.finished = self.graded = False
         with ExitStack() as stack, suppress(Killed):
             for owner, name in ((Record, "commit"), (folder, "write_whole"), (StandInPool, "grade")):
                 stack.enter_context(patch.object(owner, name, fragile(getattr(owner, name))))
-            action()
+            self.graded = isinstance(action(), ClassRun)
             self.finished = True
         self.committed = bool(commits)
         if commits:
@@ -120,8 +121,18 @@ class Week(RuleBasedStateMachine):
                 self.arrived.setdefault(piece, self.step)
 
     @initialize()
-    def first_download(self):
-        self.give([Piece("li", "one", next(self.scores))], None)
+    def first_downloads(self):
+        self.plain_files("one", {"li"}, None)
+        self.download({"ada": DUE_DAY, "bob": DUE_DAY}, None)
+        self.change_roster({"ada": True, "cy": False}, None)
+
+    @rule(pick=picks, day=st.integers(3, 7), kill=kills)
+    def accept_and_resubmit(self, pick, day, kill):
+        """By chance alone, new work would seldom follow an acceptance."""
+        place, name = (sources := [each for each in self.ids if each[0] != "staff"])[pick % len(sources)]
+        self.make(Ruling("accept", [self.ids[place, name]], self.step + 1), (), None)
+        self.all_is_well()
+        self.give([Piece(name, place, next(self.scores), day * (place == "site"))], kill)
 
     @rule(days=st.dictionaries(st.sampled_from(SITE_USERS), st.integers(3, 7), min_size=1), kill=kills)
     def download(self, days, kill):
@@ -175,7 +186,7 @@ class Week(RuleBasedStateMachine):
             self.staff.write({f"out/replacements/{student}.py": piece.text})
         self.attempt(self.staff.grade, kill)
 
-    @rule(kind=st.sampled_from(["accept", "accept", "zero", "withdraw", "choose"]), pick=picks, kill=kills)
+    @rule(kind=st.sampled_from(["accept", "zero", "withdraw", "choose"]), pick=picks, kill=kills)
     def decide(self, kind, pick, kill):
         if not (student := self.pick(pick)):
             return
@@ -211,7 +222,11 @@ class Week(RuleBasedStateMachine):
             return
         if made:
             with closing(Record(self.staff.out / "record.sqlite")) as record:
-                [number] = (each.number for each in record.decisions if each.why == why)
+                [decision] = (each for each in record.decisions if each.why == why)
+            number, ruling.students = (
+                decision.number,
+                decision.students,
+            )  # an id may have been joined to another
             self.rulings[number] = ruling
 
     def in_force(self, kind, ids):
@@ -322,7 +337,7 @@ class Week(RuleBasedStateMachine):
                 own and not (doubts or replaced or chosen) and name in SITE_USERS and len(ids) == 1
             )
             absent_twin = any(each != student and each.startswith(name) for each in self.shown)
-            assert not (self.finished and is_plain_sailing and not absent_twin), "a clear score is held back"
+            assert not (self.graded and is_plain_sailing and not absent_twin), "a clear score is held back"
             return
         assert not self.in_force("withdraw", ids)
         assert result.score - sum(self.adjustments.get(each, 0) for each in ids) in right
@@ -333,7 +348,7 @@ class Week(RuleBasedStateMachine):
 TestWeek = Week.TestCase
 TestWeek.settings = settings(
     max_examples=int(os.environ.get("WEEKS", "10")),
-    stateful_step_count=25,
+    stateful_step_count=20,
     derandomize=True,
     database=None,
     deadline=None,

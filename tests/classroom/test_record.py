@@ -147,6 +147,21 @@ def test_each_distinct_file_is_held_once(staff):
     assert sorted(held) == sorted([data, *map(work, range(5))])
 
 
+def test_a_small_zip_of_a_huge_file_makes_no_huge_record(staff):
+    cell = {"cell_type": "code", "source": work(70), "outputs": [{"text": "0" * 21_000_000}]}
+    staff.grade("c.zip", files={"c.zip": zipped({"ada.ipynb": json.dumps({"cells": [cell], "nbformat": 4})})})
+    assert staff.table() == {"ada": "70"} and (staff.out / "record.sqlite").stat().st_size < 2_000_000
+
+
+def test_a_sections_folder_gives_the_section_of_later_attempts_too(staff):
+    staff.grade("c", files={"c/sec1/ada_101_5_hw.py": 40, "c/sec2/bob_102_6_hw.py": 50})
+    staff.grade("ada_LATE_101_9_hw-1.py", files={"ada_LATE_101_9_hw-1.py": 100})
+    assert [(row["score"], row["section"]) for row in staff.rows().values()] == [
+        ("100", "sec1"),
+        ("50", "sec2"),
+    ]
+
+
 @pytest.mark.parametrize("file", ["roycy_103_7_hw.py", "cy.py", "3.py", "Roy, Cy.py"])
 def test_an_adjustment_follows_a_student_who_then_hands_in(staff, file):
     roster = 'Student,ID,SIS User ID,SIS Login ID\nAda,101,1,ada\n"Roy, Cy",103,3,cy\n'
