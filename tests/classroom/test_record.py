@@ -300,6 +300,13 @@ def test_a_group_with_two_different_submissions_is_flagged_until_staff_choose(st
     assert staff.postable() == {}
 
 
+def test_a_file_named_after_a_group_is_shared_once_it_is_a_members(staff):
+    staff.grade("c", files={"c/red.py": 80}, roster="username,team\nada,red\nbob,red\n")
+    assert staff.postable() == {}
+    staff.decide("same", "ada", "red")
+    assert staff.postable() == {"ada": 80, "bob": 80}
+
+
 def test_tutorial_groups_and_groups_of_other_sections_share_nothing(staff, tmp_path):
     roster = "username,group\n" + "".join(f"s{n},G{n // 3}\n" for n in range(6))
     staff.grade("c", files={f"c/s{n}.py": 50 + n for n in (0, 1, 3, 4)}, roster=roster)
