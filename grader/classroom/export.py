@@ -150,6 +150,8 @@ def _reason_to_hold(result: Result) -> str | None:
     if result.flags:
         kinds = ", ".join(dict.fromkeys(text.flag_title(flag.kind) for flag in result.flags))
         return f"is flagged: {kinds} ({text.out_of(result.score, result.max_score)})"
+    if result.unmarked:
+        return f"has {text.counted(len(result.unmarked), 'unmarked answer')}"
     return "was not graded" if result.score is None or not result.max_score else None
 
 

@@ -189,8 +189,9 @@ def _no_results(path: Path) -> UsageError:
 
 
 def current_results(path: Path, *, whole: Collection[str] = ()) -> dict[str, Result]:
-    """The result of each student in the class as it stands now. One that has no flags may be posted.
+    """The result of each student in the class as it stands now.
 
+    One with no flags and nothing unmarked may be posted.
     Only those of the students in `whole` have the parts that only a page shows.
     """
     with current_standings(path) as standings:

@@ -96,7 +96,7 @@ def _require_full_marks(judge: "Judge") -> None:
     path = solutions / f"{name}.py"
     result = judge.grade(Work(path.name, read_cells(path.name, path.read_bytes())), "reference")
     for exercise in result.exercises:
-        if exercise.status != "passed":
+        if exercise.status not in ("passed", "unmarked"):
             failed = ", ".join(repr(check.name) for check in exercise.checks if not check.passed)
             cause = exercise.error.message if exercise.error else f"It fails {failed}."
             raise UsageError(

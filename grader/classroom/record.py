@@ -29,6 +29,7 @@ from grader.errors import UsageError
 from grader.intake.roster import RosterRow
 from grader.model.result import Result
 from grader.model.submission import Flag, Identity, Receipt
+from grader.model.written import MarkingGuide
 
 FILE_NAME = "record.sqlite"
 FORMAT = 1  # kept as SQLite's user_version
@@ -61,6 +62,7 @@ class Settings(Struct):
     rosters: list[list[RosterRow]] = []
     replacements: dict[str, int] = {}  # the attempt that each file now in replacements/ is, by sender
     reported: dict[str, float | None] = {}  # the scores when the class's reports were last written
+    guides: tuple[MarkingGuide, ...] = ()  # for staff alone, as the latest run found them
 
 
 class Sender(Struct):
@@ -220,7 +222,10 @@ class Record:
 
     def save_result(self, attempt: StoredAttempt, file: str | None, result: Result) -> None:
         """Keep what the checks gave for an attempt. `file` is the one that staff chose, if they did."""
-        exercises = tuple(replace(each, counterexample=None) for each in result.exercises)
+        exercises = tuple(
+            replace(each, counterexample=None, answer=each.answer and replace(each.answer, figures=()))
+            for each in result.exercises
+        )
         brief = replace(result, exercises=exercises, code=(), output="", plots=())
         texts = encode(brief).decode(), encode(result).decode()
         self._run("REPLACE INTO results VALUES (?, ?, ?, ?)", attempt.number, file or "", *texts)

@@ -1,7 +1,8 @@
 """Where each student stands: which attempt counts, what is in doubt, and the result that follows.
 
 All of it is worked out from the record and adjustments.csv, and none of it is stored. A score may be
-posted if, and only if, its result has no flags. docs/record.md gives the rules.
+posted if, and only if, its result has no flags and nothing unmarked.
+docs/record.md gives the rules.
 """
 
 from collections import defaultdict

@@ -38,7 +38,7 @@ class Person(Struct):
     def scores(self, folders: int) -> list[float | None]:
         """None where they are missing, or where `export` would hold the score back."""
         results = map(self.results.get, range(folders))
-        return [each.score if each and not each.flags else None for each in results]
+        return [each.score if each and not (each.flags or each.unmarked) else None for each in results]
 
 
 def join_folders(folders: Sequence[Path]) -> tuple[list[Result], list[Person]]:
@@ -60,7 +60,9 @@ def _read(folder: Path) -> tuple[Result, list[_Entry]]:
     entries = []
     with current_standings(folder) as standings:
         for standing in standings.in_class:
-            result, student = replace(standings.result(standing), exercises=()), standing.student
+            result, student = standings.result(standing), standing.student
+            unmarked = (replace(each, answer=None) for each in result.exercises if each.status == "unmarked")
+            result = replace(result, exercises=tuple(unmarked))  # a whole term has to fit in memory
             identity = result.receipt.identity
             ids = {kind: value for kind, value in identity.ids.items() if kind not in _PASSING_IDS}
             # Which namesake has the bare id depends on who came first.
@@ -125,5 +127,5 @@ def term_csv(folders: Sequence[Path], blanks: Sequence[Result], people: Sequence
 def _why_blank(result: Result | None) -> str:
     if not result:
         return "not found there"
-    kinds = ", ".join(dict.fromkeys(flag_title(flag.kind) for flag in result.flags))
+    kinds = ", ".join(dict.fromkeys(flag_title(flag.kind) for flag in result.flags)) or "unmarked"
     return f"{kinds} ({out_of(result.score, result.max_score)})"

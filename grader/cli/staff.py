@@ -71,6 +71,7 @@ def run_grade(args: argparse.Namespace) -> int:
         from grader.classroom.folder import open_folder
         from grader.classroom.jobs import context_fingerprint
         from grader.classroom.run import Given, grade_class
+        from grader.model.written import read_guides
 
         given = Given(args.submissions, args.roster, args.due, args.forget)
         context = context_fingerprint(folders, manifest, isolated=not args.no_isolation)
@@ -83,6 +84,7 @@ def run_grade(args: argparse.Namespace) -> int:
                 bar.total = total
                 bar.update(done - bar.n)
 
+            folder.record.settings.guides = read_guides(folders.hidden)
             finished = grade_class(folder, given, manifest, context, pool, show_progress)
             if folder.record.settings.rosters and not args.roster:
                 bar.write("Using the roster of an earlier run. To do without, add --forget roster.")

@@ -30,10 +30,12 @@ def tell_classroom50(result: Result) -> None:
 def result_json(result: Result, environment: Mapping[str, str]) -> bytes:
     if unset := [name for name in _VARIABLES.values() if not environment.get(name)]:
         raise UsageError(f"result.json needs variables that Classroom 50's runner sets: {', '.join(unset)}.")
-    total = _whole(result.score or 0, result.max_score)
+    checked = [each for each in result.exercises if each.status != "unmarked"]
+    unmarked_points = sum(each.max_score for each in result.exercises if each.status == "unmarked")
+    total = _whole(result.score or 0, result.max_score - unmarked_points)
     tests = [
         {"test-name": each.name, "passed": status_of(each) == "passed", **_whole(each.score, each.max_score)}
-        for each in result.exercises
+        for each in checked
     ]
     if result.score is None or not tests:
         # The format has no blank score, and a result with no tests would read as a pass.

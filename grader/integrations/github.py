@@ -21,12 +21,14 @@ from grader.reports.text import (
     heading,
     inert,
     out_of,
+    score_of,
     status_of,
     unix_newlines,
 )
 
 _Annotation = tuple[str, str, Place | None]  # the title, the message and where it belongs
 
+_STATUS_SIGNS = {"passed": "✅", "unmarked": "✏️"}
 _SUMMARY_BYTES = 1_000_000  # GitHub drops a summary of more than 1 MiB
 _BLOCK_LENGTH = 20_000
 _MESSAGE_LENGTH = 4096
@@ -96,7 +98,10 @@ def annotations(result: Result, folder: str) -> str:
     for exercise in result.exercises:
         title = f"{exercise.name} ({out_of(exercise.score, exercise.max_score)})"
         explanation = render_explanation(exercise, result.file)
-        if status_of(exercise) != "passed":
+        if exercise.status == "unmarked":
+            if exercise.answer and exercise.answer.blank:
+                notices.append((exercise.name, explanation, None))
+        elif status_of(exercise) != "passed":
             raised_at = exercise.error.place if exercise.error else None
             first, *others = dict.fromkeys(finding_places(exercise)) or [raised_at]
             errors.append((title, explanation, first or _definition(exercise, result)))
@@ -121,8 +126,8 @@ def _summary_parts(result: Result) -> Iterator[str]:
         yield "| Exercise | Result | Points |\n|:--|:--|--:|"
     for exercise in result.exercises:
         status = status_of(exercise)
-        outcome = f"{'✅' if status == 'passed' else '❌'} {STATUS_WORDS[status]}"
-        yield f"| {_span(exercise.name)} | {outcome} | {out_of(exercise.score, exercise.max_score)} |"
+        outcome = f"{_STATUS_SIGNS.get(status, '❌')} {STATUS_WORDS[status]}"
+        yield f"| {_span(exercise.name)} | {outcome} | {score_of(exercise)} |"
     for exercise in result.exercises:
         if explanation := render_explanation(exercise, result.file):
             yield f"\n### {_span(exercise.name)}\n\n{_block(explanation)}"

@@ -120,6 +120,7 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
             _test(each, hidden.file, "hidden checks", visibility)
             | {"score": each.score, "max_score": each.max_score}
             for each in hidden.exercises
+            if each.status != "unmarked"  # staff mark those in Gradescope, which adds their points
         ]
     if flags := [flag.message for flag in hidden.flags if flag not in public.flags]:
         output = inert("\n".join(flags))
@@ -153,6 +154,9 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
 
 
 def _test(exercise: ExerciseResult, file: str | None, kind: str, visibility: str) -> dict[str, object]:
+    if exercise.status == "unmarked":
+        name = f"{exercise.name} (marked by staff, not in this score)"
+        return {"name": name, "output": render_explanation(exercise, file), "visibility": visibility}
     return {
         "name": f"{exercise.name} ({kind})",
         "status": "passed" if status_of(exercise) == "passed" else "failed",

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from grader.errors import UsageError
 from grader.model.formats import LaterFormatError, decode_stored, readable_json
 from grader.model.submission import Cell, Flag, Place, Problem, Receipt
+from grader.model.written import WrittenAnswer
 
 FORMAT = 1
 
-Status = Literal["passed", "failed", "missing", "error", "timeout"]
+Status = Literal["passed", "failed", "missing", "error", "timeout", "unmarked"]
 
 _EXCEPTION_NAME = re.compile(r"\w{0,40}(Error|Exception|Exit|Warning)\b")
 
@@ -64,6 +65,7 @@ class ExerciseResult(Struct, frozen=True):
     advice: tuple[str, ...] = ()  # costs no points
     hidden_example: Counterexample | None = None  # for staff alone: a hidden input on which it is wrong
     signature: str | None = None  # a digest of what it gave on the public cases, if that was wrong
+    answer: WrittenAnswer | None = None  # of a question that a person marks, whether or not they have
 
 
 class Plot(Struct, frozen=True):
@@ -104,10 +106,18 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def passed(self) -> bool:
+        """Whether nothing is left for the student to do. An answer that awaits its mark is done."""
         return bool(self.exercises) and all(
-            exercise.status == "passed" and all(check.passed for check in exercise.checks)
+            exercise.status in ("passed", "unmarked")
+            and all(check.passed for check in exercise.checks)
+            and not (exercise.answer and exercise.answer.blank)
             for exercise in self.exercises
         )
+
+    @property
+    def unmarked(self) -> tuple[str, ...]:
+        """The exercises that a person has yet to mark. While there are any, the score is not posted."""
+        return tuple(exercise.name for exercise in self.exercises if exercise.status == "unmarked")
 
 
 def for_student(result: Result) -> Result:

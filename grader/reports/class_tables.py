@@ -44,6 +44,7 @@ def _students(overview: Overview) -> Iterator[Line]:
     body = []
     for row in overview.rows:
         scores = {exercise.name: points(exercise.score) for exercise in row.exercises}
+        scores.update(dict.fromkeys(row.unmarked, "?"))
         by_exercise = (scores.get(name, "-") for name in names)
         body.append([row.student, out_of(row.score, row.max_score), *by_exercise, ", ".join(row.remarks)])
     # Exercises go by their numbers in the next table: their names would not fit across a terminal.
@@ -56,8 +57,8 @@ def _pass_rates(overview: Overview) -> Iterator[Line]:
     body = [
         (
             f"#{number} {exercise.name}",
-            f"{exercise.passed:,} of {graded:,}",
-            f"{percent(exercise.passed, graded)}%",
+            f"{exercise.unmarked:,} unmarked" if exercise.unmarked else f"{exercise.passed:,} of {graded:,}",
+            "" if exercise.unmarked else f"{percent(exercise.passed, graded)}%",
             out_of(round(exercise.mean, 1), exercise.max_score),
         )
         for number, exercise in enumerate(overview.exercises, 1)
@@ -81,6 +82,11 @@ def _totals(overview: Overview) -> Iterator[Line]:
     flagged = sum(bool(row.flags) for row in overview.rows)
     students = counted(len(overview.rows), "student")
     yield f"{students}: {len(overview.scores):,} graded, {flagged:,} flagged.", "bold"
+    if unmarked := sum(len(row.unmarked) for row in overview.rows):
+        yield (
+            f"{counted(unmarked, 'answer')} to mark. A total is exported once it is all marked.",
+            "yellow",
+        )
     if spread := overview.spread:
         yield (
             f"Out of {points(overview.max_score)}: mean {points(round(spread.mean, 1))}, "
@@ -123,7 +129,7 @@ def grades_csv(rows: Iterable[Row]) -> bytes:
         *("name", "email", "site"),
         *(f"id:{key}" for key in ids),
         *("file", "submitted_at", "late", "commit", "replacement", "version"),
-        *("section", "group", "due", "late_attempt", "accepted_flags", "decisions"),
+        *("section", "group", "due", "late_attempt", "accepted_flags", "decisions", "unmarked"),
     ]
     return csv_table(header, (_values(row, exercises, ids) for row in ordered))
 
@@ -139,9 +145,9 @@ def csv_table(header: Sequence[str], rows: Iterable[Sequence[Value]]) -> bytes:
 
 def _values(row: Row, exercises: list[str], ids: list[str]) -> list[Value]:
     receipt, identity = row.receipt, row.receipt.identity
-    scores = {exercise.name: exercise.score for exercise in row.exercises}
+    scores = {exercise.name: exercise.score for exercise in row.exercises if exercise.status != "unmarked"}
     return [
-        *(row.student, row.score, row.max_score),
+        *(row.student, None if row.unmarked else row.score, row.max_score),
         " ".join(dict.fromkeys(flag.kind for flag in row.flags)),
         " | ".join(flag.message for flag in row.flags),
         row.raw_score,
@@ -155,6 +161,7 @@ def _values(row: Row, exercises: list[str], ids: list[str]) -> list[Value]:
         *(receipt.section, receipt.group, receipt.due, "yes" if receipt.late_attempt else None),
         " ".join(dict.fromkeys(flag.kind for flag in row.accepted)),
         " ".join(row.decisions),
+        " ".join(row.unmarked),
     ]
 
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from grader.model.result import Result
 from grader.reports.terminal import render_exercise, render_remarks
-from grader.reports.text import NOT_GRADED, inert, status_of, verdict
+from grader.reports.text import NOT_GRADED, inert, marking_note, status_of, verdict
 
 
 def junit_xml(result: Result) -> bytes:
@@ -23,6 +23,8 @@ def junit_xml(result: Result) -> bytes:
         text = render_exercise(exercise, result.file, colour=False)
         if (status := status_of(exercise)) == "passed":
             _add(case, "system-out", text)
+        elif status == "unmarked":
+            _add(case, "skipped", text, message=marking_note(exercise))
         else:
             tag = "failure" if status == "failed" else "error"
             _add(
@@ -35,6 +37,8 @@ def junit_xml(result: Result) -> bytes:
     counts = Counter(element.tag for element in suite.iter())
     for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         suite.set(attribute, str(counts[tag]))
+    if counts["skipped"]:
+        suite.set("skipped", str(counts["skipped"]))
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return document + b"\n"

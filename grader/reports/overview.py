@@ -63,9 +63,14 @@ class Row(Struct, frozen=True, kw_only=True):
     exercises: tuple[ExerciseRow, ...]  # empty where nothing was graded
 
     @property
+    def unmarked(self) -> list[str]:
+        return [exercise.name for exercise in self.exercises if exercise.status == "unmarked"]
+
+    @property
     def remarks(self) -> list[str]:
         """A word or two on each thing that is unusual here: the flags, and then the rest."""
         others = {
+            f"{len(self.unmarked)} unmarked": self.unmarked,
             "late": self.receipt.late,
             "late attempt not counted": self.receipt.late_attempt,
             "settled by staff": self.decisions,
@@ -118,8 +123,10 @@ def _code(text: str) -> str:
 
 
 def _mistakes(exercise: ExerciseResult) -> tuple[str, ...]:
+    if exercise.answer:
+        return ("left blank",) if exercise.answer.blank else ()
     match status_of(exercise):
-        case "passed":
+        case "passed" | "unmarked":
             return ()
         case "missing":
             return ("missing or not written yet",)
@@ -149,6 +156,7 @@ class PassRate(Struct, frozen=True):
     passed: int
     mean: float
     max_score: float
+    unmarked: int  # answers that a person has yet to mark
 
 
 class Mistake(Struct, frozen=True):
@@ -229,7 +237,9 @@ def _spread(scores: list[float], max_score: float) -> Spread:
 def _pass_rate(name: str, rows: list[Row], graded: int) -> PassRate:
     answers = [exercise for row in rows for exercise in row.exercises if exercise.name == name]
     passed = sum(answer.status == "passed" for answer in answers)
-    return PassRate(name, passed, sum(answer.score for answer in answers) / graded, answers[0].max_score)
+    unmarked = sum(answer.status == "unmarked" for answer in answers)
+    mean = sum(answer.score for answer in answers) / max(graded - unmarked, 1)
+    return PassRate(name, passed, mean, answers[0].max_score, unmarked)
 
 
 def _ranked_mistakes(rows: list[Row], names: list[str]) -> list[Mistake]:

@@ -59,6 +59,8 @@ def page_template(name: str) -> Template:
         flag_title=text.flag_title,
         line_label=text.line_label,
         error_place=text.error_place,
+        score_of=text.score_of,
+        marking_note=text.marking_note,
         status_word=text.STATUS_WORDS.__getitem__,
     )
     policy = (

@@ -19,8 +19,10 @@ from grader.reports.text import (
     flag_title,
     heading,
     inert,
+    marking_note,
     out_of,
     quoted_line,
+    score_of,
     signed,
     status_of,
     tally,
@@ -98,13 +100,15 @@ def _total(result: Result) -> Iterator[Line]:
 
 def _exercise_heading(exercise: ExerciseResult, width: int) -> Line:
     status = status_of(exercise)
-    score = out_of(exercise.score, exercise.max_score)
-    text = f"{STATUS_WORDS[status].upper():<9} {exercise.name:<{width}}  {score:>5}"
-    return text, "green" if status == "passed" else "red"
+    text = f"{STATUS_WORDS[status].upper():<9} {exercise.name:<{width}}  {score_of(exercise):>5}"
+    return text, "green" if status == "passed" else "yellow" if status == "unmarked" else "red"
 
 
 def _explanation(exercise: ExerciseResult, file: str | None) -> list[Line]:
     verdict = [line for sentence in exercise.right for line in _prose(sentence, "green")]
+    verdict += _prose(marking_note(exercise), "plain")
+    if exercise.answer and exercise.answer.error:
+        verdict += [*_prose(exercise.answer.error.message, "bold"), *_place(exercise.answer.error.place)]
     for finding in exercise.diagnosis:
         if finding.place:
             verdict += [_BLANK] * bool(verdict) + [(quoted_line(finding.place, file), "cyan")]

@@ -23,6 +23,7 @@ STATUS_WORDS: dict[Status, str] = {
     "missing": "missing",
     "error": "error",
     "timeout": "timed out",
+    "unmarked": "unmarked",
 }
 
 
@@ -48,6 +49,21 @@ def _printable(line: str) -> str:
     if line.isprintable():
         return line
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def score_of(exercise: ExerciseResult) -> str:
+    """Such as "3/5", or "?/5" until a person has marked it."""
+    if exercise.status == "unmarked":
+        return f"?/{points(exercise.max_score)}"
+    return out_of(exercise.score, exercise.max_score)
+
+
+def marking_note(exercise: ExerciseResult) -> str:
+    """What to say of an exercise that a person has yet to mark."""
+    if exercise.status != "unmarked":
+        return ""
+    blank = exercise.answer and exercise.answer.blank
+    return f"{'No answer was found. ' if blank else ''}A person marks this question."
 
 
 def status_of(exercise: ExerciseResult) -> Status:
@@ -92,7 +108,13 @@ def heading(result: Result) -> str:
 
 def tally(result: Result) -> str:
     passed = sum(status_of(exercise) == "passed" for exercise in result.exercises)
-    return f"{passed} of {counted(len(result.exercises), 'exercise')} passed"
+    waiting = [exercise.max_score for exercise in result.exercises if exercise.status == "unmarked"]
+    parts = []
+    if decided := len(result.exercises) - len(waiting):
+        parts.append(f"{passed} of {counted(decided, 'exercise')} passed")
+    if waiting:
+        parts.append(f"{len(waiting)} unmarked, worth {points(sum(waiting))}")
+    return "; ".join(parts)
 
 
 def clipped(text: str, limit: int) -> str:
