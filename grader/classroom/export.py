@@ -36,7 +36,17 @@ class Options(Struct, frozen=True):
     points: float | None  # that column's points
     scale: bool | None  # whether scores are scaled to those points; None if staff have not said
     drafts: bool  # whether to post a score for work that Moodle holds as a draft
-    feedback: Path | None  # where to write Moodle's feedback zip
+    feedback: Path | None  # where to write Moodle's or Brightspace's feedback zip
+
+
+class Filling(Struct, frozen=True):
+    """What to write in a gradebook's column, and what to tell staff about it."""
+
+    students: dict[Row, str]  # whose row each is
+    cells: dict[Row, str]  # the scores that may be posted
+    notes: list[str]
+    changed: list[Remark]
+    kept: list[Remark]
 
 
 def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[str]:
@@ -48,11 +58,43 @@ def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[s
     names = {name for result in results.values() for name in (result.assignment, result.title) if name}
     column = choose_column(sheet, options.column, names)
     points = column_points(column, options.points)
+    filling = fill_column(results, sheet, column, points, scale=options.scale, drafts=options.drafts)
+    files = {out: sheet.edited(column.index, filling.cells)}
+
+    lines = [f"{out}: {text.counted(len(filling.cells), 'score')} in {column.title!r}, out of {points:g}."]
+    lines += filling.notes
+    if options.feedback:
+        _require_new(options.feedback, [*inputs, out])
+        site = "moodle" if people.is_moodle_worksheet(sheet) else "brightspace"
+        due = [s for s in dict.fromkeys(filling.students.values()) if _has_feedback(results[s], site)]
+        if not due:
+            raise UsageError(
+                "--feedback needs results from Moodle's download with its grading worksheet, "
+                "or from Brightspace's download."
+            )
+        files[options.feedback] = _feedback_zip(map(current_results(folder, whole={*due}).__getitem__, due))
+        lines.append(f"{options.feedback}: {text.counted(len(due), 'feedback page')}.")
+
+    for path, content in files.items():
+        _write(path, content)
+    return [*lines, *section("Changed", filling.changed), *section("Left as they were", filling.kept)]
+
+
+def fill_column(
+    results: Mapping[str, Result],
+    sheet: Sheet,
+    column: Column,
+    points: float,
+    *,
+    scale: bool | None,
+    drafts: bool = False,
+) -> Filling:
+    """Decides every score that leaves the grader, whether in a file or through Canvas's API."""
     total = max(result.max_score for result in results.values())
-    scaled = _is_scaled(results.values(), total, points, options.scale)
+    scaled = _is_scaled(results.values(), total, points, scale)
 
     students, kept = _students_by_row(sheet, results)
-    reasons = reasons_to_keep(sheet, column, post_drafts=options.drafts)
+    reasons = reasons_to_keep(sheet, column, post_drafts=drafts)
     scores: dict[Row, tuple[str, float]] = {}
     for row, student in students.items():
         result = results[student]
@@ -61,25 +103,14 @@ def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[s
         elif result.score is not None:
             scores[row] = student, result.score / result.max_score * points if scaled else result.score
     cells, changed = _cells(sheet, column, points, scores)
-    files = {out: sheet.edited(column.index, cells)}
 
-    lines = [f"{out}: {text.counted(len(cells), 'score')} in {column.title!r}, out of {points:g}."]
+    notes = []
     if total != points:
         how = "scaled" if scaled else "not scaled"
-        lines.append(f"Scores are {how} from the assignment's {total:g} points to the column's {points:g}.")
+        notes.append(f"Scores are {how} from the assignment's {total:g} points to the column's {points:g}.")
     if not students:
-        lines.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
-    if options.feedback:
-        _require_new(options.feedback, [*inputs, out])
-        due = [s for s in dict.fromkeys(students.values()) if _has_feedback(results[s])]
-        if not due or not people.is_moodle_worksheet(sheet):
-            raise UsageError("--feedback needs results from Moodle's download, and its grading worksheet.")
-        files[options.feedback] = _feedback_zip(map(current_results(folder, whole={*due}).__getitem__, due))
-        lines.append(f"{options.feedback}: {text.counted(len(due), 'feedback page')}.")
-
-    for path, content in files.items():
-        _write(path, content)
-    return [*lines, *_section("Changed", changed), *_section("Left as they were", kept)]
+        notes.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
+    return Filling(students, cells, notes, changed, kept)
 
 
 def _is_scaled(results: Iterable[Result], total: float, points: float, wanted: bool | None) -> bool:
@@ -134,7 +165,8 @@ def _students_by_row(sheet: Sheet, results: Mapping[str, Result]) -> tuple[dict[
         if len(claimants) == 1:
             students[row] = claimants[0]
         elif claimants or row not in doubtful:
-            who = f"{person.name or person.email or min(person.ids.values())} (line {row.line})"
+            who = person.name or person.email or min(person.ids.values())
+            who += f" (line {row.line})" if row.line else ""
             remarks.append(
                 (who, f"has the results of {' and '.join(claimants)}" if claimants else "has no result")
             )
@@ -173,16 +205,19 @@ def _cells(
     return cells, remarks
 
 
-def _has_feedback(result: Result) -> bool:
-    return bool(result.receipt.site_folder) and _NO_FEEDBACK.isdisjoint(flag.kind for flag in result.flags)
+def _has_feedback(result: Result, site: str) -> bool:
+    from_site = result.receipt.site_folder and result.receipt.identity.site == site
+    return bool(from_site) and _NO_FEEDBACK.isdisjoint(flag.kind for flag in result.flags)
 
 
 def _feedback_zip(results: Iterable[Result]) -> bytes:
-    """For "Upload multiple feedback files in a zip": each page in the folder that the submission came in."""
+    """Each page in the folder that the submission came in, by whose name the site knows the student."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for result in results:
-            archive.writestr(f"{result.receipt.site_folder}/feedback.html", student_page(result))
+            folder = result.receipt.site_folder or ""
+            gap = "" if folder.endswith("- ") else "/"  # Brightspace's flat download has prefixes instead
+            archive.writestr(f"{folder}{gap}feedback.html", student_page(result))
     return content.getvalue()
 
 
@@ -200,7 +235,7 @@ def _write(path: Path, content: bytes) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _section(title: str, remarks: list[Remark]) -> Iterator[str]:
+def section(title: str, remarks: list[Remark]) -> Iterator[str]:
     if remarks := list(dict.fromkeys(remarks)):  # a group has several rows
         yield f"\n{title} ({len(remarks):,}):"
         yield from (f"  {who}: {remark}" for who, remark in remarks)

@@ -157,7 +157,9 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         help="whether to scale scores to the column's points",
     )
     parser.add_argument("--drafts", action="store_true", help="post scores for Moodle's drafts too")
-    parser.add_argument("--feedback", metavar="FILE.zip", type=Path, help="also write Moodle's feedback zip")
+    parser.add_argument(
+        "--feedback", metavar="FILE.zip", type=Path, help="also write Moodle's or Brightspace's feedback zip"
+    )
 
 
 def points(text: str) -> float:

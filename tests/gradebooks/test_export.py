@@ -248,6 +248,24 @@ def test_moodle_and_its_feedback(course):
         }
 
 
+@pytest.mark.parametrize("gap", ["/", " - ", "- "])
+def test_brightspaces_feedback_goes_where_the_counted_attempt_came_from(course, gap):
+    ada, ben = "11-90 - Ada Lovelace - Oct {}, 2026 926 PM", "12-90 - N07 - Bén Roy - Oct 1, 2026 101 AM"
+    scores = {ada.format(2): 35, ada.format(10): 85, ben: 60, "13-90 - Un Known - Oct 1, 2026 101 AM": 5}
+    course.grade({f"{name}{gap}hw.py": score for name, score in scores.items()})
+    gradebook = (
+        "OrgDefinedId,Last Name,First Name,HW Points Grade <Numeric MaxPoints:100>,End-of-Line Indicator\n"
+    )
+    gradebook += "#N06,Lovelace,Ada,{},#\n#N07,Roy,Bén,{},#\n"
+    filled = course.export(gradebook.format("", ""), "--feedback", course.folder / "feedback.zip")
+    assert filled == gradebook.format(85, 60).encode()
+    with zipfile.ZipFile(course.folder / "feedback.zip") as feedback:
+        assert {name: feedback.read(name) for name in feedback.namelist()} == {
+            f"{name}{gap}feedback.html": (course.results / f"students/{student}.html").read_bytes()
+            for name, student in {ada.format(10): "Ada Lovelace_11-90", ben: "Bén Roy_12-90"}.items()
+        }
+
+
 def test_a_draft_is_found_wherever_the_status_column_is(course):
     course.grade(MOODLE_SCORES)
     gradebook = "Grade,Maximum Grade,Status,Identifier\n,10,Draft (not submitted),Participant 11\n"

@@ -36,11 +36,12 @@ def _attempt(entry: Entry, match: re.Match[str], all_times: set[str]) -> Attempt
     identity = Identity(name=name, site="brightspace", ids=ids)
     # Which of the two numbers is the user's is not documented, so the pair stands for the student.
     student = f"{name}_{match['id']}"
+    folder = entry.name.removesuffix(match["file"] or "")
     return Attempt(
         student=student,
         owner=f"brightspace {student}",
         parts=((match["file"] or ("" if entry.kind == "folder" else entry.name), entry),),
-        receipt=Receipt(identity, time.isoformat() if time else None),
+        receipt=Receipt(identity, time.isoformat() if time else None, site_folder=folder),
         order=(time - datetime.min).total_seconds() if time else 0,
         flags=(_UNORDERED,) if len(all_times) > 1 and not all(map(_time, all_times)) else (),
     )
