@@ -24,6 +24,21 @@ jobs:
           persist-credentials: false
       - run: .ci/run
 
+  stored-formats:
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.12", "3.13", "3.14", "3.15"]
+    runs-on: ubuntu-latest
+    container: python:${{ matrix.python }} # root on Debian, as the sandbox needs
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - run: python -m pip install --quiet --editable . pandas
+      - run: python -m pytest tests/formats
+
   student:
     strategy:
       fail-fast: false

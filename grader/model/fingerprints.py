@@ -1,6 +1,8 @@
 """Fingerprints of an author's sources, the same under any Python version, layout or line ends.
 
 They are stored, so a change to how they are made would make every built assignment stale.
+The exceptions are f-strings that Pythons parse differently: one that is joined to a u"..." literal, and on
+3.12 alone, a raw one with a backslash in its format, or one with "#", "!=" or nesting in a {name=} field.
 """
 
 import ast
@@ -11,6 +13,8 @@ from pathlib import Path
 from grader.model.author_files import blaming
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+# Any other field is left out while it is empty or false, as one that a later Python adds is in older code.
+_FIELDS_WHERE_ZERO_COUNTS = {"value", "level", "is_async", "simple"}
 
 
 def digest(*parts: str | bytes) -> str:
@@ -81,14 +85,14 @@ def _affects(statement: ast.stmt) -> set[str]:
 
 
 def _spell(node: object) -> Iterator[str]:
-    """Unlike ast.dump, this leaves out the empty fields that each Python version adds."""
+    """A syntax tree as words: on any Python, those that 3.11 gives. Docstrings are left out."""
     match node:
         case ast.Expr(value=ast.Constant(value=str())) | ast.Constant(value=""):
             pass
         case ast.AST():
             yield type(node).__name__
-            for name, value in ast.iter_fields(node):
-                if value is not None and value != []:
+            for name, value in ast.iter_fields(_as_in_3_11(node)):
+                if value or (name in _FIELDS_WHERE_ZERO_COUNTS and value is not None):
                     yield name
                     yield from _spell(value)
             yield ")"
@@ -97,3 +101,21 @@ def _spell(node: object) -> Iterator[str]:
                 yield from _spell(item)
         case _:
             yield ascii(node)
+
+
+def _as_in_3_11(node: ast.AST) -> ast.AST:
+    """From 3.12 on, an f-string's text may come in several pieces, with empty ones, or as a bare format."""
+    if isinstance(node, ast.FormattedValue) and isinstance(node.format_spec, ast.Constant):
+        return ast.FormattedValue(node.value, node.conversion, ast.JoinedStr([node.format_spec]))
+    if not isinstance(node, ast.JoinedStr):
+        return node
+    values: list[ast.expr] = []
+    for piece in node.values:
+        match values[-1:], piece:
+            case _, ast.Constant(value=""):
+                pass
+            case [ast.Constant(value=str(before), kind=kind)], ast.Constant(value=str(text)):
+                values[-1] = ast.Constant(before + text, kind)
+            case _:
+                values.append(piece)
+    return ast.JoinedStr(values)

@@ -1,0 +1,2 @@
+def root(got, expected, c):
+    return abs(abs(got) - expected) < 1e-3
