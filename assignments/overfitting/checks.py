@@ -13,9 +13,9 @@ DEGREES = st.sampled_from([1, 2, 3, 4, 5])
 
 
 @st.composite
-def powers(draw, variables, m=POINTS, degrees=DEGREES):
+def powers(draw, variables, m=POINTS, degrees=DEGREES, low=-3, high=3):
     m = draw(m)
-    return *(draw(dense(m)) for _ in range(variables)), draw(degrees)
+    return *(draw(dense(m, low, high)) for _ in range(variables)), draw(degrees)
 
 
 def power_corners(variables):
@@ -25,7 +25,8 @@ def power_corners(variables):
         powers(variables, m=st.just(3), degrees=st.just(3)),
         powers(variables, m=st.just(2), degrees=st.just(6)),
         powers(variables, m=st.just(2), degrees=st.integers(10, 11)),
-        powers(variables, m=st.integers(101, 110), degrees=st.just(2)),
+        powers(variables, m=st.just(1), degrees=st.just(22), low=1.1, high=1.5),
+        powers(variables, m=st.just(270), degrees=st.just(2)),
     ]
 
 
@@ -80,6 +81,9 @@ exercise(
         curves(m=st.just(5), whole_targets=True, scale=3),
         curves(m=st.just(13), m_val=st.just(21), n=st.just(1)),
         curves(lambdas=st.sampled_from([0.1, 100.0])),
+        curves(m=st.just(110), m_val=st.just(2), n=st.just(1)),
+        curves(m=st.just(3), m_val=st.just(270), n=st.just(1)),
+        curves(m=st.just(2), m_val=st.just(2), n=st.just(110), lambdas=st.just(300.0)),
     ],
     cases=30,
     returns=("train_errors", "val_errors"),
@@ -103,6 +107,26 @@ def overstated(draw):
     return x[:, None], np.round(steepness * x, 3), x_val[:, None], x_val, lambdas
 
 
+def among_many(first):
+    """The same, with the winner at one end of a long list."""
+    losers = [one for step in range(1, 56) for one in (step / 100, 30.0 + step)]
+    return overstated().map(lambda case: (*case[:4], [3.0, *losers] if first else [*losers, 3.0]))
+
+
+def after_zeros(case, rows=0, columns=0):
+    """Zeros come before the examples, so an answer that reads only the first rows or columns sees no more."""
+    X, y, X_val, y_val, *rest = case
+    before = [(rows, 0), (columns, 0)]
+    return np.pad(X, before), np.pad(y, (rows, 0)), np.pad(X_val, before), np.pad(y_val, (rows, 0)), *rest
+
+
+def enlarged(cases):
+    return [
+        cases.map(lambda case: after_zeros(case, rows=110)),
+        cases.map(lambda case: after_zeros(case, columns=110)),
+    ]
+
+
 exercise(
     "select_lambda",
     lambda_choices(),
@@ -112,6 +136,9 @@ exercise(
         lambda_choices(count=1),
         lambda_choices(count=3, tied=True).filter(lambda case: min(case[-1]) < case[-1][0] < max(case[-1])),
         overstated(),
+        among_many(first=True),
+        among_many(first=False),
+        *enlarged(overstated().map(lambda case: (*case[:4], [30.0, 3.0, 0.1]))),
         *[lambda_choices(count=6, m_val=st.just(m_val)) for m_val in (2, 3, 4, 6)],
         *[lambda_choices(count=3, grid=(0.0, 3.0, 30.0), m=st.just(m), n=st.just(1)) for m in (5, 6, 8)],
     ],
@@ -134,6 +161,18 @@ def rivals(draw, lambda_):
     return np.c_[y / 2, 2 * y][:, order], y, np.c_[y_val / 2, 2 * y_val + 0.4][:, order], y_val, 1, lambda_
 
 
+@st.composite
+def with_a_copy(draw, k):
+    """Each of k features matters more than the one before it. Column 0 is a poor copy of the best.
+
+    The copy is never worth choosing, unless a fit leaves out a feature that was chosen earlier.
+    """
+    y = np.round(draw(number(10, 20)) * 0.9 ** np.arange(k)[::-1], 3)
+    own = 3 * np.eye(k)
+    X, X_val = np.c_[own[:, -1], own], np.c_[1.7 * own[:, -1], own]
+    return np.r_[X, -X], np.r_[y, -y], X_val, y, k, 0.5
+
+
 exercise(
     "select_features",
     feature_choices(),
@@ -147,6 +186,9 @@ exercise(
         feature_choices(n=st.just(9), k=2),
         feature_choices(n=st.just(3), k=2, tied=True),
         feature_choices(m=st.just(7), lambdas=st.just(0.0)),
+        with_a_copy(5),
+        with_a_copy(22),
+        *enlarged(with_a_copy(1)),
     ],
     cases=80,
 )

@@ -8,31 +8,35 @@ from grader.strategies import dense, number
 
 assignment("Regularized regression")
 
-# Within this, the plain log(sigmoid(z)) is accurate, even in float32 or with a small guard.
-LARGEST_LOGIT = 6
+# A guard such as log(f + 1e-5) is allowed. Up to this logit, it moves the loss by less than the tolerance.
+LARGEST_LOGIT = 3.5
+GUARD_TOLERANCE = 2e-5
 
 ROWS = st.sampled_from([1, 2, 3, 4, 5, 6, 8])
+MANY_ROWS = 270
 FEATURES = st.sampled_from([1, 2, 3, 4, 5])
 LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.0, 0.7, 0.1, 10.0, 2, 5, 2.5])
 
 
 @st.composite
-def linear(draw, m=ROWS, n=FEATURES, lambdas=LAMBDAS, scale=3, whole_targets=False):
+def linear(draw, m=ROWS, n=FEATURES, lambdas=LAMBDAS, spread=3, scale=3, whole_targets=False):
     m, n = draw(m), draw(n)
-    X, y, w, b = draw(dense((m, n))), draw(dense(m, -scale, scale)), draw(dense(n)), draw(number())
+    X, y = draw(dense((m, n), -spread, spread)), draw(dense(m, -scale, scale))
+    w, b = draw(dense(n)), draw(number())
     return X, y.astype(int) if whole_targets else y, w, b, draw(lambdas)
 
 
 @st.composite
-def logistic(draw, confident=False, whole_targets=None, **options):
+def logistic(draw, whole_targets=None, **options):
     X, _, w, b, lambda_ = draw(linear(**options))
     labels = draw(dense(len(X), 0, 1)) > 0.5
-    if confident:
-        stretch = 0.99 * LARGEST_LOGIT / max(np.abs(X @ w + b).max(), abs(b), 0.5)
-        w, b = np.round(w * stretch, 3), round(float(b * stretch), 3)
     while max(np.abs(X @ w + b).max(), abs(b)) > LARGEST_LOGIT:
         w, b = w / 2, b / 2
     return X, labels.astype(int if whole_targets or draw(st.booleans()) else float), w, b, lambda_
+
+
+# A round example for the slips that show only with whole targets, or with a fraction for lambda_.
+ON_PAPER = np.array([[1.0, 2.0], [-1.0, 0.5]]), np.array([1, 0]), np.array([0.5, -1.0]), 2.0, 0.5
 
 
 def corners(problems):
@@ -42,12 +46,20 @@ def corners(problems):
         problems(m=st.just(1), n=st.integers(2, 3), lambdas=some),
         problems(m=st.integers(2, 3), n=st.just(1), lambdas=some),
         problems(m=st.just(3), n=st.just(3), lambdas=some),
-        problems(m=st.just(2), n=st.integers(3, 12), lambdas=some),
+        problems(m=st.just(2), n=st.just(14), spread=1, lambdas=st.just(10.0)).map(without_bias),
         problems(m=st.integers(2, 3), lambdas=st.sampled_from([100.0, 1000.0])),
-        problems(m=st.just(2), n=st.just(3), lambdas=st.sampled_from([0.005, 0.008])),
-        problems(m=st.integers(2, 3), whole_targets=True, lambdas=some),
-        problems(m=st.integers(101, 160), n=st.just(2), lambdas=st.just(30.0)),
+        problems(m=st.just(2), n=st.just(3), spread=0.3, lambdas=st.sampled_from([0.005, 0.008])),
+        problems(m=st.just(2), n=st.just(2), lambdas=st.just(2.5)),
+        st.just(ON_PAPER),
+        problems(m=st.just(2), n=st.just(2), whole_targets=True, lambdas=some),
+        problems(m=st.just(2), n=st.just(140), spread=1, lambdas=st.just(30.0)).map(without_bias),
     ]
+
+
+def without_bias(case):
+    """Added once for each of many features, b would overflow a wrong loss, and cost its partial credit."""
+    X, y, w, _, lambda_ = case
+    return X, y, w / 2, 0.0, lambda_
 
 
 def shrunken(case):
@@ -56,10 +68,31 @@ def shrunken(case):
     return X, y / 100, w / 100, b / 100, lambda_
 
 
-def well_classified(case):
-    """The same for the logistic cost."""
+def with_late_misses(case):
+    """The last rows are the worst fitted, which shows an answer that stops before them."""
     X, y, w, b, lambda_ = case
-    return X, (X @ w + b > 0).astype(y.dtype), w, b, lambda_
+    return X, np.r_[y[:-10], y[-10:] + 100], w, b, lambda_
+
+
+@st.composite
+def late_misclassified(draw):
+    """The same for the logistic cost."""
+    x, w = draw(dense(MANY_ROWS, 1, 2)) * np.resize([1, -1], MANY_ROWS), draw(dense(1, 1, 1.5))
+    return x[:, None], np.r_[x[:-10] > 0, x[-10:] < 0].astype(float), w, 0.0, 30.0
+
+
+@st.composite
+def confident(draw, label):
+    """A loss of about 0.00265, which shows an answer that was rounded, or clipped by much."""
+    X, w = draw(dense((1, 2), -1, 1)), draw(dense(2))
+    return X, np.array([label]), w, round(float((5.93 if label else -5.93) - X[0] @ w), 3), 0.0
+
+
+@st.composite
+def outliers(draw):
+    """One confident miss in each class. The other rows keep a small guard's effect within the tolerance."""
+    x, labels = draw(dense(66, -0.2, 0.2)), draw(dense(66, 0, 1)) > 0.5
+    return np.r_[x, 5.3, -5.3][:, None], np.r_[labels, 0, 1], np.ones(1), 0.0, 0.0
 
 
 def terms(data_label):
@@ -84,13 +117,9 @@ LINEAR_CORNERS = [
     *corners(linear),
     linear(m=st.integers(2, 3), scale=100_000),
     linear(m=st.just(2)).map(shrunken),
+    linear(m=st.just(MANY_ROWS), n=st.just(1), lambdas=st.just(30.0)).map(with_late_misses),
 ]
-LOGISTIC_CORNERS = [
-    *corners(logistic),
-    logistic(m=st.just(1), confident=True, lambdas=st.just(0.0)),
-    logistic(m=st.just(1), confident=True, lambdas=st.just(0.0)).map(well_classified),
-    logistic(m=st.integers(2, 3), confident=True),
-]
+LOGISTIC_CORNERS = [*corners(logistic), confident(0.0), confident(1.0), outliers(), late_misclassified()]
 
 exercise(
     "compute_cost_linear_reg",
@@ -119,6 +148,7 @@ exercise(
     terms=terms("log-loss term"),
     weight=2,
     sizes=SIZES,
+    atol=GUARD_TOLERANCE,
     advice=overflow("On real data, work from z and not from sigmoid(z): see np.logaddexp."),
 )
 exercise(
@@ -130,5 +160,6 @@ exercise(
     terms=terms("error term"),
     gradient=Gradient(of="compute_cost_logistic_reg", wrt=("b", "w")),
     sizes=SIZES,
+    atol=GUARD_TOLERANCE,
     advice=overflow("Use the sigmoid that you were given, which copes."),
 )

@@ -8,13 +8,14 @@ from grader.strategies import dense, number
 
 assignment("Solvers for regularized regression", packages=["scipy.optimize"])
 
-# Within this, the plain log(sigmoid(z)) is accurate, even in float32 or with a small guard.
-LARGEST_LOGIT = 6
+# A guard such as log(f + 1e-5) is allowed. Up to this logit, it moves the loss by less than the tolerance.
+LARGEST_LOGIT = 3.5
 # A fit may cost 1e-4 more than the minimum. The estimate of that excess may be a few percent too high.
 LARGEST_ESTIMATED_EXCESS = 1.1e-4
 
 ROWS = st.sampled_from([1, 2, 3, 4, 5, 6])
 FEATURES = st.sampled_from([1, 2, 3, 4])
+MANY_ROWS, MANY_FEATURES = st.just(270), st.just(140)
 LAMBDAS = st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.0, 0.7, 0.1, 10.0, 2, 5, 2.5])
 SOME_LAMBDA = LAMBDAS.filter(bool)
 ALPHAS = st.sampled_from([0.1, 0.5, 0.2, 0.25, 0.05])
@@ -39,9 +40,10 @@ def shapes(problems):
 
 
 @st.composite
-def descent(draw, outputs, m=ROWS, n=FEATURES, alphas=ALPHAS, lambdas=LAMBDAS, steps=STEPS):
+def descent(draw, outputs, m=ROWS, n=FEATURES, alphas=ALPHAS, lambdas=LAMBDAS, steps=STEPS, spread=2):
     m, n = draw(m), draw(n)
-    X, y, w, b = draw(dense((m, n), -2, 2)), draw(outputs(m)), draw(dense(n, -2, 2)), draw(number(-2, 2))
+    X, y = draw(dense((m, n), -spread, spread)), draw(outputs(m))
+    w, b = draw(dense(n, -2, 2)), draw(number(-2, 2))
     alpha, lambda_ = draw(alphas), draw(lambdas)
     # This bounds the cost's curvature, so that no step overshoots by much.
     while alpha * (np.sum(X**2) + m + lambda_) > 1.5 * m:
@@ -49,7 +51,16 @@ def descent(draw, outputs, m=ROWS, n=FEATURES, alphas=ALPHAS, lambdas=LAMBDAS, s
     return X, y, w, b, round(alpha, 6), lambda_, draw(steps)
 
 
-def descents(outputs):
+@st.composite
+def long_descent(draw, y):
+    """The feature is tiny, so w creeps. Each step looks like convergence, and yet every one is needed."""
+    x, w = draw(st.sampled_from([1e-6, 1.1e-6, 1.2e-6])), draw(dense(1, 0.08, 0.12))
+    return np.array([[x], [-x]]), np.array(y), w, 1e-7, 1.0, 0.0, 2200
+
+
+def descents(outputs, balanced):
+    """`balanced` is two targets for which the best bias is 0."""
+
     def problems(**options):
         return descent(outputs, **options)
 
@@ -60,9 +71,11 @@ def descents(outputs):
             *shapes(problems),
             problems(m=st.just(1), n=two, lambdas=SOME_LAMBDA),
             problems(m=st.just(3), n=two, lambdas=st.just(100.0), steps=two),
-            problems(m=two, n=two, lambdas=SOME_LAMBDA, steps=st.just(0)),
-            problems(m=st.just(50), n=two, alphas=slow, lambdas=st.just(1.0), steps=st.just(3)),
-            problems(m=two, n=st.just(1), alphas=slow, lambdas=st.just(0.5), steps=st.just(120)),
+            problems(m=two, n=st.just(1), alphas=slow, lambdas=st.just(0.5), steps=st.just(30)),
+            problems(m=two, n=st.just(14), lambdas=st.just(2.0), steps=two, spread=0.5),
+            problems(m=two, n=MANY_FEATURES, lambdas=st.just(2.0), steps=two, spread=0.1),
+            problems(m=MANY_ROWS, n=two, alphas=st.just(0.5), lambdas=st.just(30.0), steps=two, spread=1),
+            long_descent(balanced),
         ],
         "cases": 60,
         "returns": ("w", "b"),
@@ -72,18 +85,19 @@ def descents(outputs):
         ],
         "weight": 2,
         "atol": 1e-5,  # rounding adds up over the steps
+        "seconds": 10,  # for about 10,000 steps, in loops that may also work out and print the cost
     }
 
 
-exercise("gradient_descent_linear_reg", points=20, **descents(targets))
-exercise("gradient_descent_logistic_reg", points=20, **descents(labels))
+exercise("gradient_descent_linear_reg", points=20, **descents(targets, [0.5, -0.5]))
+exercise("gradient_descent_logistic_reg", points=20, **descents(labels, [1.0, 0.0]))
 
 
 @st.composite
-def regression(draw, m=None, n=FEATURES, lambdas=LAMBDAS, repeated=False, scale=3):
+def regression(draw, m=None, n=FEATURES, lambdas=LAMBDAS, repeated=False, scale=3, spread=3):
     n = draw(n)
     m = n + draw(st.integers(1, 4)) if m is None else draw(m)
-    X = draw(dense((m, n)))
+    X = draw(dense((m, n), -spread, spread))
     return X[:, [*range(n), 0]] if repeated else X, draw(targets(m, scale)), draw(lambdas)
 
 
@@ -99,7 +113,8 @@ exercise(
         regression(lambdas=st.sampled_from([100.0, 1000.0])),
         regression(n=st.just(2), scale=100),
         regression(n=st.just(2), lambdas=st.sampled_from([1.5, 2.5])),
-        regression(m=st.integers(101, 130), n=st.just(2), lambdas=st.just(30.0)),
+        regression(m=st.just(2), n=MANY_FEATURES, lambdas=st.just(30.0), scale=100, spread=1),
+        regression(m=MANY_ROWS, n=st.just(2), lambdas=st.just(30.0), scale=100),
     ],
     cases=70,
     returns=("w", "b"),
@@ -113,14 +128,28 @@ exercise(
 
 
 @st.composite
-def with_theta(draw, m=ROWS, n=FEATURES, lambdas=LAMBDAS, confident=False):
+def with_theta(draw, m=ROWS, n=FEATURES, lambdas=LAMBDAS, spread=3):
     m, n = draw(m), draw(n)
-    theta, X = draw(dense(n + 1)), np.c_[np.ones(m), draw(dense((m, n)))]
-    if confident:
-        theta = np.round(theta * 0.99 * LARGEST_LOGIT / max(np.abs(X @ theta).max(), abs(theta[0]), 0.5), 3)
+    theta, X = draw(dense(n + 1)), np.c_[np.ones(m), draw(dense((m, n), -spread, spread))]
     while max(np.abs(X @ theta).max(), abs(theta[0])) > LARGEST_LOGIT:
         theta = theta / 2
     return theta, X, draw(labels(m)), draw(lambdas)
+
+
+@st.composite
+def confident(draw, label):
+    """A loss of about 0.00265, which shows an answer that was rounded, or clipped by much."""
+    x, w = draw(dense(2, -1, 1)), draw(dense(2))
+    bias = round((5.93 if label else -5.93) - x @ w, 3)
+    return np.r_[bias, w], np.r_[1, x][None], np.array([label]), 0.0
+
+
+@st.composite
+def outliers(draw):
+    """One confident miss in each class, in the last of many rows, which dilute a small guard's effect."""
+    m = draw(MANY_ROWS)
+    x, y = np.r_[draw(dense(m - 2, -0.5, 0.5)), 5.9, -5.9], np.r_[draw(labels(m - 2)), 0, 1]
+    return np.array([0.0, 1.0]), np.c_[np.ones(m), x], y, 30.0
 
 
 exercise(
@@ -132,8 +161,11 @@ exercise(
         with_theta(m=st.just(1), lambdas=SOME_LAMBDA),
         with_theta(m=st.just(3), n=st.just(2), lambdas=st.sampled_from([100.0, 1000.0])),
         with_theta(m=st.just(2), lambdas=st.sampled_from([0.05, 0.02])),
-        with_theta(m=st.integers(1, 3), confident=True),
-        with_theta(m=st.integers(101, 130), n=st.just(1), lambdas=st.just(30.0)),
+        with_theta(m=st.just(2), n=st.just(14), lambdas=st.just(10.0), spread=1),
+        with_theta(m=st.just(2), n=MANY_FEATURES, lambdas=st.just(30.0), spread=1),
+        confident(0.0),
+        confident(1.0),
+        outliers(),
     ],
     returns=("J", "grad"),
     terms=[
@@ -147,6 +179,7 @@ exercise(
     ],
     gradient=Gradient(of="cost_function_reg", wrt=(None, "theta")),
     sizes={"m": ("X", 0), "len(theta)": ("X", 1)},
+    atol=2e-5,  # a guard moves even the least loss by its own size
     advice=[
         Advice(
             "It overflows or loses accuracy at large logits, such as z = 800, which an optimiser may try on "
@@ -175,6 +208,22 @@ def separable(draw):
     return x[:, None], (x > 0).astype(float), 0.3
 
 
+@st.composite
+def sorted_by_class(draw):
+    """A fit that stops before the last rows sees too few of one class."""
+    return draw(dense((110, 1), -1, 1)), np.repeat([0.0, 1.0], 55), 10.0
+
+
+@st.composite
+def many_features(draw):
+    """The last feature tells the classes apart, but is so faint that the penalty keeps its weight small.
+
+    So the minimum is close to zero, where even a search with no gradient finds it in this many dimensions.
+    """
+    x = draw(dense(2, 0.008, 0.012)) * [1, -1]
+    return np.c_[np.zeros((2, 13)), x], np.array([1.0, 0.0]), 1.0
+
+
 def is_near_the_optimum(got, expected, X, y, lambda_):
     """Distance is weighed by the cost's curvature at the optimum, so it estimates the excess cost."""
     (w, b), (best_w, best_b) = got, expected
@@ -199,10 +248,12 @@ exercise(
         classification(m=st.just(3), n=st.just(3)),
         classification(m=st.just(9), n=st.just(2), lambdas=st.just(6.0)),
         separable(),
+        many_features(),
+        sorted_by_class(),
     ],
     # Few cases and much time, since thousands of steps in Python loops are a right answer.
     cases=16,
-    seconds=20,
+    seconds=60,
     returns=("w", "b"),
     judge=is_near_the_optimum,
     atol=2e-3,  # how closely an optimiser's answer must match a known mistake to be told of it

@@ -216,6 +216,11 @@ for title, message, strength in [
         lambda lambda_, m: lambda_ or 1,
     ),
     (
+        "lambda_ below 1 is ignored",
+        "Your penalty is missing when lambda_ is below 1. Any lambda_ above 0 gives one.",
+        lambda lambda_, m: lambda_ * (lambda_ >= 1),
+    ),
+    (
         "lambda_ is only a switch",
         "Your penalty is the same for every lambda_ above 0. It should grow with lambda_.",
         lambda lambda_, m: bool(lambda_),

@@ -5,6 +5,8 @@ import solvers
 
 LARGEST_LOGIT = 6
 LEAST_LAST_STEP = 1e-3  # far above the tolerance, so one step more or fewer shows
+LONG_RUN = 1000  # steps: such a case is built to creep, and shows an answer that stops early
+GUARD = 1e-5
 WORST_CONDITION = 1000
 # Between these, gradient descent converges for any step up to 1, and in 1,000 steps of 0.1.
 LEAST_CURVATURE, MOST_CURVATURE = 0.06, 1.9
@@ -20,7 +22,7 @@ def path_of(descent, X, y, w, b, alpha, lambda_, num_iters):
 
 
 def is_moving(path):
-    return len(path) == 1 or np.abs(path[-1] - path[-2]).max() > LEAST_LAST_STEP
+    return np.abs(path[-1] - path[-2]).max() > LEAST_LAST_STEP
 
 
 def with_ones(X):
@@ -33,16 +35,24 @@ def curvature(X, row_weights, lambda_):
 
 
 def gradient_descent_linear_reg(*case):
-    return is_moving(path_of(solvers.gradient_descent_linear_reg, *case))
+    return case[-1] > LONG_RUN or is_moving(path_of(solvers.gradient_descent_linear_reg, *case))
 
 
 def gradient_descent_logistic_reg(X, *rest):
+    if rest[-1] > LONG_RUN:
+        return True
     path = path_of(solvers.gradient_descent_logistic_reg, X, *rest)
     return is_moving(path) and np.abs(with_ones(X) @ path.T).max() <= LARGEST_LOGIT
 
 
 def normal_equation_reg(X, y, lambda_):
     return np.linalg.cond(curvature(X, 1, lambda_)) <= WORST_CONDITION
+
+
+def cost_function_reg(theta, X, y, lambda_):
+    """A guard that moves each prediction must not move the gradient by the tolerance, 2e-5 + 1e-4 of it."""
+    _, grad = solvers.cost_function_reg(theta, X, y, lambda_)
+    return (GUARD * np.abs(X).mean(axis=0) < 1.9e-5 + 1e-4 * np.abs(grad)).all()
 
 
 def fit_logistic_reg(X, y, lambda_):

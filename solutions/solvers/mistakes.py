@@ -136,6 +136,19 @@ for title, message, factor in [
         descent("data", title, message, **{stage: partial(scaled, stage=stage) for stage in stages})
     descent("data", title, f"{message} This is so for b only.", step_b=partial(scaled, stage="step_b"))
     descent("data", title, f"{message} This is so for w only.", step_w=partial(scaled, stage="step_w"))
+
+
+def unless_tiny(s):
+    w, b = DESCENT["update"](s)
+    return (s.w, s.b) if max(np.abs(w - s.w).max(), abs(b - s.b)) < 1e-6 else (w, b)
+
+
+descent(
+    "data",
+    "the descent stops early",
+    "You stop once a step, or the cost's change, is tiny. Tiny steps add up: make all num_iters updates.",
+    update=unless_tiny,
+)
 descent("data", "b is never updated", "You never update b.", step_b=lambda s: 0)
 descent("data", "w is never updated", "You never update w.", new_w=lambda s: s.w)
 descent(

@@ -43,6 +43,19 @@ def reference_functions(name):
     return runpy.run_path(ROOT / "solutions" / name / f"{name}.py")
 
 
+def every_case(name):
+    """By exercise, all arguments that are stored: public and hidden, with twins, examples and advice."""
+    exercises = Assignment(ROOT / "assignments" / name, ROOT / "solutions" / name).exercises
+    return {
+        exercise: [
+            case
+            for cases in (one.public, one.scored, one.ladder, one.first_look, one.advice)
+            for case in cases.arguments
+        ]
+        for exercise, one in exercises.items()
+    }
+
+
 def scored_cases(name, exercise):
     """Public and hidden, each with its expected answer."""
     material = Assignment(ROOT / "assignments" / name, ROOT / "solutions" / name).exercises[exercise]

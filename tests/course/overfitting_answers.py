@@ -163,6 +163,62 @@ WRONG = {
     ),
 }
 
+
+def capped(degree, rows, lambdas, k):
+    return edited(
+        VECTORISED,
+        "** np.arange(1, degree + 1)",
+        f"** np.minimum(np.arange(1, degree + 1), {degree})",
+        "    return (x1",
+        f"    i, j = np.minimum(i, {degree}), np.minimum(j, {degree})\n    return (x1",
+        "fit(X[:i], y[:i], lam)",
+        f"fit(X[:i][:{rows}], y[:i][:{rows}], lam)",
+        "    return lambdas[",
+        f"    lambdas = {lambdas}\n    return lambdas[",
+        "len(picked) < k",
+        f"len(picked) < min(k, {k})",
+    )
+
+
+CHOICES = {LAMBDA, FEATURES}
+EVERY = {"polynomial_features", "map_feature", CURVE, *CHOICES}
+
+# Each is a script that is right on small inputs, and the exercises in which it must lose points.
+NEARLY_RIGHT = {
+    "low-caps": (capped(10, 10, "lambdas[:6]", 4), EVERY),
+    "high-caps": (capped(20, 100, "lambdas[:100]", 20), EVERY),
+    **{
+        name: (
+            edited(
+                VECTORISED,
+                "    return lambdas[",
+                f"    lambdas = {lambdas}\n    return lambdas[",
+                "sorted(picked + [j])",
+                f"(picked + [j]){columns}",
+            ),
+            CHOICES,
+        )
+        for name, lambdas, columns in [
+            ("last-few", "lambdas[-6:]", "[-3:]"),
+            ("last-many", "lambdas[-100:]", "[-20:]"),
+            ("least", "[one for one in lambdas if one in sorted(lambdas)[:10]]", "[:10]"),
+        ]
+    },
+    "100-candidates": (
+        edited(VECTORISED, "set(range(X.shape[1]))", "set(range(X.shape[1])[:100])"),
+        {FEATURES},
+    ),
+    "100-rows-fitted": (
+        edited(VECTORISED, "fit(", "short(") + "def short(X, y, lam): return fit(X[:100], y[:100], lam)\n",
+        {CURVE, *CHOICES},
+    ),
+    "100-rows-measured": (
+        edited(VECTORISED, "w, b = model", "(w, b), X, y = model, X[:100], y[:100]"),
+        {CURVE, *CHOICES},
+    ),
+    "100-weights": (edited(VECTORISED, "X.dot(w)", "X[:, :100].dot(w[:100])"), {CURVE, LAMBDA}),
+}
+
 CONSTANT = """
 def polynomial_features(x, degree): return np.ones((len(x), degree))
 def map_feature(x1, x2, degree): return np.ones((len(x1), degree * (degree + 3) // 2))

@@ -122,6 +122,9 @@ RIGHT = {
     "vectorised": VECTORISED,
     "loops": LOOPS,
     "float32": FLOAT32,
+    "guarded": edited(VECTORISED, "log(h)", "log(h + 1e-5)", "log(1 - h)", "log(1 - h + 1e-5)"),
+    "clipped": edited(VECTORISED, "sigmoid(X @ theta)", "np.clip(sigmoid(X @ theta), 1e-5, 1 - 1e-5)"),
+    "squeezed": edited(VECTORISED, "sigmoid(X @ theta)", "1e-5 + (1 - 2e-5) * sigmoid(X @ theta)"),
     "lstsq-and-newton": VECTORISED + OTHER_METHODS,
     **{
         name.lower(): edited(VECTORISED, "BFGS", name)
@@ -145,6 +148,20 @@ def only(exercise, title, *changes):
     return script, {exercise: [title]}
 
 
+def stopping(condition):
+    """Changes that end the descent once this holds."""
+    return (
+        "    for _ in range(count):\n",
+        "    last = np.inf\n    for _ in range(count):\n        old = np.append(w, b)\n",
+        "    return w, b\n",
+        "        new, z = np.append(w, b), X @ w + b\n"
+        "        losses = np.logaddexp(0, z) - y * z if link is sigmoid else (z - y) ** 2 / 2\n"
+        "        cost = (losses.sum() + lam * w @ w / 2) / m\n"
+        f"        if {condition}:\n            break\n"
+        "        last = cost\n    return w, b\n",
+    )
+
+
 # Each is a script, and the mistakes that it must be told of.
 WRONG = {
     "b-decayed": in_descent("b is decayed", "b - alpha * np", "b * (1 - alpha * lam / m) - alpha * np"),
@@ -157,6 +174,7 @@ WRONG = {
     "in-place": in_descent(
         "an argument is changed", "w, b = w - alpha * dw, b", "w[:], b = w - alpha * dw, b"
     ),
+    "stops-early": in_descent("the descent stops early", *stopping("abs(cost - last) < 1e-6")),
     "no-sigmoid": only(LOGISTIC, "the sigmoid is missing", "steps(sigmoid", "steps(lambda z: z"),
     "identity": only(NORMAL, "b is penalised", "    L[0, 0] = 0\n", ""),
     "lambda-over-m": only(NORMAL, "lambda_ is m times too weak", "lam * L", "lam / len(y) * L"),
@@ -169,6 +187,61 @@ WRONG = {
     "fit-doubled": only(FIT, "lambda_ is doubled", "(A, y, lam)", "(A, y, 2 * lam)"),
     "fit-no-bias": only(FIT, "b is lost", ".x\n    return t[1:], t[0]", ".x\n    return t[1:], 0"),
     "fit-cut-short": only(FIT, None, 'method="BFGS"', 'options={"maxiter": 1}'),
+}
+
+DESCENTS = {LINEAR, LOGISTIC}
+
+
+def cut(arguments):
+    """Each function first does this to its arguments. The fit uses a right cost."""
+    script = edited(
+        VECTORISED,
+        "    m = X.shape[0]\n",
+        f"    {arguments}\n    m = X.shape[0]\n",
+        "    A = ones_first(X)\n",
+        f"    {arguments}\n    A = ones_first(X)\n",
+        "minimize(cost_function_reg",
+        "minimize(right_cost",
+    )
+    script += (
+        "right_cost = cost_function_reg\n"
+        f"def cost_function_reg(theta, X, y, lam):\n    {arguments}\n"
+        "    return right_cost(theta, X, y, lam)\n"
+    )
+    return script, {*DESCENTS, NORMAL, COST, FIT}
+
+
+def penalising(count):
+    """Only the first weights are penalised."""
+    return edited(
+        VECTORISED,
+        "lam / m * w",
+        f"lam / m * w * (np.arange(len(w)) < {count})",
+        "    L[0, 0] = 0\n",
+        f"    L[0, 0] = L[{count + 1}:] = 0\n",
+        "theta[1:]",
+        f"theta[1:{count + 1}]",
+        "grad[1:]",
+        f"grad[1:{count + 1}]",
+    )
+
+
+# Each is a script that is right on small or usual inputs, and the exercises in which it must lose points.
+NEARLY_RIGHT = {
+    **{
+        f"{most}-steps": (edited(VECTORISED, "range(count)", f"range(min(count, {most}))"), DESCENTS)
+        for most in (200, 1000, 2000)
+    },
+    "flat-cost": (edited(VECTORISED, *stopping("abs(cost - last) < 1e-10")), DESCENTS),
+    "tiny-step": (edited(VECTORISED, *stopping("np.linalg.norm(new - old) < 1e-6")), DESCENTS),
+    "close-step": (edited(VECTORISED, *stopping("np.allclose(new, old)")), DESCENTS),
+    "100-rows": cut("X, y = X[:100], y[:100]"),
+    "256-rows": (cut("X, y = X[:256], y[:256]")[0], {*DESCENTS, NORMAL, COST}),
+    "10-columns": (cut("X = X * (np.arange(X.shape[1]) < 10)")[0], {*DESCENTS, NORMAL, COST}),
+    "10-weights": (penalising(10), {*DESCENTS, NORMAL, COST, FIT}),
+    "128-weights": (penalising(128), {*DESCENTS, NORMAL, COST}),
+    "large-guard": (only(COST, None, "log(h)", "log(h + 1e-3)")[0], {COST}),
+    "large-floor": (only(COST, None, "log(h)", "log(np.maximum(h, 0.01))")[0], {COST}),
 }
 
 CONSTANT = """

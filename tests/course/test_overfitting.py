@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from made_up_course import failures, hidden_results, public_result, reference_functions, scored_cases, stub_of
-from overfitting_answers import CONSTANT, CURVE, FEATURES, LAMBDA, RIGHT, WRONG
+from overfitting_answers import CONSTANT, CURVE, FEATURES, LAMBDA, NEARLY_RIGHT, RIGHT, WRONG
 
 NAME = "overfitting"
 
 
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
-    wrong = {student: script for student, (script, _) in WRONG.items()}
+    wrong = {student: script for student, (script, _) in (WRONG | NEARLY_RIGHT).items()}
     scripts = RIGHT | wrong | {"stub": stub_of(NAME), "constant": CONSTANT}
     return hidden_results(tmp_path_factory.mktemp(NAME), NAME, scripts)
 
@@ -28,6 +28,11 @@ def test_a_usual_mistake_loses_points_and_is_named(graded, student):
 def test_the_public_checks_name_it_too(student, tmp_path):
     script, mistakes = WRONG[student]
     assert failures(public_result(tmp_path, NAME, script)) == mistakes
+
+
+@pytest.mark.parametrize("student", NEARLY_RIGHT)
+def test_a_nearly_right_answer_loses_points(graded, student):
+    assert set(failures(graded[student])) == NEARLY_RIGHT[student][1]
 
 
 def test_the_stub_and_constants_get_nothing(graded):

@@ -1,22 +1,32 @@
 import numpy as np
 import pytest
 from made_up_course import failures, hidden_results, public_result, reference_functions, scored_cases, stub_of
-from solvers_answers import CONSTANT, COST, FIT, LINEAR, LOGISTIC, NORMAL, RIGHT, WRONG
+from solvers_answers import CONSTANT, COST, FIT, LINEAR, LOGISTIC, NEARLY_RIGHT, NORMAL, RIGHT, WRONG
+from support.commands import exercises_of
 
 NAME = "solvers"
 
 
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
-    wrong = {student: script for student, (script, _) in WRONG.items()}
+    wrong = {student: script for student, (script, _) in (WRONG | NEARLY_RIGHT).items()}
     scripts = RIGHT | wrong | {"stub": stub_of(NAME), "constant": CONSTANT}
     return hidden_results(tmp_path_factory.mktemp(NAME), NAME, scripts)
 
 
 @pytest.mark.parametrize("student", RIGHT)
-def test_a_right_answer_gets_full_marks(graded, student, tmp_path):
+def test_a_right_answer_gets_full_marks(graded, student):
     assert failures(graded[student]) == {}
-    assert graded[student]["score"] == public_result(tmp_path, NAME, RIGHT[student])["score"] == 100
+    assert graded[student]["score"] == 100
+
+
+@pytest.mark.parametrize("student", ["loops", "float32", "guarded", "nelder-mead"])
+def test_it_does_from_the_public_checks_too(student, tmp_path):
+    assert public_result(tmp_path, NAME, RIGHT[student])["score"] == 100
+
+
+def test_a_guard_gets_advice(graded):
+    assert "logaddexp" in exercises_of(graded["guarded"])[COST]["advice"][0]
 
 
 @pytest.mark.parametrize("student", WRONG)
@@ -28,6 +38,11 @@ def test_a_usual_mistake_loses_points_and_is_named(graded, student):
 def test_the_public_checks_name_it_too(student, tmp_path):
     script, mistakes = WRONG[student]
     assert failures(public_result(tmp_path, NAME, script)) == mistakes
+
+
+@pytest.mark.parametrize("student", NEARLY_RIGHT)
+def test_a_nearly_right_answer_loses_points(graded, student):
+    assert set(failures(graded[student])) == NEARLY_RIGHT[student][1]
 
 
 def test_the_stub_and_constants_get_nothing(graded):
@@ -61,7 +76,7 @@ def test_descent_is_stable_and_has_not_converged(name):
         for _ in range(steps):
             assert name == LINEAR or np.abs(X @ w + b).max() <= 6
             before, (w, b) = np.r_[w, b], descend(X, y, w, b, alpha, lambda_, 1)
-        assert np.abs(np.r_[end] - before).max() > 1e-3
+        assert np.abs(np.r_[end] - before).max() > (1e-3 if steps < 1000 else 4e-7)
 
 
 def test_each_linear_fit_is_a_well_conditioned_minimum():

@@ -45,7 +45,7 @@ def test_cases_cover_the_corners(name, side):
     assert len(cases) == 100
     assert any(m == 1 for m, _ in shapes) and any(n == 1 for _, n in shapes)
     assert any(m == n > 1 for m, n in shapes) and any(1 < m < n for m, n in shapes)
-    assert 1 <= sum(len(case[0]) > 100 for case in cases) <= 2
+    assert 1 <= sum(len(case[0]) > 256 for case in cases) <= 2
     assert 0 in lambdas and any(0 < one < 1 for one in lambdas) and max(lambdas) >= 100
     assert {case[1].dtype.kind for case in cases} == {"i", "f"}
     assert all(X.dtype == w.dtype == np.float64 for X, _, w, _, _ in cases)
