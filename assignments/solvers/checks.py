@@ -94,10 +94,10 @@ exercise("gradient_descent_logistic_reg", points=20, **descents(labels, [1.0, 0.
 
 
 @st.composite
-def regression(draw, m=None, n=FEATURES, lambdas=LAMBDAS, repeated=False, scale=3, spread=3):
+def regression(draw, m=None, n=FEATURES, lambdas=LAMBDAS, repeated=False, scale=3):
     n = draw(n)
     m = n + draw(st.integers(1, 4)) if m is None else draw(m)
-    X = draw(dense((m, n), -spread, spread))
+    X = draw(dense((m, n)))
     return X[:, [*range(n), 0]] if repeated else X, draw(targets(m, scale)), draw(lambdas)
 
 
@@ -113,7 +113,8 @@ exercise(
         regression(lambdas=st.sampled_from([100.0, 1000.0])),
         regression(n=st.just(2), scale=100),
         regression(n=st.just(2), lambdas=st.sampled_from([1.5, 2.5])),
-        regression(m=st.just(2), n=MANY_FEATURES, lambdas=st.just(30.0), scale=100, spread=1),
+        # The two targets differ, or every weight would be 0.
+        dense((2, 140), -1, 1).map(lambda X: (X, np.array([-50.0, 100.0]), 30.0)),
         regression(m=MANY_ROWS, n=st.just(2), lambdas=st.just(30.0), scale=100),
     ],
     cases=70,
@@ -124,6 +125,7 @@ exercise(
     ],
     weight=2,
     atol=1e-4,  # solving in float32 loses a few more digits than a sum does
+    seconds=20,  # for an answer that solves the widest system in loops of its own
 )
 
 
