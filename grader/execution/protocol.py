@@ -24,6 +24,7 @@ class Load(_Message, frozen=True):
     given: str
     wanted: tuple[str, ...]
     skip: dict[int, str]
+    modules: dict[str, bytes] = {}  # the data files that are Python
 
 
 class Starting(_Message, frozen=True):

@@ -39,7 +39,8 @@ class Student:
         self._launcher, self._watchdog = launcher, watchdog
         self._files = {**work.beside, **data}
         self._handed_bytes = sum(map(len, self._files.values()))
-        self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), skip={})
+        modules = {path: content for path, content in data.items() if path.endswith(".py")}
+        self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), {}, modules)
         self._running: tuple[Process, Channel] | None = None
         self._saw_hidden = False
         self._called: set[str] = set()
@@ -149,7 +150,7 @@ class Student:
         while isinstance(reply, Starting) and len(started) < _MOST_STATEMENTS:
             started.append(reply.index)
             left -= allowance.computing + allowance.sleeping
-            importing = "import " in reply.place.text
+            importing = "import " in reply.place.text or reply.place.file in ("<given>", *self._load.modules)
             allowance = TimeBudget(max(min(IMPORT_SECONDS if importing else STATEMENT_SECONDS, left), 0))
             reply = self.exchange(None, allowance)
         if not isinstance(reply, Ready):

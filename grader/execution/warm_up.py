@@ -27,8 +27,8 @@ def sample(A, v, k):
 '''
 
 
-def warm_up(given: str, serve: Callable[[int, int], None]) -> None:
-    load = protocol.Load("sample.py", (Cell(None, _CODE),), {}, given, ("sample",), {})
+def warm_up(serve: Callable[[int, int], None]) -> None:
+    load = protocol.Load("sample.py", (Cell(None, _CODE),), {}, "", ("sample",), {})
     batch = protocol.Batch("sample", pack([(np.ones((3, 2)), np.ones(2), 0.5)] * _CASES), 1000)
     with tempfile.TemporaryFile() as requests, open(os.devnull, "wb") as replies:  # noqa: PTH123
         channel = Channel(requests.fileno(), requests.fileno())

@@ -18,6 +18,7 @@ from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.protocol import Answered, Batch, Load, Ready, Starting, Touch
 from grader.loading.loader import load
+from grader.loading.loader import prepare as prepare_given
 from grader.model.submission import Problem, Work
 from grader.values import forms, plain
 
@@ -65,6 +66,7 @@ class Runner:
             given=request.given,
             wanted=request.wanted,
             skip=request.skip,
+            modules=request.modules,
             announce=lambda index, place: self._send(Starting(index, place)),
         )
 
@@ -143,7 +145,8 @@ def prepare(packages: Sequence[str], given: str) -> None:
     from grader.execution.warm_up import warm_up
 
     import_packages(packages)
-    warm_up(given, lambda read_fd, write_fd: Runner(Channel(read_fd, write_fd), Capture()).serve())
+    prepare_given(given)
+    warm_up(lambda read_fd, write_fd: Runner(Channel(read_fd, write_fd), Capture()).serve())
 
 
 def serve(read_fd: int, write_fd: int) -> None:

@@ -1,10 +1,84 @@
-"""Importing a student's own modules, which never take the place of Python's or an installed package's."""
+"""Helper modules: the student's other files, and the assignment's data files that are Python.
 
+They never take the place of Python's own modules or an installed package's.
+"""
+
+import ast
+import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Literal
+
+from grader.errors import UnreadableError
+from grader.intake.sources import EmptyError, read_cells
+from grader.loading.statements import Source, Statement, read_statements
+from grader.model.submission import Cell
+
+
+def read_helpers(own: Mapping[str, bytes], data: Mapping[str, bytes]) -> dict[str, list[Statement]]:
+    """The statements of each readable helper, by its path.
+
+    A data file replaces the student's copy of it, but what they added to their copy still counts.
+    """
+    helpers: dict[str, list[Statement]] = {}
+    for path, content in sorted(data.items()):
+        if (statements := _read(path, content, "data")) is not None:
+            helpers[path] = statements
+    for path, content in sorted(own.items()):
+        if content != data.get(path) and (statements := _read(path, content, "helper")) is not None:
+            if path in helpers:
+                taken = set().union(*(statement.binds for statement in helpers[path]))
+                statements = helpers[path] + [s for s in statements if s.binds and not s.binds & taken]
+            helpers[path] = statements
+    return helpers
+
+
+def _read(path: str, content: bytes, kind: Literal["data", "helper"]) -> list[Statement] | None:
+    with suppress(UnreadableError):
+        with suppress(EmptyError):
+            return read_statements(Source(path, read_cells(path, content), kind))
+        return []
+    return None
+
+
+def written_exercises(
+    graded: Source, lacking: Iterable[str], written: Mapping[str, bytes]
+) -> list[Statement]:
+    """Imports of the exercises that only a `%%writefile` cell defines."""
+    imports = [
+        Cell(cell.number, f"from {path.removesuffix('.py')} import {name}")
+        for name in lacking
+        for path, data in written.items()
+        if re.search(rf"(?m)^(?:def|class) +{name}\b", data.decode())
+        for cell in [next(cell for cell in graded.cells if path in cell.text)]
+    ]
+    return read_statements(Source(graded.file, tuple(imports), "graded"))
+
+
+def other_imports(statement: Statement, given: Collection[str]) -> list[str]:
+    """Code to try, in order, in place of a `from` import that failed."""
+    match statement.syntax.body:
+        case [ast.ImportFrom(module=module, names=[alias], level=level)]:
+            tries = []
+            if level:  # the file has been taken out of its package
+                what = ast.unparse(alias)
+                tries.append(f"from {module} import {what}" if module else f"import {what}")
+            if alias.asname and alias.name in given:
+                tries.append(f"{alias.asname} = {alias.name}")
+            return tries
+    return []
+
+
+def forget_helpers() -> None:
+    """Remove what an earlier load in this process left to be imported."""
+    for finder in [finder for finder in sys.meta_path if isinstance(finder, HelperFinder)]:
+        sys.meta_path.remove(finder)
+        for name in finder.imported:
+            sys.modules.pop(name, None)
 
 
 class HelperFinder:
@@ -12,6 +86,7 @@ class HelperFinder:
 
     def __init__(self, paths: Iterable[str], run: Callable[[ModuleType, str], None]) -> None:
         self._run = run
+        self.imported: list[str] = []
         self._folder = Path.cwd()
         self._paths: dict[str, str | None] = {}  # by module name; None for a folder with no __init__.py
         # Each path also answers to its shorter names, as it would once the student had extended sys.path.
@@ -59,5 +134,6 @@ class HelperFinder:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        self.imported.append(module.__name__)
         if path := self._paths[module.__name__]:
             self._run(module, path)

@@ -1,37 +1,55 @@
-"""Runs what the graded functions need of a student's file. This is the untrusted side."""
+"""The loader: runs what the exercises need of a student's files, in the student's own process."""
 
+import ast
 import builtins
-import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
-from types import CodeType, ModuleType
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from grader.errors import UnreadableError
-from grader.intake.sources import MAX_CODE_CHARACTERS, read_cells
-from grader.loading import bytecode, fallbacks, magics
-from grader.loading.explaining import Explainer
-from grader.loading.helpers import HelperFinder
-from grader.loading.shadowing import Shadows
-from grader.loading.slicing import select, trials
-from grader.loading.statements import Statement, lazy_annotations, mentions, read_statements, shown_line
+from grader.loading import ipython
+from grader.loading.dependencies import FAMILIAR_PACKAGES, Plan, binds_unseen
+from grader.loading.helpers import (
+    HelperFinder,
+    forget_helpers,
+    other_imports,
+    read_helpers,
+    written_exercises,
+)
+from grader.loading.problems import Explainer, explain_missing
+from grader.loading.statements import (
+    Source,
+    Statement,
+    compile_all,
+    guarded_statements,
+    is_stub,
+    read_statements,
+)
 from grader.model.submission import Cell, Place, Problem, Work
 
 MODULE = "__submission__"
+GIVEN_FILE = "<given>"
 EVERY_STATEMENT = -1  # as a key of `skip`
 MAX_NOTES = 10
 
 
 class Loaded(Struct, frozen=True):
+    """A student's code, loaded as a module."""
+
     namespace: dict[str, Any]
     missing: dict[str, Problem]  # wanted names that were never defined
     broken: dict[str, Problem]  # wanted names whose last definition has a syntax error or failed
     notes: tuple[Problem, ...]  # what else was skipped or failed, if it could matter
     explain: Callable[[BaseException], Problem]  # for an exception from a later call
+    ran: Sequence[Statement] = ()  # the student's statements that ran to their end, those of helpers too
+    left_out: bool = False  # whether a load of `everything` could make an exercise behave differently
 
 
 def load(
@@ -41,107 +59,179 @@ def load(
     wanted: Sequence[str],
     skip: Mapping[int, str],
     announce: Callable[[int, Place], None],
+    modules: Mapping[str, bytes] | None = None,
+    everything: bool = False,
 ) -> Loaded:
-    """Load `work` as a module, after the trusted source `given`.
+    """Load `work` as a module, after the author's `given` code. The author's `modules` can be imported.
 
     `announce(index, place)` is called before each statement that could hang or crash, and never after this
     returns. If one does, load again in a new process with the reason in `skip[index]`.
+
+    With `everything`, statements that seem not to be needed run too, but for plots and calls of an exercise.
+    The current folder must be a scratch folder.
     """
-    return _Loading(work, given, skip, announce).load(wanted)
+    forget_helpers()
+    with warnings.catch_warnings(action="ignore"):  # of the compiler
+        loader = _Loader(work, _read_given(given), wanted, modules or {}, skip, everything=everything)
+    return loader.run(announce)
+
+
+def prepare(given: str) -> None:
+    """Do once, in a fork server, what needs no data file: compile the given code, and run its imports."""
+    with warnings.catch_warnings(action="ignore"):
+        statements = _read_given(given)
+    for statement in statements:
+        if statement.imports and statement.code:
+            with suppress(Exception):  # it may be of a data module
+                exec(statement.code, {})
 
 
 @lru_cache(maxsize=4)
-def _compile_given(given: str) -> tuple[CodeType, frozenset[str]]:
-    """The given code, and the globals that its functions read, which the student's file may bind again."""
-    code = compile(given, "<given>", "exec", dont_inherit=True)
-    return code, frozenset().union(*(bytecode.names(inner, bytecode.READS) for inner in bytecode.inner(code)))
+def _read_given(given: str) -> list[Statement]:
+    statements = read_statements(Source(GIVEN_FILE, (Cell(None, given),), "given"))
+    compile_all(statements)
+    return statements
 
 
-class _Loading:
+class _Loader:
+    """One load. Making it reads the files and plans what to run."""
+
     def __init__(
-        self, work: Work, given: str, skip: Mapping[int, str], announce: Callable[[int, Place], None]
+        self,
+        work: Work,
+        given: list[Statement],
+        wanted: Sequence[str],
+        modules: Mapping[str, bytes],
+        skip: Mapping[int, str],
+        *,
+        everything: bool,
     ) -> None:
-        self.work = work
-        self.given, self.given_reads = _compile_given(given)
-        self.skip = skip
-        self.announce: Callable[[int, Place], None] | None = announce
-        self.explainer = Explainer()
-        self.failures: dict[Statement, Problem] = {}
-        self.undone: list[Problem] = []
-        self.kept: set[Statement] = set()
-        self.written = magics.written_modules(work.cells)
-        self.helper_files = self.written | {
-            path: data for path, data in work.beside.items() if path.endswith((".py", ".ipynb"))
-        }
+        self.given, self.wanted, self.skip, self.everything = given, wanted, skip, everything
+        self.source = Source(work.file, work.cells, "graded")
+        self.statements = read_statements(self.source)
+        written = ipython.written_modules(work.cells)
+        if written:
+            lacking = [name for name in wanted if not any(name in s.binds for s in self.statements)]
+            self.statements[:0] = written_exercises(self.source, lacking, written)
+        own = written | {path: data for path, data in work.beside.items() if path.endswith((".py", ".ipynb"))}
+        self.finder = HelperFinder([*own, *modules], self._run_helper) if own or modules else None
+        self.helpers = read_helpers(own, modules) if self.finder else {}
+        self._make_plan()
+        self.guarded = guarded_statements(self.source)
+        if self.guarded:
+            self._add_guarded()
+        self.kept = self.plan.kept | self.plan.optional() if everything else self.plan.kept
+        compile_all(self.kept)
 
-    def load(self, wanted: Sequence[str]) -> Loaded:
-        work = self.work
+        self.namespace: dict[str, Any] = {}
+        self.provided: dict[str, Any] = {}  # the namespace as the given code left it
+        self.explainer = Explainer()
+        self.announce: Callable[[int, Place], None] | None = None
+        self.ran: list[Statement] = []
+        self.failures: dict[Statement, Problem] = {}
+        self.restored: list[Problem] = []
+
+    def _make_plan(self) -> None:
+        every = [*self.given, *self.statements, *(s for helper in self.helpers.values() for s in helper)]
+        self.indexes = {statement: index for index, statement in enumerate(every)}
+        self.plan = Plan(every, self.wanted, hurried=bool(self.skip))
+
+    def _add_guarded(self) -> None:
+        """Let the block under `if __name__ == "__main__"` bind the needed names that nothing else can."""
+        usages = [statement.estimate or statement.usage for statement in (*self.given, *self.statements)]
+        bound = set(vars(builtins)).union(self.wanted, *(usage.binds | usage.sets for usage in usages))
+        settled = self.plan.needed & bound
+        guarded = [statement for statement in self.guarded if statement.binds.isdisjoint(settled)]
+        if not self.everything:
+            offered = set().union(*(statement.binds for statement in guarded))
+            if offered.isdisjoint(self.plan.needed) or offered.isdisjoint(self._needed_globals()):
+                return
+            if any("*" in usage.mentions or binds_unseen(usage) for usage in usages):
+                return
+        self.statements = sorted([*self.statements, *guarded], key=lambda s: (s.cell or 0, s.line))
+        self._make_plan()
+
+    def _needed_globals(self) -> set[str]:
+        """Unlike `Plan.needed`, these are exact, and slow to find."""
+        return set(self.wanted).union(*(s.usage.reads for s in self.plan.kept if not s.source.is_module))
+
+    def run(self, announce: Callable[[int, Place], None]) -> Loaded:
         module = sys.modules[MODULE] = ModuleType(MODULE)
-        namespace = vars(module)
-        namespace.update(magics.NOTEBOOK_BUILTINS, __file__=work.file.rpartition("/")[2])
-        exec(self.given, namespace)
+        namespace = self.namespace = vars(module)
+        namespace.update(ipython.NOTEBOOK_BUILTINS, __file__=self.source.label(None))
+        mentioned = self.plan.mentions(self.kept)
+        ipython.disable_debuggers(mentioned)
+        if "__main__" in mentioned:
+            sys.modules["__main__"] = module
+        if "__file__" in mentioned or not self.plan.packages(self.kept) <= FAMILIAR_PACKAGES:
+            _write_source(self.source)
+        if self.finder:
+            self.finder.install()
+
+        self.announce = announce
+        self.explainer.add_file(MODULE, self.source, self.statements)
+        self._run_statements(MODULE, namespace, self.given)
         self.provided = namespace.copy()
-        self.wanted = wanted
-        statements, self.kept, needed = self._plan()
-        self.explainer.add_file(MODULE, work.file, work.cells, statements)
-        finder = HelperFinder(self.helper_files, self._run_helper) if self.helper_files else None
-        if finder:
-            finder.install()
-        self._run(MODULE, namespace, statements, self.kept, first_index=0)
-        if finder:
-            # One that a function imports when it is called would be loaded with no limit of its own.
-            for name in sorted(filter(finder.__contains__, mentions(self.kept))):
-                with suppress(ImportError):
-                    __import__(name)
+        self._run_statements(MODULE, namespace, self.statements)
+        # A helper that a function imports when it is called would be loaded with no limit of its own.
+        for name in sorted(filter(self.finder.__contains__, mentioned)) if self.finder else ():
+            with suppress(ImportError):
+                __import__(name)
         self.announce = None
 
-        broken = {name: problem for name in wanted if (problem := self._broken(name, statements, namespace))}
-        missing = {
-            name: _missing(name, work, statements, wanted)
-            for name in wanted
-            if name not in namespace and name not in broken
-        }
-        undefined = {name for name in needed if name not in namespace and not hasattr(builtins, name)}
-        return Loaded(
-            namespace, missing, broken, self._notes(statements, broken, undefined), self.explainer.explain
+        broken = {name: problem for name in self.wanted if (problem := self._broken(name))}
+        absent = [name for name in self.wanted if name not in namespace and name not in broken]
+        missing = {name: explain_missing(name, self.source, self.statements, self.wanted) for name in absent}
+        ran = [statement for statement in self.ran if not statement.source.is_authors]
+        notes = self._notes(broken.values())
+        return Loaded(namespace, missing, broken, notes, self.explainer.explain, ran, self._left_out())
+
+    def _run_helper(self, module: ModuleType, path: str) -> None:
+        if path not in self.helpers:
+            raise ImportError(f"{path} is not a script or notebook that Python can read")
+        statements = self.helpers[path]
+        for source in {statement.source for statement in statements}:
+            self.explainer.add_file(module.__name__, source, statements)
+        namespace = vars(module)
+        # As builtins, the given names are there to use, but `import *` does not pass them on.
+        namespace.update(
+            __builtins__=ipython.NOTEBOOK_BUILTINS | self.provided | vars(builtins), __file__=path
         )
+        self._run_statements(module.__name__, namespace, statements)
+        if isinstance(exported := namespace.get("__all__"), list | tuple):
+            namespace["__all__"] = [name for name in exported if name in namespace]
 
-    def _plan(self) -> tuple[list[Statement], set[Statement], set[str]]:
-        """The file's statements, those to run, and the globals that are needed."""
-        work, roots = self.work, [*self.wanted, *self.given_reads]
-        statements = read_statements(work.file, work.cells)
-        if self.written:
-            statements = fallbacks.with_written_exercises(work, statements, self.wanted, self.written)
-        kept, needed = select(statements, roots)
-        more = fallbacks.with_guarded_names(work, statements, needed, {*self.wanted, *self.provided})
-        if self.skip or more != statements:
-            # One training run has overrun, and the rest must not use up the time that needed statements have.
-            kept, needed = select(more, roots, trials(more, self.wanted) if self.skip else ())
-        return more, kept, needed
-
-    def _run(
-        self,
-        module: str,
-        namespace: dict[str, Any],
-        statements: Sequence[Statement],
-        kept: set[Statement],
-        first_index: int,
+    def _run_statements(
+        self, module: str, namespace: dict[str, Any], statements: Sequence[Statement]
     ) -> None:
-        shadows = Shadows(namespace)
-        for index, statement in enumerate(statements, first_index):
-            if statement in kept:
-                shadows.before(statement)
-                if problem := self._attempt(statement, index, namespace):
-                    self.failures[statement] = problem
-                    self.explainer.add_failure(module, statement, problem)
-        self.undone += shadows.undo(kept, self.wanted)
+        kept = [statement for statement in statements if statement in self.kept]
+        replaced: dict[str, tuple[object, Statement]] = {}  # functions and modules, and what rebound them
+        for statement in kept:
+            for name in statement.binds:
+                if _is_code(value := _value(namespace, name)):
+                    replaced[name] = value, statement
+            if problem := self._run_statement(statement, namespace):
+                self.failures[statement] = problem
+                self.explainer.add_failure(module, statement, problem)
+            else:
+                self.ran.append(statement)
+        # Undo a slip such as `sum = 0` or `cost = cost(X)`, but only where every use would otherwise raise.
+        for name, (earlier, statement) in sorted(replaced.items()):
+            if not _is_code(data := _value(namespace, name)):
+                uses = [fails for other in kept for fails in _uses_would_raise(other, name, data)]
+                if name in self.wanted or (uses and all(uses)):
+                    namespace[name] = earlier
+                    kind = "module" if isinstance(earlier, ModuleType) else "function"
+                    message = f"This replaces the {kind} {name}, which was put back. Use another name here."
+                    self.restored.append(Problem(message, statement.place()))
 
-    def _attempt(self, statement: Statement, index: int, namespace: dict[str, Any]) -> Problem | None:
+    def _run_statement(self, statement: Statement, namespace: dict[str, Any]) -> Problem | None:
         if statement.code is None:
             return statement.error
-        if not bytecode.is_instant(statement.code) and not _already_imported(statement):
-            reason = self.skip.get(index, self.skip.get(EVERY_STATEMENT))
-            if reason is not None:
+        if _may_hang(statement):
+            index = self.indexes[statement]
+            every = None if statement.source.is_authors else self.skip.get(EVERY_STATEMENT)
+            if (reason := self.skip.get(index, every)) is not None:
                 return Problem(reason, statement.place())
             if self.announce:
                 self.announce(index, statement.place())
@@ -151,118 +241,111 @@ class _Loading:
             if statement.defines and isinstance(error, NameError | AttributeError):
                 # A function does not need the types that it is annotated with.
                 with suppress(BaseException):
-                    exec(statement.compile(lazy_annotations()), namespace)
+                    exec(statement.compile(lazy_annotations=True), namespace)
                     return None
             if statement.imports and isinstance(error, ImportError):
-                for source in fallbacks.other_imports(statement, self.provided):
+                for other in other_imports(statement, self.provided):
                     with suppress(BaseException):
-                        exec(source, namespace)
+                        exec(other, namespace)
                         return None
             problem = self.explainer.explain(error)
-            return Problem(problem.message, problem.place or statement.place(), problem.missing_module)
+            return structs.replace(problem, place=problem.place or statement.place())
         return None
 
-    @cached_property
-    def _helpers(self) -> dict[str, tuple[tuple[Cell, ...], list[Statement]]]:
-        helpers = {}
-        for path, data in sorted(self.helper_files.items()):
-            with suppress(UnreadableError):
-                cells = read_cells(path, data)
-                helpers[path] = (cells, read_statements(path, cells))
-        return helpers
-
-    def _run_helper(self, module: ModuleType, path: str) -> None:
-        if path not in self._helpers:
-            if self.helper_files[path].strip():
-                raise ImportError(f"{path} is not a script or notebook that Python can read")
-            return
-        cells, statements = self._helpers[path]
-        self.explainer.add_file(module.__name__, path, cells, statements)
-        wanted = {*self.wanted, "__all__", *mentions(self.kept)}
-        # A module is run once, so it must also serve the helpers that will import it later.
-        short_name = module.__name__.rpartition(".")[2]
-        for other, (other_cells, found) in self._helpers.items():
-            if other != path and any(short_name in cell.text for cell in other_cells):
-                wanted |= mentions(found)
-        kept, _ = select(statements, wanted)
-        self.kept = self.kept | kept
-        namespace = vars(module)
-        # As builtins, the given names are there to use, but `import *` does not pass them on.
-        namespace.update(__builtins__=self.provided | vars(builtins), __file__=path)
-        first_index = (1 + list(self._helpers).index(path)) * MAX_CODE_CHARACTERS
-        self._run(module.__name__, namespace, statements, kept, first_index)
-        if isinstance(exported := namespace.get("__all__"), list | tuple):
-            namespace["__all__"] = [name for name in exported if name in namespace]
-
-    def _broken(
-        self, name: str, statements: Sequence[Statement], namespace: dict[str, Any]
-    ) -> Problem | None:
-        if self.failures:
-            for statement in reversed(statements):
-                if name in statement.binds:
-                    problem = self.failures.get(statement)
-                    # A failed import or test leaves an earlier definition standing.
-                    if not problem or name not in namespace or statement.defines or statement.error:
-                        return problem
+    def _broken(self, name: str) -> Problem | None:
+        for statement in reversed(self.statements) if self.failures else ():
+            if name in statement.binds:
+                problem = self.failures.get(statement)
+                # A failed import or test leaves an earlier definition standing.
+                if not problem or name not in self.namespace or statement.defines or statement.error:
+                    return problem
         return None
 
-    def _notes(
-        self, statements: Sequence[Statement], broken: Mapping[str, Problem], undefined: set[str]
-    ) -> tuple[Problem, ...]:
-        notes = [*self.undone, *_stubs_after_answers(statements, self.wanted)]
-        for statement, problem in self.failures.items():
-            # A failed `import *` binds nothing, and matters only if a name is lacking.
-            harmless = statement.imports and (
-                statement.binds <= self.provided.keys() if statement.binds else not undefined
-            )
-            if statement.defines not in self.wanted and not harmless:
-                notes.append(problem)
-        if undefined:
-            notes += [statement.error for statement in statements if statement.error]
-        return tuple(note for note in dict.fromkeys(notes) if note not in broken.values())[:MAX_NOTES]
+    def _notes(self, reported: Collection[Problem]) -> tuple[Problem, ...]:
+        notes = [*self.restored, *_stubs_after_answers(self.statements, self.wanted)]
+        errors = [statement.error for statement in self.statements if statement.error]
+        if errors or self.failures:
+            undefined = self._needed_globals() - self.namespace.keys() - vars(builtins).keys()
+            for statement, problem in self.failures.items():
+                # A failed `import *` binds nothing, and matters only if a name is lacking.
+                harmless = statement.imports and (
+                    statement.binds <= self.provided.keys() if statement.binds else not undefined
+                )
+                if statement in self.plan.kept and statement.defines not in self.wanted and not harmless:
+                    notes.append(problem)
+            notes += errors if undefined else []
+        return tuple(note for note in dict.fromkeys(notes) if note not in reported)[:MAX_NOTES]
+
+    def _left_out(self) -> bool:
+        """Whether a statement that did not run could have an effect that the analysis cannot see."""
+        plan = self.plan
+        if self.everything:
+            return False
+        if self.guarded and plan.state:
+            return True
+        # A helper that was never imported may be there for what importing it does.
+        if any(_may_hang(s) and not s.imports for s in plan.kept.difference(self.ran, self.failures)):
+            return True
+        unfamiliar = plan.packages(self.indexes) - FAMILIAR_PACKAGES
+        if not plan.reads_files() and not any(map(self._is_library, unfamiliar)):
+            return False
+        return any(statement.imports or _may_hang(statement) for statement in plan.optional())
+
+    def _is_library(self, package: str) -> bool:
+        if self.finder and package in self.finder:
+            return False
+        return (
+            package in sys.stdlib_module_names
+            or package in sys.modules
+            or bool(PathFinder.find_spec(package))
+        )
 
 
-def _already_imported(statement: Statement) -> bool:
+def _may_hang(statement: Statement) -> bool:
     if not statement.imports:
-        return False
+        return (statement.estimate or statement.usage).acts
     source, name = statement.imports
     module = sys.modules.get(source)
-    return module is not None and (name is None or name in getattr(module, "__dict__", ()))
+    return module is None or (name is not None and name not in getattr(module, "__dict__", ()))
+
+
+def _write_source(source: Source) -> None:
+    """Libraries such as inspect and numba read a function's file. Helpers' files are there already."""
+    for cell in source.cells:
+        with suppress(OSError, ValueError), Path(source.label(cell.number)).open("xb") as file:
+            file.write(ipython.python_of(cell).encode())
 
 
 def _stubs_after_answers(statements: Sequence[Statement], wanted: Sequence[str]) -> Iterator[Problem]:
-    for name in wanted:
-        definitions = [statement for statement in statements if statement.defines == name]
-        answers = [statement for statement in definitions if "NotImplementedError" not in statement.reads]
-        if answers and (last := definitions[-1]) not in answers:
-            message = f"This replaces your {name} of {answers[-1].place()}: the last definition counts."
-            yield Problem(message, last.place())
+    answers: dict[str, Statement] = {}
+    last: dict[str, Statement] = {}
+    for statement in statements:
+        if statement.defines and statement.defines in wanted:
+            last[statement.defines] = statement
+            if not is_stub(statement):
+                answers[statement.defines] = statement
+    for name, answer in answers.items():
+        if answer is not last[name]:
+            message = f"This replaces your {name} of {answer.place()}: the last definition counts."
+            yield Problem(message, last[name].place())
 
 
-def _missing(name: str, work: Work, statements: Sequence[Statement], wanted: Sequence[str]) -> Problem:
-    from grader.loading.misspelling import misspelling_of
+def _value(namespace: dict[str, Any], name: str) -> object:
+    return namespace.get(name, vars(builtins).get(name))
 
-    message = f"{name} is not defined in {work.file}."
-    for cell in work.cells:
-        if match := re.search(rf"(?m)^([ \t#]*)(?:def|class) +{name}\b", cell.text):
-            line = cell.text.count("\n", 0, match.start()) + 1
-            if "#" in match[1]:
-                why = "is commented out"
-            elif magic := magics.hiding_magic(cell):
-                why = f"is in a %%{magic} cell, which defines nothing"
-            else:
-                why = "is never run: it must be at the top level, outside any function, class, string or `if`"
-            return Problem(
-                f"{message} Its definition {why}.",
-                Place(work.file, line, cell.number, shown_line(cell.text, line)),
-            )
-    defined = {
-        other.lower(): (other, statement)
-        for statement in statements
-        for other in statement.binds
-        if other not in wanted and not statement.imports
-    }
-    if close := misspelling_of(name, name.lower(), defined, wanted):
-        other, statement = defined[close]
-        return Problem(f"{message} You defined {other}: did you mean {name}?", statement.place())
-    return Problem(message)
+
+def _is_code(value: object) -> bool:
+    return callable(value) or issubclass(type(value), ModuleType)
+
+
+def _uses_would_raise(statement: Statement, name: str, data: object) -> list[bool]:
+    """For each use of this global in the statement's functions, whether it must fail on `data`."""
+    uses = [node for node in statement.usage.late_reads if node.id == name]
+    plain = isinstance(data, int | float | str | list | tuple | None)
+    failing: set[ast.AST] = set()
+    for node in ast.walk(statement.syntax) if uses else ():
+        if isinstance(node, ast.Call):
+            failing.add(node.func)
+        elif isinstance(node, ast.Attribute) and plain and not hasattr(data, node.attr):
+            failing.add(node.value)
+    return [node in failing for node in uses]

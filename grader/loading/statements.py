@@ -1,14 +1,22 @@
 """A file as separately compiled top-level statements, so that a syntax error spoils only one."""
 
+import __future__
+
 import ast
+import keyword
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import suppress
+from functools import cached_property
 from types import CodeType
+from typing import Literal
+
+from msgspec import Struct
 
 from grader.intake.sources import STRING_OR_COMMENT
-from grader.loading import bytecode, magics
+from grader.loading import ipython
+from grader.loading.dependencies import Usage, analyse, estimate
 from grader.model.submission import Cell, Place, Problem
 
 MAX_LINE_SHOWN = 200
@@ -22,115 +30,138 @@ _TOKEN = re.compile(
 _BLANK = re.compile(r"(?:[ \t\f]*(?:#.*)?(?:\n|\Z))*\f*")
 _NEXT_DEFINITION = re.compile(rf"\n(?={_OPENER}|@\w)")
 _HEADER = re.compile(r"(?:@.*?\n)??(?:async +def|def|class)[ \t]+(\w+)", re.DOTALL)
-_IMPORT = re.compile(r"(?:from +([\w.]+) +import +(\w+|\*)|import +([\w.]+))(?: +as +\w+)?\s*(?:#.*\s*)*")
+_NAME = r"[^\s#,;(\\]+"
+_IMPORT = re.compile(rf"(?:from ({_NAME}) import ({_NAME})|import ({_NAME}))(?: as ({_NAME}))?\s*(?:#.*\s*)*")
+_ASSIGNMENT = re.compile(r"(\w+(?:, *\w+)*) *=(?!=) *")
+_PLAIN_HEADER = re.compile(r"""def \w+\((?:[^()=]|= *(?:[-\d.'"]|None|True|False))*\) *(?:->[^:(]*)?:""")
+_SETS_ATTRIBUTE = re.compile(r"\.\w+ *[-+*/%@&|^]{0,2}=(?!=)")
 _MAIN_GUARD = re.compile(r"""if[ (]+__name__ *== *["']__main__["'][ )]*:""")
+_MAIN_BLOCK = re.compile(rf"(?m)^{_MAIN_GUARD.pattern}[ \t]*(?:#.*)?(?=\n)")
+# Markdown or HTML, a word alone on its line, or three words in a row.
+_WORD = rf"\b(?!(?:{'|'.join(keyword.kwlist)})\b)[^\W\d]\w*"
+_PROSE = rf"(?m)\A(?:[*`$<|]|[->+] |\d+\. |{_WORD}[:.!]? *$)|{_WORD}(?: +{_WORD}){{2}}"
+_NOT_COMPILED = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
+
+
+class Source(Struct, frozen=True, eq=False):
+    """A file of code: the author's given code or data module, or the student's graded file or helper."""
+
+    file: str
+    cells: tuple[Cell, ...]
+    kind: Literal["given", "data", "graded", "helper"]
+
+    @property
+    def is_module(self) -> bool:
+        return self.kind in ("data", "helper")
+
+    @property
+    def is_authors(self) -> bool:
+        return self.kind in ("given", "data")
+
+    def label(self, cell: int | None) -> str:
+        """The file name that its code objects have: a path from the graded file's folder."""
+        name = self.file.rpartition("/")[2] if self.kind == "graded" else self.file
+        name = f"./{name}" if self.kind == "data" else name  # apart from the student's own copy
+        return name if cell is None else f"{name}, cell {cell}"
 
 
 class Statement:
-    """One top-level statement. Its `code` is None if it has a syntax error, which is then its `error`."""
+    """One top-level statement, which starts on `line` of its cell or script."""
 
-    __slots__ = (
-        "binds",
-        "cell",
-        "code",
-        "defines",
-        "error",
-        "file",
-        "imports",
-        "line",
-        "reads",
-        "sets",
-        "text",
-    )
+    code: CodeType | None = None  # once it is compiled
+    error: Problem | None = None  # its syntax error
+    imports: tuple[str, str | None] | None = None  # the module, and the name taken from it, if any
+    estimate: Usage | None = None  # a cheap stand-in for `usage`, which plain statements have
+    lazy_annotations = False
 
-    def __init__(self, file: str, cell: int | None, line: int, text: str) -> None:
-        self.file, self.cell, self.line, self.text = file, cell, line, text
-        self.code: CodeType | None = None
-        self.error: Problem | None = None
-        self.binds: set[str] = set()
-        self.reads: set[str] = set()  # globals, read by the functions inside it too
-        self.sets: set[str] = set()  # globals that the functions inside it bind
+    def __init__(self, source: Source, cell: int | None, line: int, text: str) -> None:
+        self.source, self.file, self.cell, self.line, self.text = source, source.file, cell, line, text
         header = _HEADER.match(text)
-        self.defines = header[1] if header else None
-        # The module, and the name taken from it, if any.
-        self.imports: tuple[str, str | None] | None = None
-        if not header and (match := _IMPORT.fullmatch(text)):
-            self.imports = (match[1] or match[3], match[2])
+        self.defines = header[1] if header else None  # the name of its function or class
 
-    def compile(self, flags: int = 0) -> CodeType:
-        code = compile(self.text, label(self.file, self.cell), "exec", flags, dont_inherit=True, optimize=0)
-        return bytecode.moved(code, self.line - 1) if self.line > 1 else code
+    @cached_property
+    def syntax(self) -> ast.Module:
+        """Its syntax tree, with lines counted from its own first."""
+        return _parse(self.text)
+
+    @cached_property
+    def usage(self) -> Usage:
+        return analyse(self.syntax)
+
+    @property
+    def binds(self) -> Set[str]:
+        return (self.estimate or self.usage).binds
+
+    def tree(self) -> ast.Module:
+        """A new syntax tree of it, with the line numbers of its cell or script."""
+        return ast.increment_lineno(_parse(self.text), self.line - 1)
 
     def place(self, line: int = 1) -> Place:
         """Its first line, or another counted from there."""
         return Place(self.file, self.line + line - 1, self.cell, shown_line(self.text, line))
 
-    def codes(self) -> list[CodeType]:
-        return [self.code, *bytecode.inner(self.code)] if self.code else []
+    def compile(self, *, lazy_annotations: bool = False) -> CodeType:
+        flags = __future__.annotations.compiler_flag if lazy_annotations or self.lazy_annotations else 0
+        code = compile(self.text, self.source.label(self.cell), "exec", flags, dont_inherit=True, optimize=0)
+        return _moved(code, self.line - 1) if self.line > 1 else code
 
 
-def mentions(statements: Iterable[Statement]) -> set[str]:
-    """Their globals, attributes and imported names, with that of `getattr(module, "name")`."""
-    names: set[str] = set()
-    for statement in statements:
-        for code in statement.codes():
-            names.update(code.co_names)
-            if "getattr" in code.co_names:
-                names.update(value for value in code.co_consts if isinstance(value, str))
-    return names
-
-
-@cache
-def tree(statement: Statement) -> ast.Module:
+def _parse(text: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(statement.text)
+        return ast.parse(text)
 
 
-def label(file: str, cell: int | None) -> str:
-    """The file name that tracebacks and warnings show."""
-    return file if cell is None else f"{file}, cell {cell}"
+def _moved(code: CodeType, lines: int) -> CodeType:
+    """The same code, this many lines further down its file."""
+    constants = [_moved(value, lines) if type(value) is CodeType else value for value in code.co_consts]
+    return code.replace(co_firstlineno=code.co_firstlineno + lines, co_consts=tuple(constants))
 
 
 def shown_line(text: str, line: int) -> str:
     return "".join(text.split("\n", line)[line - 1 : line]).strip()[:MAX_LINE_SHOWN]
 
 
-def read_statements(file: str, cells: Sequence[Cell]) -> list[Statement]:
+def read_statements(source: Source) -> list[Statement]:
+    """All but the block under `if __name__ == "__main__"`. The caller silences the compiler's warnings."""
     statements: list[Statement] = []
-    flags = 0
-    with warnings.catch_warnings(action="ignore"):
-        for cell in cells:
-            for statement in _split(file, cell.number, 1, magics.python_of(cell)):
-                if statement.code and statement.imports == ("__future__", "annotations"):
-                    flags = lazy_annotations()
-                if flags and statement.code:
-                    statement.code = statement.compile(flags)
-                if statement.error:
-                    _blame_unfinished_function(statement, statements)
-                statements.append(statement)
+    lazy_annotations = False
+    for cell in source.cells:
+        first = len(statements)
+        for statement in _split(source, cell.number, 1, ipython.python_of(cell)):
+            if lazy_annotations:
+                statement.lazy_annotations, statement.code = True, None
+            lazy_annotations |= statement.imports == ("__future__", "annotations")
+            if statement.error:
+                _blame_unfinished_function(statement, statements)
+            statements.append(statement)
+        if any(statement.error for statement in statements[first:]):
+            _drop_quoted_code(statements, first, cell)
     return statements
 
 
-def guarded_statements(file: str, cells: Sequence[Cell]) -> list[Statement]:
+def guarded_statements(source: Source) -> list[Statement]:
     """What stands under `if __name__ == "__main__"`, as if it were at the top level."""
     statements: list[Statement] = []
-    for cell in cells:
-        text = magics.python_of(cell) if "__main__" in cell.text else ""
-        for guard in re.finditer(rf"(?m)^{_MAIN_GUARD.pattern}[ \t]*(?:#.*)?(?=\n)", text):
-            body = magics.dedented(text[guard.end() : _end_of_statement(text, guard.start())])
-            with warnings.catch_warnings(action="ignore"):
-                statements += _split(file, cell.number, text.count("\n", 0, guard.end()) + 1, body)
+    for cell in source.cells:
+        if "__main__" in cell.text:
+            text = ipython.python_of(cell)
+            for guard in _MAIN_BLOCK.finditer(text):
+                body = ipython.dedented(text[guard.end() : _end_of_statement(text, guard.start())])
+                statements += _split(source, cell.number, text.count("\n", 0, guard.end()) + 1, body)
     return statements
 
 
-def lazy_annotations() -> int:
-    """The compiler flag under which annotations are not evaluated."""
-    import __future__
+def compile_all(statements: Iterable[Statement]) -> None:
+    """Give each its `code`, or else its `error`: the parser lets some errors through."""
+    for statement in statements:
+        if not statement.code and not statement.error:
+            try:
+                statement.code = statement.compile()
+            except _NOT_COMPILED as error:
+                statement.error = _syntax_problem(statement, error)
 
-    return __future__.annotations.compiler_flag
 
-
-def _split(file: str, cell: int | None, line: int, text: str) -> Iterator[Statement]:
+def _split(source: Source, cell: int | None, line: int, text: str) -> Iterator[Statement]:
     start = 0
     while True:
         first = blank.end() if (blank := _BLANK.match(text, start)) else start
@@ -139,28 +170,57 @@ def _split(file: str, cell: int | None, line: int, text: str) -> Iterator[Statem
         line += text.count("\n", start, first)
         start = first
         end = _end_of_statement(text, start)
-        statement = Statement(file, cell, line, text[start:end])
+        statement = Statement(source, cell, line, text[start:end])
         try:
-            statement.code = statement.compile()
-        except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
+            _check_syntax(statement)
+        except _NOT_COMPILED as error:
             # Only the parser knows a magic from a continued line that starts with "%".
             if rewritten := _without_magic(statement.text, getattr(error, "lineno", None) or 1):
                 text, start = rewritten + text[end:], 0
                 continue
             if cut := _stray_indent(statement, error):
-                yield from _split(file, cell, line, statement.text[:cut])
+                yield from _split(source, cell, line, statement.text[:cut])
                 line += statement.text.count("\n", 0, cut)
                 start += cut
                 continue
             if cut := _swallowed_definition(statement, error):
                 end = start + cut
                 statement.text = text[start:end]
-            _mark_broken(statement, error)
+            _mark_broken(statement, _syntax_problem(statement, error))
             yield statement
         else:
             yield from _parts(statement)
         line += text.count("\n", start, end)
         start = end
+
+
+def _check_syntax(statement: Statement) -> None:
+    """Raise its syntax error, if any. A plain statement gets an estimate, and is spared a syntax tree."""
+    text = statement.text
+    if statement.defines:
+        code = statement.code = statement.compile()
+        plain = _PLAIN_HEADER.match(text) and not _SETS_ATTRIBUTE.search(text)
+        if plain and "global" not in text and "import" not in text and code.co_names[-1] == statement.defines:
+            statement.estimate = estimate(code, {statement.defines}, acts=False)
+        return
+    if match := _IMPORT.fullmatch(text):
+        statement.code = statement.compile()
+        module, name = statement.imports = match[1] or match[3], match[2]
+        path = f"{module}.{name or ''}".strip(".").split(".")
+        binds = {match[4] or name or path[0]} - {"*"}
+        statement.estimate = Usage(binds, mentions=set(path), packages={path[0]})
+        return
+    match = _ASSIGNMENT.match(text)
+    targets, value = (match[1].replace(",", " ").split(), text[match.end() :]) if match else ([], text)
+    if ":=" not in text and all(name.isidentifier() and not keyword.iskeyword(name) for name in targets):
+        with suppress(*_NOT_COMPILED):  # then it is more than `names = expression`
+            code = compile(value, "", "eval", dont_inherit=True)
+            acts = bool(code.co_names) or any(sign in value for sign in ("*", "<<", " for "))
+            statement.estimate = estimate(code, set(targets), acts=acts)
+    if not statement.estimate:
+        statement.syntax = ast.parse(text)
+        if "return" in text:  # only the compiler refuses one outside a function
+            statement.code = statement.compile()
 
 
 def _end_of_statement(text: str, start: int) -> int:
@@ -189,7 +249,7 @@ def _end_of_statement(text: str, start: int) -> int:
 
 def _without_magic(text: str, line: int) -> str | None:
     lines = text.split("\n")
-    python = magics.rewrite_line(lines[line - 1]) if line <= len(lines) else None
+    python = ipython.rewrite_line(lines[line - 1]) if line <= len(lines) else None
     if python is None:
         return None
     while lines[line - 1].endswith("\\") and line < len(lines) and not python.endswith("\\"):
@@ -220,7 +280,7 @@ def _swallowed_definition(statement: Statement, error: Exception) -> int | None:
     return match.end() if match else None
 
 
-def _mark_broken(statement: Statement, error: Exception) -> None:
+def _syntax_problem(statement: Statement, error: Exception) -> Problem:
     text = statement.text
     last = text.rstrip().count("\n") + 1
     line = getattr(error, "lineno", None) or 1
@@ -228,15 +288,20 @@ def _mark_broken(statement: Statement, error: Exception) -> None:
     message = re.sub(r"(?<=line )\d+", lambda match: str(int(match[0]) + statement.line - 1), message)
     if line > last:  # the error was found in code that an unclosed string had turned inside out
         line, message = text.count("\n", 0, max(text.find('"""'), text.find("'''"), 0)) + 1, _UNCLOSED
-    statement.error = Problem(f"{type(error).__name__}: {message[:MAX_LINE_SHOWN]}", statement.place(line))
-    statement.imports = None
+    kind = type(error).__name__
+    return Problem(f"{kind}: {message[:MAX_LINE_SHOWN]}", statement.place(line), exception=kind)
+
+
+def _mark_broken(statement: Statement, error: Problem) -> None:
+    """It counts as binding the names that it seems to, so that their error is reported."""
+    binds: set[str] = set()
     if statement.defines:
-        statement.binds = {statement.defines}
-    elif not _MAIN_GUARD.match(text):
-        code = STRING_OR_COMMENT.sub("", text)
+        binds = {statement.defines}
+    elif not _MAIN_GUARD.match(statement.text):
+        code = STRING_OR_COMMENT.sub("", statement.text)
         # `cost = cost(X` is a try of the function, not a new definition.
-        assigned = re.findall(r"\A(\w+) *=(?!.*\b\1\b)", code)
-        statement.binds = {*re.findall(r"\bdef +(\w+)", code), *assigned}
+        binds = {*re.findall(r"\bdef +(\w+)", code), *re.findall(r"\A(\w+) *=(?!.*\b\1\b)", code)}
+    statement.code, statement.estimate, statement.error, statement.usage = None, None, error, Usage(binds)
 
 
 def _blame_unfinished_function(broken: Statement, earlier: Sequence[Statement]) -> None:
@@ -246,45 +311,73 @@ def _blame_unfinished_function(broken: Statement, earlier: Sequence[Statement]) 
     function = next((statement for statement in reversed(earlier) if statement.defines), None)
     if (
         function
-        and function.code
+        and broken.error
+        and not function.error
         and function.cell == broken.cell
         and not re.search(r"\breturn\b", STRING_OR_COMMENT.sub("", function.text))
     ):
-        function.code, function.error = None, broken.error
+        _mark_broken(function, broken.error)
+
+
+def _drop_quoted_code(statements: list[Statement], first: int, cell: Cell) -> None:
+    """Code that prose quotes, as a hint does, replaces none of the student's. The cell starts at `first`.
+
+    In a notebook such a cell cannot have run, so this holds for all that follows the prose in it.
+    """
+    quoted: list[Statement] = []
+    for at, statement in enumerate(statements[first:], first):
+        # "Hint" alone is valid Python, and then only the indented line below it is an error.
+        broken = [s for s in statements[at : at + 2] if s.error and (s is statement or s.text[0].isspace())]
+        if broken and not statement.defines and _is_prose(statement):
+            if cell.number is not None:
+                quoted = statements[first if cell.text.lstrip("\n")[:1].isspace() else at :]
+                break
+            quoted += broken
+    dropped: set[Statement] = set()
+    bound: set[str] = set()
+    for statement in statements if quoted else ():
+        if statement not in quoted:
+            bound |= set() if statement.error or is_stub(statement) else statement.binds
+        elif statement.binds & bound:
+            dropped.add(statement)
+    statements[:] = [statement for statement in statements if statement not in dropped]
+
+
+def _is_prose(statement: Statement) -> bool:
+    # An apostrophe would open a string, so the first line is read as it stands.
+    line, _, rest = re.split(r"\bdef ", statement.text)[0].partition("\n")
+    line = re.sub(r"""#.*|(?<!\w)(["']).*\1""", "", line)
+    return bool(re.search(_PROSE, f"{line}\n{STRING_OR_COMMENT.sub('', rest)}"))
+
+
+def is_stub(statement: Statement) -> bool:
+    return "NotImplementedError" in (statement.estimate or statement.usage).reads
 
 
 def _parts(statement: Statement) -> Iterator[Statement]:
-    """The statement with its names filled in, or those that it is made of: each can then fail alone."""
+    """The statement, or those that it is made of: each can then fail alone."""
     text = statement.text
-    if not statement.defines and not statement.imports:
+    if not statement.defines and not statement.estimate:
         if _MAIN_GUARD.match(text) and "\nel" not in text:
             return
-        several = ";" in text or text.startswith(("import", "from", "get_ipython"))
-        if several and (pieces := _pieces(text)) and pieces != [(1, text)]:
+        if pieces := _pieces(text, statement.syntax.body):
             for line, piece in pieces:
-                yield from _split(statement.file, statement.cell, statement.line + line - 1, piece)
+                yield from _split(statement.source, statement.cell, statement.line + line - 1, piece)
             return
-    top, *functions = statement.codes()
-    statement.binds = bytecode.names(top, bytecode.BINDS)
-    statement.reads = bytecode.names(top, bytecode.READS)
-    for code in functions:
-        statement.reads |= bytecode.names(code, bytecode.READS)
-        if "global" in text or ":=" in text:
-            statement.sets |= bytecode.names(code, bytecode.BINDS_GLOBAL)
     yield statement
 
 
-def _pieces(text: str) -> list[tuple[int, str]]:
-    match nodes := ast.parse(text).body:
-        case [_, _, *_]:
+def _pieces(text: str, nodes: Sequence[ast.stmt]) -> list[tuple[int, str]]:
+    match nodes:
+        case [_, _, *_] if ";" in text:
             return [(node.lineno, ast.get_source_segment(text, node) or "") for node in nodes]
-        case [ast.Import(names=[_, _, *_]) as node]:
-            return [(alias.lineno, f"import {ast.unparse(alias)}") for alias in node.names]
+        case [ast.Import(names=names)]:
+            return [(alias.lineno, f"import {ast.unparse(alias)}") for alias in names]
         case [ast.ImportFrom(module=module, names=names, level=level)]:
             source = "." * level + (module or "")
             return [(alias.lineno, f"from {source} import {ast.unparse(alias)}") for alias in names]
         case [ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), method), arguments))]:
             texts = [str(value.value) for value in arguments if isinstance(value, ast.Constant)]
-            if code := magics.exported_magic(method, texts):
+            if code := ipython.exported_magic(method, texts):
                 return [(1, code)]
     return []

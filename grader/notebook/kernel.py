@@ -26,9 +26,8 @@ from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Process
 from grader.execution.protocol import Load
 from grader.execution.worker import Module, Runner
-from grader.loading.explaining import explain
 from grader.loading.loader import Loaded
-from grader.loading.misspelling import misspelling_of
+from grader.loading.problems import explain, misspelling_of
 from grader.model.submission import Problem
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from grader.errors import UnreadableError
 from grader.intake.file_choice import choose
-from grader.loading.slicing import select
-from grader.loading.statements import read_statements
+from grader.loading.dependencies import Plan
+from grader.loading.statements import Source, read_statements
 
 TODO = "# YOUR CODE HERE\n    raise NotImplementedError"
 
@@ -226,6 +226,6 @@ def test_damage_gives_work_or_a_clear_message(text, damages, alone):
         assert alone
         assert str(error).startswith("mine.py ")
     else:
-        statements = read_statements(work.file, work.cells)
-        assert all(statement.code or statement.error.place.line > 0 for statement in statements)
-        assert select(statements, ["cost", "slope"])[0] <= set(statements)
+        statements = read_statements(Source(work.file, work.cells, "graded"))
+        assert all(not statement.error or statement.error.place.line > 0 for statement in statements)
+        assert Plan(statements, ["cost", "slope"], hurried=False).kept <= set(statements)

@@ -6,8 +6,8 @@ import pytest
 
 from grader.execution.launchers import write_files
 from grader.intake.file_choice import choose
-from grader.loading.explaining import MAX_MESSAGE, explain
 from grader.loading.loader import MAX_NOTES, load
+from grader.loading.problems import MAX_MESSAGE, explain
 from grader.model.submission import Place
 
 GIVEN = "import numpy as np\n\ndef sigmoid(z):\n    return 1 / (1 + np.exp(-z))\n"

@@ -1,7 +1,9 @@
 """Wherever the whole file runs, the sliced file behaves the same."""
 
+import contextlib
 import random
 
+import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
@@ -99,6 +101,12 @@ RESULTS = ["f(x)", "a", "p[:]", "g(x), b", "h(x), q[:]", "box.size, d.get('n')"]
 
 def behaviour(namespace):
     return repr([namespace["graded"](x) for x in (1, 2, 1)])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def scratch_folder(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("scratch")):
+        yield
 
 
 @seed(0)

@@ -43,7 +43,9 @@ def test_a_student_finds_nothing_of_the_one_before(setting):
         (temporary := place / "temporary").mkdir()
         temporary.chmod(0o777)
         results = SETTINGS[setting].grade(place, "--jobs", "1", env={"TMPDIR": str(temporary)})
-        assert [result["output"].strip() for result in results.values()] == ["[]"] * 3
+        assert [result["output"].strip() for result in results.values()] == [
+            f'["{name}.py"]' for name in results
+        ]
         assert list(temporary.iterdir()) == []
 
 

@@ -1,10 +1,14 @@
-"""An exception as a student should read it: what it says, their own line, and the failure behind it."""
+"""Problems as a student should read them: an exception at their own line, or a name that is missing."""
 
+import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import FrameType, ModuleType, TracebackType
 
-from grader.loading.statements import MAX_LINE_SHOWN, Statement, label, shown_line
+from msgspec import structs
+
+from grader.loading import ipython
+from grader.loading.statements import MAX_LINE_SHOWN, Source, Statement, shown_line
 from grader.model.submission import Cell, Place, Problem
 
 MAX_MESSAGE = 500
@@ -20,11 +24,21 @@ def explain(error: BaseException, locate: Locate | None = None) -> Problem:
         describe(error),
         next(filter(None, places), None),
         module[:MAX_LINE_SHOWN] if type(module) is str else None,
+        _plain(_type_name(error)[:MAX_LINE_SHOWN]),
     )
 
 
+def _type_name(error: BaseException) -> str:
+    """A student's exception may override anything, so here and below no method of its own is trusted."""
+    return str.__str__(type.__dict__["__name__"].__get__(type(error)))
+
+
+def _plain(text: str) -> str:
+    return str.encode(text, errors="replace").decode()
+
+
 def describe(error: BaseException) -> str:
-    kind = type.__dict__["__name__"].__get__(type(error))
+    kind = _type_name(error)
     try:
         text = str.__getitem__(str(error), slice(MAX_MESSAGE + 1)).strip()
     except BaseException:
@@ -32,7 +46,7 @@ def describe(error: BaseException) -> str:
     message = f"{kind}: {text}" if text else kind
     if len(message) > MAX_MESSAGE:
         message = message[: MAX_MESSAGE - 1] + "…"
-    return str.encode(message, errors="replace").decode()
+    return _plain(message)
 
 
 def _frames(error: BaseException) -> list[tuple[FrameType, int]]:
@@ -58,15 +72,13 @@ class Explainer:
 
     def __init__(self) -> None:
         self._cells: dict[str, tuple[str, Cell]] = {}
-        self._statements: dict[str, Sequence[Statement]] = {}
+        self._statements: dict[str, list[Statement]] = {}
         self._causes: dict[tuple[str, str], Problem] = {}  # by module and name; "*" for a star import
 
-    def add_file(
-        self, module: str, file: str, cells: Sequence[Cell], statements: Sequence[Statement]
-    ) -> None:
-        self._statements[module] = statements
-        for cell in cells:
-            self._cells[label(file, cell.number)] = (file, cell)
+    def add_file(self, module: str, source: Source, statements: Sequence[Statement]) -> None:
+        self._statements.setdefault(module, []).extend(statements)
+        if not source.is_authors:
+            self._cells.update({source.label(cell.number): (source.file, cell) for cell in source.cells})
 
     def add_failure(self, module: str, statement: Statement, problem: Problem) -> None:
         star = statement.imports is not None and statement.imports[1] == "*"
@@ -78,22 +90,26 @@ class Explainer:
         module, name = _undefined(error)
         if cause := self._causes.get((module, name)):
             link = "That is because of"
-        elif cause := self.star_failure(module, name):
+        elif cause := self._star_failure(module, name):
             link = "If it should come from an import, see"
         else:
             return problem
         message = f"{problem.message}. {link} {cause.place}: {cause.message}"
         if len(message) > 3 * MAX_MESSAGE:  # in a long chain of failures, the last is the one to mend
             message = f"{message[:MAX_MESSAGE]} … {message[-MAX_MESSAGE:]}"
-        return Problem(message, problem.place, cause.missing_module)
+        return structs.replace(problem, message=message, missing_module=cause.missing_module)
 
-    def star_failure(self, module: str, name: str) -> Problem | None:
+    def _star_failure(self, module: str, name: str) -> Problem | None:
         """A failed `import *` that may have held this name, unless the file has it as a variable."""
         cause = self._causes.get((module, "*"))
         if not name or not cause:
             return None
-        codes = (code for statement in self._statements[module] for code in statement.codes())
-        return None if any(name in code.co_varnames for code in codes) else cause
+        trees = (s.syntax for s in self._statements[module] if not s.error and s.defines and name in s.text)
+        for node in (node for tree in trees for node in ast.walk(tree)):
+            match node:
+                case ast.arg(arg=local) | ast.Name(id=local, ctx=ast.Store()) if local == name:
+                    return None
+        return cause
 
     def _locate(self, frame: FrameType, line: int) -> Place | None:
         if known := self._cells.get(frame.f_code.co_filename):
@@ -113,3 +129,43 @@ def _undefined(error: BaseException) -> tuple[str, str]:
     elif type(error) is ImportError and (match := re.search(r"import name '(\w+)'", describe(error))):
         module, name = error.name, match[1]
     return (module, name) if type(module) is str and type(name) is str else ("", "")
+
+
+def explain_missing(
+    name: str, source: Source, statements: Sequence[Statement], wanted: Sequence[str]
+) -> Problem:
+    message = f"{name} is not defined in {source.file}."
+    for cell in source.cells:
+        if match := re.search(rf"(?m)^([ \t#]*)(?:def|class) +{name}\b", cell.text):
+            line = cell.text.count("\n", 0, match.start()) + 1
+            if "#" in match[1]:
+                why = "is commented out"
+            elif magic := ipython.hiding_magic(cell):
+                why = f"is in a %%{magic} cell, which defines nothing"
+            else:
+                why = "is never run: it must be at the top level, outside any function, class, string or `if`"
+            return Problem(
+                f"{message} Its definition {why}.",
+                Place(source.file, line, cell.number, shown_line(cell.text, line)),
+            )
+    defined = {
+        other.lower(): (other, statement)
+        for statement in statements
+        for other in statement.binds
+        if other not in wanted and not statement.imports
+    }
+    if close := misspelling_of(name, name.lower(), defined, wanted):
+        other, statement = defined[close]
+        return Problem(f"{message} You defined {other}: did you mean {name}?", statement.place())
+    return Problem(message)
+
+
+def misspelling_of(name: str, spelling: str, defined: Iterable[str], wanted: Sequence[str]) -> str | None:
+    """Which of the defined names was meant to be this exercise's. `spelling` is it in their letter case."""
+    from difflib import get_close_matches
+
+    for close in get_close_matches(spelling, defined, 3, 0.7):
+        # A name that is nearer to another exercise is a misspelling of that one.
+        if get_close_matches(close, wanted, 1, 0) == [name]:
+            return close
+    return None

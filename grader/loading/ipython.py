@@ -1,7 +1,12 @@
-"""IPython's own syntax as plain Python, line for line. No shell command or magic ever runs."""
+"""What only an interactive session has: prompts, magics, `display` and debuggers.
+
+IPython's syntax becomes plain Python, line for line. No shell command or magic ever runs.
+"""
 
 import re
+import sys
 
+from grader.intake.sources import STRING_OR_COMMENT
 from grader.model.submission import Cell
 
 # The cell magics that run their body as ordinary code in the notebook's namespace.
@@ -11,7 +16,12 @@ _COLAB_NOTE = "# Commented out IPython magic to ensure Python compatibility.\n"
 _COLAB_CELL = re.compile(rf"{_COLAB_NOTE}# %%(?:{'|'.join(_TRANSPARENT)})\b.*\n(?:#.*\n?)*")
 _ESCAPE = re.compile(r"(?:([\w, ]+)=\s*)?(?:!(?!=)|%%?([A-Za-z]\w*)(.*))")
 _HELP = re.compile(r"\?\??\s*[\w.*%]+|[\w.*]+\?\??\s*(?:#.*)?")
-_PROMPT = re.compile(r"(?m)^(?:>>>|\.\.\.)(?: |$)")
+# The first prompt of Python and of IPython, each with the prompt of its further lines.
+_PROMPTS = {
+    ">>>": (r"(?m)^>>>(?: |$)", r"(?m)^\.\.\.(?: |$)"),
+    "]:": (r"(?m)^In[ \xa0]?\[[\d \xa0*]*\]:[ \t\xa0]?", r"(?m)^ *\.{3,}:(?: |$)"),
+}
+_DEBUGGERS = ("ipdb", "pudb", "IPython.core.debugger", "IPython.terminal.debugger")
 _FIRST_INDENT = re.compile(r"(?:[ \t]*(?:#.*|%%.*)?\n)*([ \t]*)")
 
 
@@ -25,10 +35,13 @@ def python_of(cell: Cell) -> str:
             )
     elif hiding_magic(cell):
         return ""
-    if text.startswith(">>>"):
-        text = _PROMPT.sub("", text)
     # IPython accepts a cell that is indented as a whole.
-    return text if cell.number is None else dedented(text)
+    if cell.number is not None:
+        text = dedented(text)
+    for sign, (first, further) in _PROMPTS.items():
+        if sign in text and re.search(first, text) and re.search(first, STRING_OR_COMMENT.sub("", text)):
+            text = dedented(re.sub(further, "", re.sub(first, "", text)))
+    return text
 
 
 def hiding_magic(cell: Cell) -> str | None:
@@ -108,6 +121,18 @@ class Shell:
 
     def __call__(self, *arguments: object, **options: object) -> None:
         return None
+
+
+def disable_debuggers(mentioned: set[str]) -> None:
+    """A breakpoint that was left in does nothing, as if the student had typed `continue`."""
+    nothing = Shell()
+    if "breakpoint" in mentioned:
+        sys.breakpointhook = nothing
+    if "set_trace" in mentioned:
+        import pdb
+
+        pdb.set_trace = pdb.Pdb.set_trace = nothing  # type: ignore[method-assign]
+        sys.modules.update(dict.fromkeys(_DEBUGGERS, nothing))  # type: ignore[arg-type]
 
 
 def _display(*values: object, **options: object) -> None:
