@@ -13,7 +13,7 @@ from benchmarks.classes import write_class
 from benchmarks.measuring import JOBS, scratch, show
 from benchmarks.ours import grade
 from benchmarks.students import COURSE, make_students
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
 
 ASSIGNMENT = "regularization"
 
@@ -27,7 +27,7 @@ def definitions(script: str) -> str:
 
 def answer_all(sources: list[str], fork: bool) -> float:
     assignment = Assignment(COURSE / "assignments" / ASSIGNMENT, COURSE / "solutions" / ASSIGNMENT)
-    cases = {name: assignment.exercises[name].scored.arguments for name in EXERCISES}
+    cases = {name: assignment.exercises[name].hidden.arguments for name in EXERCISES}
     warnings.simplefilter("ignore")
     gc.freeze()
     start = time.perf_counter()

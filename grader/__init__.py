@@ -4,11 +4,19 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # typing itself takes time to import, and pytest imports this package on every run
 if TYPE_CHECKING:
-    from grader.authoring.mistakes import wrong_answer, wrong_term
-    from grader.grading.declared.declaring import Advice, Gradient, Term, assignment, exercise, plot
+    from grader.model.declarations import (
+        Advice,
+        Gradient,
+        Term,
+        assignment,
+        exercise,
+        plot,
+        wrong_answer,
+        wrong_term,
+    )
     from grader.notebook.check import check
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Advice",
     "Gradient",
@@ -21,14 +29,10 @@ __all__ = [
     "wrong_term",
 ]
 
-_HOMES = {
-    "check": "notebook.check",
-    "wrong_answer": "authoring.mistakes",
-    "wrong_term": "authoring.mistakes",
-}
-
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'grader' has no attribute {name!r}")
-    return getattr(import_module(f"grader.{_HOMES.get(name, 'grading.declared.declaring')}"), name)
+    return getattr(
+        import_module("grader.notebook.check" if name == "check" else "grader.model.declarations"), name
+    )

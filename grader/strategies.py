@@ -5,7 +5,7 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-from grader.grading.declared.drawing import SALT
+from grader.grading.draws import SALT
 
 __all__ = ["dense", "number"]
 

@@ -5,31 +5,24 @@ import re
 import pytest
 from support.commands import ROOT
 
-ORDER = [
-    "model",
-    "values",
-    "intake",
-    "loading",
-    "execution",
-    "grading",
-    "reports",
-    "notebook",
-    "classroom",
-    "integrations",
-    "authoring",
-    "cli",
-]
+# Questions are made of grading's parts, and the grader asks them, so the two share a layer.
+LAYERS = [
+    ["values"], ["model"], ["intake"], ["loading"], ["execution"], ["reports"], ["grading", "questions"],
+    ["notebook"],
+    ["classroom"], ["integrations"], ["authoring"], ["cli"],
+]  # fmt: skip
+LAYER_OF = {package: number for number, layer in enumerate(LAYERS) for package in layer}
 
 
 def test_every_package_has_its_place():
-    assert sorted(path.parent.name for path in ROOT.glob("grader/*/__init__.py")) == sorted(ORDER)
+    assert sorted(path.parent.name for path in ROOT.glob("grader/*/__init__.py")) == sorted(LAYER_OF)
 
 
-@pytest.mark.parametrize("package", ORDER)
+@pytest.mark.parametrize("package", LAYER_OF)
 def test_it_imports_no_later_package(package):
     source = "".join(path.read_text("utf-8") for path in (ROOT / "grader" / package).rglob("*.py"))
     imported = set(re.findall(r"(?:from|import) grader\.(\w+)", source))
-    assert source and imported.isdisjoint(ORDER[ORDER.index(package) + 1 :])
+    assert source and [name for name in imported if LAYER_OF.get(name, 0) > LAYER_OF[package]] == []
 
 
 def test_the_framework_knows_nothing_of_regression():

@@ -18,7 +18,7 @@ from benchmarks.environments import add_environments_option, install
 from benchmarks.measuring import JOBS, Run, medians, run, scratch, show
 from benchmarks.ours import confirm, grade, local_checks
 from benchmarks.students import COURSE, make_students
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
 
 ASSIGNMENT = "regularization"
 
@@ -76,7 +76,7 @@ class Installed:
 
 def write_cases(path: Path) -> Path:
     hidden = Assignment(COURSE / "assignments" / ASSIGNMENT, COURSE / "solutions" / ASSIGNMENT)
-    scored = {exercise: hidden.exercises[exercise].scored for exercise in EXERCISES}
+    scored = {exercise: hidden.exercises[exercise].hidden for exercise in EXERCISES}
     cases = {name: list(zip(each.arguments, each.expected, strict=True)) for name, each in scored.items()}
     print("Hidden cases for each function:", *map(len, cases.values()), flush=True)
     path.write_bytes(pickle.dumps(cases))

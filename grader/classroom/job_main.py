@@ -18,7 +18,7 @@ from grader.model.assignment import FILE_NAME, Manifest, read_stored
 from grader.model.submission import Work
 
 if TYPE_CHECKING:
-    from grader.grading.session import Judge
+    from grader.grading.grader import Grader
 
 
 def main() -> None:
@@ -43,13 +43,13 @@ def _interrupt(*_: object) -> None:
 def _work(channel: Channel, setup: Setup) -> None:
     launcher = _launcher(setup)
     with closing(launcher):
-        from grader.grading.session import with_judge
-        from grader.grading.stored.assignment import Assignment
+        from grader.grading.assignment import Assignment
+        from grader.grading.grader import with_grader
 
         assignment = Assignment(Path(setup.public), None if setup.public_only else Path(setup.hidden))
-        assignment.read_all()
+        assignment.validate()
         launcher.prove()
-        with_judge(assignment, launcher, lambda judge: _serve(channel, judge))
+        with_grader(assignment, launcher, lambda grader: _serve(channel, grader))
 
 
 def _launcher(setup: Setup) -> Launcher:
@@ -65,15 +65,15 @@ def _launcher(setup: Setup) -> Launcher:
     return Sandbox(packages=manifest.packages, given=manifest.given, memory_mb=memory_mb, private=private)
 
 
-def _serve(channel: Channel, judge: "Judge") -> None:
+def _serve(channel: Channel, grader: "Grader") -> None:
     decode = msgspec.msgpack.Decoder(Task).decode
-    _require_full_marks(judge)
+    _require_full_marks(grader)
     collect_garbage_as_usual()
     channel.send(msgspec.msgpack.encode(Reply()))
     while True:
         task = decode(channel.receive())
         try:
-            reply = msgspec.msgpack.encode(Reply(judge.grade(task.work, task.student, plots=True)))
+            reply = msgspec.msgpack.encode(Reply(grader.grade(task.work, task.student, plots=True)))
         except UsageError:
             raise
         except Exception as error:
@@ -86,15 +86,15 @@ def _serve(channel: Channel, judge: "Judge") -> None:
         channel.send(reply)
 
 
-def _require_full_marks(judge: "Judge") -> None:
+def _require_full_marks(grader: "Grader") -> None:
     """Grade the reference before any student, so that a broken check never costs a student points."""
     from grader.intake.sources import read_cells
 
-    solutions, name = judge.assignment.solutions, judge.assignment.manifest.name
+    solutions, name = grader.assignment.solutions, grader.assignment.manifest.name
     if solutions is None:
         return
     path = solutions / f"{name}.py"
-    result = judge.grade(Work(path.name, read_cells(path.name, path.read_bytes())), "reference")
+    result = grader.grade(Work(path.name, read_cells(path.name, path.read_bytes())), "reference")
     for exercise in result.exercises:
         if exercise.status != "passed":
             failed = ", ".join(repr(check.name) for check in exercise.checks if not check.passed)

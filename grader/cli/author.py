@@ -15,7 +15,7 @@ def add_new_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_new(args: argparse.Namespace) -> int:
-    from grader.authoring.starting import start
+    from grader.authoring.new import start
 
     name = start(args.course, args.name).name
     print(f"Made {name}, with two exercises for you to replace. In {args.course.resolve()}, edit:")
@@ -32,7 +32,7 @@ def add_build_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_build(args: argparse.Namespace) -> int:
-    from grader.authoring.building import apply, plan
+    from grader.authoring.build import apply, plan
 
     folders = Folders.find(args.course, args.name)
     build = plan(folders, reseed=args.reseed)
@@ -61,18 +61,18 @@ def run_verify(args: argparse.Namespace) -> int:
 
     folders = Folders.find(args.course, args.name)
     verdict = verify(folders)
-    findings = [finding for finding in verdict.findings if not finding.is_allowed()]
+    findings = [finding for finding in verdict.flaws if not finding.is_allowed()]
     for finding in findings:
         place = ", line ".join(str(part) for part in (finding.path, finding.line) if part)
         text = f"{place}: {finding.message}" if place else finding.message
         print(f"[{finding.kind}] {text}".replace(f"{args.course.resolve()}{os.sep}", ""))
-    if verdict.tallies:
+    if verdict.tallies is not None:
         rows = [(one.exercise, one.caught, one.equivalent, one.surviving) for one in verdict.tallies]
         table = tabulate(rows, ("mutants of", "caught", "as right", "surviving"))
         print("\n" * bool(findings) + table + "\n")
     else:
         print("Mend that first: no mutants were tried.")
-    allowed = len(verdict.findings) - len(findings)
+    allowed = len(verdict.flaws) - len(findings)
     count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
     print(f"{folders.name} {verdict.version}: {count}{f', {allowed} allowed' if allowed else ''}.")
     return 1 if findings else 0
@@ -87,7 +87,8 @@ def add_release_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_release(args: argparse.Namespace) -> int:
-    from grader.authoring.release.students_folder import make_release, require_current, write_release
+    from grader.authoring.build import current_manifest
+    from grader.authoring.release.students_folder import make_release, write_release
 
     folders = Folders.find(args.course, args.name)
     if args.gradescope:
@@ -95,7 +96,7 @@ def run_release(args: argparse.Namespace) -> int:
 
         if args.out.suffix.lower() != ".zip" or args.out.is_dir():
             raise UsageError(f"Gradescope takes a zip, and {args.out} is none. Use --out {folders.name}.zip.")
-        manifest = require_current(folders)
+        manifest = current_manifest(folders)
         content = autograder_zip(folders)
         args.out.parent.mkdir(parents=True, exist_ok=True)
         write_whole(args.out, content)

@@ -92,17 +92,17 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
     manifest = read_stored(folder / FILE_NAME, Manifest)
     student = path.resolve().stem.encode(errors="replace").decode()
     with closing(SubprocessLauncher(manifest.packages)) as launcher:
+        from grader.grading.assignment import Assignment
+        from grader.grading.grader import with_grader
         from grader.grading.results import unreadable_result
-        from grader.grading.session import with_judge
-        from grader.grading.stored.assignment import Assignment
         from grader.intake.student_files import own_work
 
         try:
             work = own_work(path, manifest.name, [spec.name for spec in manifest.exercises], manifest.stub)
         except SubmissionError as error:
             return unreadable_result(manifest, student, error, hidden=False)
-        return with_judge(
-            Assignment(folder), launcher, lambda judge: judge.grade(work, student, plots=plots), fuzz=fuzz
+        return with_grader(
+            Assignment(folder), launcher, lambda grader: grader.grade(work, student, plots=plots), fuzz=fuzz
         )
 
 

@@ -1,6 +1,7 @@
-"""A batch of arguments, packed by the judge and unpacked in the student's process.
+"""A batch of arguments, packed by the grader and unpacked in the student's process.
 
-Pickle is safe in this direction only. All arrays share one buffer, so that unpacking copies nothing and one
+Pickle is safe in this direction only, and is several times quicker to read than the wire form of answers.
+ All arrays share one buffer, so that unpacking copies nothing and one
 comparison shows whether any of them was changed.
 """
 
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.values import plain
+from grader.values.tree import to_wire
 
 Arguments = tuple[Any, ...]
 
@@ -78,4 +79,4 @@ def differ(one: Any, other: Any) -> bool:
         return False
     if type(one) is np.ndarray and not one.dtype.hasobject:
         return bool(one.shape != other.shape or one.tobytes() != other.tobytes())
-    return bool(plain.encode(one, lambda _: 0) != plain.encode(other, lambda _: 0))
+    return to_wire([one], lambda _: 0) != to_wire([other], lambda _: 0)

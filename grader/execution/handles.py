@@ -1,4 +1,4 @@
-"""The judge's side of handles: proxies that let an ordinary test use a student's functions and objects."""
+"""Handles: proxies that let an ordinary test use functions and objects in the student's process."""
 
 import builtins
 import io
@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from grader.execution.answers import MALFORMED
 from grader.execution.limits import TimeBudget
-from grader.execution.protocol import Action, CallBack, CalledBack, Raised, Returned, Touch
-from grader.execution.remote_session import Student
+from grader.execution.protocol import Access, Action, CallBack, CalledBack, Raised, Returned
+from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.submission import Problem
-from grader.values import plain
+from grader.values.tree import MALFORMED, from_wire
 
 
 class StudentError(Exception):
@@ -25,27 +24,27 @@ class StudentError(Exception):
     problem: Problem
 
 
-class Line:
-    """Carries one test's calls to the student's process, and charges them to one allowance."""
+class Connection:
+    """Carries one test's calls to the student's process, and charges them to one budget."""
 
-    def __init__(self, student: Student, allowance: TimeBudget, *, public: bool) -> None:
-        self._student, self._allowance, self._public = student, allowance, public
+    def __init__(self, session: RemoteSession, budget: TimeBudget, exposure: Exposure) -> None:
+        self._session, self._budget, self._exposure = session, budget, exposure
         self._callbacks: list[Callable[..., Any]] = []
         self._changed: list[tuple[Any, Any]] = []
 
     def look_up(self, name: str) -> Any:
-        self._student.make_ready(self._allowance, public=self._public)
-        return self.touch(None, "getattr", name)
+        self._session.make_ready(self._budget, self._exposure)
+        return self.access(None, "getattr", name)
 
-    def touch(self, handle: "Handle | None", action: Action, /, *args: Any, **kwargs: Any) -> Any:
+    def access(self, handle: "Handle | None", action: Action, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        self._student.make_ready(self._allowance, public=self._public)
-        request = Touch(
+        self._session.make_ready(self._budget, self._exposure)
+        request = Access(
             None if handle is None else self._number(handle), action, self._pickle((args, kwargs))
         )
-        reply = self._student.exchange(request, self._allowance)
+        reply = self._session.exchange(request, self._budget)
         while isinstance(reply, CallBack):
-            reply = self._student.exchange(self._call_back(reply), self._allowance)
+            reply = self._session.exchange(self._call_back(reply), self._budget)
         if isinstance(reply, Raised):
             error = _error_class(_nearest_builtin(reply.kinds).__name__)(reply.problem.message)
             error.problem = reply.problem
@@ -53,14 +52,14 @@ class Line:
         try:
             if not isinstance(reply, Returned):
                 raise TypeError
-            value, changed = plain.loads(reply.value, self._handle)
+            value, changed = from_wire(reply.values, self._handle)
             for key, now in changed.items():
                 argument = kwargs[key] if isinstance(key, str) else args[key]
                 if isinstance(argument, np.ndarray | list | dict | set):
                     self._changed.append((argument, argument.copy()))
                     _write_back(argument, now)
         except MALFORMED:
-            raise self._student.reject(self._allowance) from None
+            raise self._session.reject(self._budget) from None
         return value
 
     def undo_changes(self) -> None:
@@ -69,18 +68,20 @@ class Line:
 
     def _call_back(self, request: CallBack) -> CalledBack:
         try:
-            args, kwargs = plain.loads(request.arguments, self._handle)
+            args, kwargs = from_wire(request.arguments, self._handle)
             return CalledBack(self._pickle(self._callbacks[request.target](*args, **kwargs)))
         except Exception:
-            self._student.close()  # it would wait for this answer for ever
+            self._session.close()  # it would wait for this answer for ever
             raise
 
-    def _handle(self, number: int) -> "Handle":
-        return Handle(self, number, self._student.generation)
+    def _handle(self, number: int | None) -> "Handle":
+        if number is None:
+            raise ValueError("the value is too large")
+        return Handle(self, number, self._session.generation)
 
     def _number(self, handle: "Handle") -> int:
         _, number, generation = handle._link
-        if generation != self._student.generation:
+        if generation != self._session.generation:
             raise RuntimeError("this object lived in a process of the student's that has ended")
         return number
 
@@ -96,7 +97,7 @@ class Line:
         return data.getvalue()
 
     def _stand_in(self, value: Any) -> tuple[str, int] | None:
-        """A test's own functions never leave the judge: their code and closures may be hidden."""
+        """A test's own functions never leave the grader: their code and closures may be hidden."""
         if isinstance(value, Handle):
             return "handle", self._number(value)
         if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
@@ -116,37 +117,37 @@ _PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "
 class Handle:
     """Stands for an object in the student's process. It equals only itself."""
 
-    _link: tuple[Line, int, int]
+    _link: tuple[Connection, int, int]
 
-    def __init__(self, line: Line, number: int, generation: int) -> None:
-        object.__setattr__(self, "_link", (line, number, generation))
+    def __init__(self, connection: Connection, number: int, generation: int) -> None:
+        object.__setattr__(self, "_link", (connection, number, generation))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        return self._link[0].touch(self, "call", *args, **kwargs)
+        return self._link[0].access(self, "call", *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return self._link[0].touch(self, "getattr", name)
+        return self._link[0].access(self, "getattr", name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._link[0].touch(self, "setattr", name, value)
+        self._link[0].access(self, "setattr", name, value)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._link[0].touch(self, "getitem", key)
+        return self._link[0].access(self, "getitem", key)
 
     def __len__(self) -> int:
-        return int(self._link[0].touch(self, "len"))
+        return int(self._link[0].access(self, "len"))
 
     def __bool__(self) -> bool:
         return True
 
     def __iter__(self) -> Iterator[Any]:
-        return self._link[0].touch(self, "iter")  # type: ignore[no-any-return]
+        return self._link[0].access(self, "iter")  # type: ignore[no-any-return]
 
     def __next__(self) -> Any:
-        return self._link[0].touch(self, "next")
+        return self._link[0].access(self, "next")
 
     def __repr__(self) -> str:
         return "<an object of the student's>"
@@ -183,13 +184,13 @@ def _error_class(name: str) -> type[StudentError]:
 class ModuleProxy:
     """The student's module: `student.name` is their function, class or value of that name."""
 
-    def __init__(self, current_line: Callable[[], Line]) -> None:
-        self.__current_line = current_line
+    def __init__(self, current_connection: Callable[[], Connection]) -> None:
+        self.__current_connection = current_connection
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self.__current_line().look_up(name)
+        return self.__current_connection().look_up(name)
 
     def __repr__(self) -> str:
         return "student"

@@ -45,7 +45,7 @@ def collect_garbage_as_usual() -> None:
     gc.set_threshold(2_000)
 
 
-def main(serve: Callable[[int, int], None] | None = None) -> None:
+def main() -> None:
     """Serve the judge as a student's process with no sandbox. The first message is its id, or a complaint."""
     read_fd, write_fd = take_standard_streams()
     when_orphaned(lambda: os._exit(1))
@@ -58,5 +58,5 @@ def main(serve: Callable[[int, int], None] | None = None) -> None:
         channel.send(f"the assignment needs {error.name}, which is not installed".encode())
         return
     channel.send(str(os.getpid()).encode())
-    (serve or worker.serve)(read_fd, write_fd)
+    worker.serve(read_fd, write_fd)
     os._exit(0)

@@ -56,16 +56,14 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 class _Subprocess:
-    def __init__(
-        self, packages: Sequence[str], entry: str, keep: "Callable[[_Subprocess], None] | None"
-    ) -> None:
+    def __init__(self, packages: Sequence[str], keep: "Callable[[_Subprocess], None] | None") -> None:
         self._keep = keep
         self._greeted = False
         self._scratch = tempfile.TemporaryDirectory(prefix="numgrader-", ignore_cleanup_errors=True)
         self.folder: Path | None = Path(self._scratch.name)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_CI_VARIABLES)}
         self._child = subprocess.Popen(
-            [*python_command(entry), *packages],
+            [*python_command("grader.execution.interpreter"), *packages],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -129,10 +127,8 @@ class SubprocessLauncher:
     only the author's own code. A process that gave no proper reply must be killed before it is closed.
     """
 
-    def __init__(
-        self, packages: Sequence[str], entry: str = "grader.execution.interpreter", *, reuse: bool = False
-    ) -> None:
-        self._new = partial(_Subprocess, packages, entry, self._keep if reuse else None)
+    def __init__(self, packages: Sequence[str], *, reuse: bool = False) -> None:
+        self._new = partial(_Subprocess, packages, self._keep if reuse else None)
         # Started now, so that it imports NumPy while this process does the same.
         self._waiting = [self._new()]
 

@@ -1,4 +1,4 @@
-"""What the judge asks of a student's process, and the replies. Nothing in a reply is trusted."""
+"""What the grader asks of a student's process, and the replies. Nothing in a reply is trusted."""
 
 from typing import Literal
 
@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from grader.model.submission import Cell, Place, Problem
+from grader.values.tree import Wire
 
 MOST_REPLY_BYTES = 32 * 2**20
 MOST_OUTPUT_BYTES = 8_000
@@ -24,7 +25,8 @@ class Load(_Message, frozen=True):
     given: str
     wanted: tuple[str, ...]
     skip: dict[int, str]
-    modules: dict[str, bytes] = {}  # the data files that are Python
+    modules: dict[str, bytes] = {}  # the assignment's data files that are Python
+    everything: bool = False  # run the statements that seem not to be needed too
 
 
 class Starting(_Message, frozen=True):
@@ -39,31 +41,31 @@ class Ready(_Message, frozen=True):
     broken: dict[str, Problem]
     notes: tuple[Problem, ...]
     printed: str
+    left_out: bool = False  # whether loading everything might give other answers
 
 
 class Batch(_Message, frozen=True):
     """Call one function on many cases."""
 
     name: str
-    cases: bytes  # from packing.pack
-    most_numbers: int
+    cases: bytes  # from arguments.pack
+    most_entries: int  # past which an answer is only described
     call: bytes | None = None  # the exercise's own way of calling it, pickled
     seeded: bool = False
     past_errors: bool = False  # go on after a case raises
-    with_values: bool = False  # send each answer with its types too
 
 
 class Answered(_Message, frozen=True):
-    forms: bytes  # JSON, one form a case that ran
-    numbers: bytes
-    is_complex: bool
-    values: bytes | None
+    """The reply to a Batch."""
+
+    answers: Wire  # one for each case
     error: Problem | None  # the first
-    changed: dict[int, int]
+    changed: dict[int, int]  # for the position of each argument that was changed, the first such case
+    overwritten: int | None  # a case whose answer a later call changed
     printed: str
 
 
-class Touch(_Message, frozen=True):
+class Access(_Message, frozen=True):
     """Do one thing to an object that stays in the student's process."""
 
     target: int | None  # a handle, or None for the module
@@ -72,7 +74,7 @@ class Touch(_Message, frozen=True):
 
 
 class Returned(_Message, frozen=True):
-    value: bytes  # plain: the value, and the arguments that it changed by position
+    values: Wire  # the value, and a dict of the arguments that were changed
 
 
 class Raised(_Message, frozen=True):
@@ -84,14 +86,14 @@ class CallBack(_Message, frozen=True):
     """The student's code calls a function that a test gave it."""
 
     target: int
-    arguments: bytes  # plain (args, kwargs)
+    arguments: Wire  # args and kwargs
 
 
 class CalledBack(_Message, frozen=True):
     value: bytes  # pickled
 
 
-Request = Load | Batch | Touch | CalledBack
+Request = Load | Batch | Access | CalledBack
 Reply = Starting | Ready | Answered | Returned | Raised | CallBack
 
 encode = msgspec.msgpack.Encoder().encode

@@ -1,15 +1,17 @@
-"""The judge's side: one student's code, kept loaded in a process that is replaced whenever it ends."""
+"""The grader's side of the protocol: one student's code, kept loaded in another process."""
 
 import signal
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
 from grader.execution import protocol
-from grader.execution.answers import MALFORMED, Answers
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Launcher, Process
 from grader.execution.limits import Stopped, TimeBudget, Watchdog
 from grader.execution.protocol import MOST_OUTPUT_BYTES, Answered, Batch, Load, Ready, Starting
 from grader.model.submission import Work
+from grader.values.outline import outline_of
+from grader.values.tree import MALFORMED
 
 STATEMENT_SECONDS = 2
 IMPORT_SECONDS = 15
@@ -20,11 +22,18 @@ _MOST_STATEMENTS = 100_000
 _ALL_STATEMENTS = -1
 
 
-class Student:
-    """Text from a process that has seen hidden input could carry it, so public requests get a new one.
+class Exposure(Enum):
+    """What a request gives away. A process that has seen hidden input could repeat it in any text."""
 
-    A request with `public=None` holds nothing hidden and its reply is not shown, so any process will do.
-    """
+    SHOWN = (
+        auto()
+    )  # the reply may be shown to the student, so it needs a process that has seen nothing hidden
+    HIDDEN = auto()  # the request holds hidden input
+    NEITHER = auto()  # any process will do
+
+
+class RemoteSession:
+    """A student's code in a process of its own, which is replaced whenever it ends."""
 
     def __init__(
         self,
@@ -35,12 +44,13 @@ class Student:
         given: str,
         wanted: Sequence[str],
         data: Mapping[str, bytes],
+        everything: bool,
     ) -> None:
         self._launcher, self._watchdog = launcher, watchdog
         self._files = {**work.beside, **data}
         self._handed_bytes = sum(map(len, self._files.values()))
         modules = {path: content for path, content in data.items() if path.endswith(".py")}
-        self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), {}, modules)
+        self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), {}, modules, everything)
         self._running: tuple[Process, Channel] | None = None
         self._saw_hidden = False
         self._called: set[str] = set()
@@ -53,52 +63,47 @@ class Student:
         self.keep_output(ready.printed)
         return ready
 
-    def answer(
-        self,
-        batch: Batch,
-        cases: int,
-        allowance: TimeBudget,
-        *,
-        public: bool | None,
-        usual: bytes | None = None,
-        keep_output: bool = False,
-    ) -> Answers:
-        self.make_ready(allowance, public=public)
+    def answer(self, batch: Batch, cases: int, budget: TimeBudget, exposure: Exposure) -> Answered:
+        """The validated reply to a batch of this many cases. Raises Stopped if there is none."""
+        self.make_ready(budget, exposure)
         self._called.add(batch.name)
-        reply = self.exchange(batch, allowance)
+        reply = self.exchange(batch, budget)
         try:
-            if not isinstance(reply, Answered):
+            if not isinstance(reply, Answered) or len(outline_of(reply.answers).nodes) != cases:
                 raise TypeError
-            answers = Answers(reply, cases, usual)
+            if any(
+                case not in range(cases)
+                for case in (*reply.changed.values(), reply.overwritten)
+                if case is not None
+            ):
+                raise ValueError
         except MALFORMED:
-            raise self.reject(allowance) from None
-        if keep_output and public:
-            self.keep_output(reply.printed)
-        return answers
+            raise self.reject(budget) from None
+        return reply
 
     def has_called_another(self, name: str) -> bool:
         """Whether the process has run an exercise other than this one."""
         return self._running is not None and bool(self._called - {name})
 
-    def make_ready(self, allowance: TimeBudget, *, public: bool | None) -> None:
-        if allowance.stopped:
-            raise allowance.stopped
-        if public and self._saw_hidden:
+    def make_ready(self, budget: TimeBudget, exposure: Exposure) -> None:
+        if budget.stopped:
+            raise budget.stopped
+        if exposure is Exposure.SHOWN and self._saw_hidden:
             self.close()
         if self._running is None:
             try:
                 self._start()
             except Stopped as stopped:
-                allowance.stopped = stopped
+                budget.stopped = stopped
                 raise
-        self._saw_hidden |= public is False
+        self._saw_hidden |= exposure is Exposure.HIDDEN
 
-    def exchange(self, request: protocol.Request | None, allowance: TimeBudget) -> protocol.Reply:
+    def exchange(self, request: protocol.Request | None, budget: TimeBudget) -> protocol.Reply:
         """Send the request, if any, and wait for one reply."""
         assert self._running
         process, channel = self._running
         reply: protocol.Reply | None = None
-        self._watchdog.watch(process, allowance, self._handed_bytes)
+        self._watchdog.watch(process, budget, self._handed_bytes)
         try:
             if request:
                 channel.send(protocol.encode(request))
@@ -107,15 +112,17 @@ class Student:
             pass
         finally:
             self._watchdog.rest()
-        if reply is None or allowance.stopped:
-            raise self.reject(allowance)
+        if reply is None or budget.stopped:
+            raise self.reject(budget)
         return reply
 
-    def reject(self, allowance: TimeBudget) -> Stopped:
+    def reject(self, budget: TimeBudget) -> Stopped:
         """End a process that gave no proper reply, and say why."""
+        if self._running:
+            self._running[0].kill()
         status = self.close()
-        allowance.stopped = allowance.stopped or Stopped("error", _why_it_ended(status))
-        return allowance.stopped
+        budget.stopped = budget.stopped or Stopped("error", _why_it_ended(status))
+        return budget.stopped
 
     def keep_output(self, text: str) -> None:
         if text and len(self.output) <= MOST_OUTPUT_BYTES:
@@ -145,16 +152,16 @@ class Student:
                     skip[_ALL_STATEMENTS] = "Too many statements before it had to be abandoned."
 
     def _follow_loading(self, started: list[int]) -> Ready:
-        allowance, left = TimeBudget(PARSING_SECONDS), float(_MOST_LOADING_SECONDS)
-        reply = self.exchange(self._load, allowance)
+        budget, left = TimeBudget(PARSING_SECONDS), float(_MOST_LOADING_SECONDS)
+        reply = self.exchange(self._load, budget)
         while isinstance(reply, Starting) and len(started) < _MOST_STATEMENTS:
             started.append(reply.index)
-            left -= allowance.computing + allowance.sleeping
+            left -= budget.computing + budget.sleeping
             importing = "import " in reply.place.text or reply.place.file in ("<given>", *self._load.modules)
-            allowance = TimeBudget(max(min(IMPORT_SECONDS if importing else STATEMENT_SECONDS, left), 0))
-            reply = self.exchange(None, allowance)
+            budget = TimeBudget(max(min(IMPORT_SECONDS if importing else STATEMENT_SECONDS, left), 0))
+            reply = self.exchange(None, budget)
         if not isinstance(reply, Ready):
-            raise self.reject(allowance)
+            raise self.reject(budget)
         return reply
 
 

@@ -1,117 +1,117 @@
-"""The student's side: loads their code and answers the judge's requests. It holds nothing hidden."""
+"""The worker: what runs in a student's process. It loads their code, and answers the grader's requests.
+
+It is never sent anything hidden but the inputs of cases.
+"""
 
 import importlib
+import os
 import pickle
 import random
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from grader.execution import protocol
-from grader.execution.arguments import Unpacked
+from grader.execution.arguments import Unpacked, pack
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
-from grader.execution.protocol import Answered, Batch, Load, Ready, Starting, Touch
-from grader.loading.loader import load
-from grader.loading.loader import prepare as prepare_given
-from grader.model.submission import Problem, Work
-from grader.values import forms, plain
+from grader.execution.protocol import Access, Answered, Batch, Load, Ready, Starting
+from grader.loading import loader
+from grader.loading.loader import Loaded
+from grader.model.submission import Cell, Work
+from grader.values.tree import RAISED, Writer
+
+_ANSWERS_REREAD = 8  # of a batch, to see whether later calls have changed them
+_WARM_UP_ROUNDS = 3  # more only scatter the heap, and each fork then copies more pages
+_WARM_UP_CODE = '''
+import numpy as np
+
+def sample(A, v, k):
+    """Touches the NumPy routines that most answers use."""
+    z = np.dot(A, v) + A @ v + k
+    total = np.zeros(len(v)) + np.zeros_like(v)
+    for i in range(A.shape[0]):
+        total[0] += np.dot(A[i], v) * A[i, 0] ** 2 - np.log(1 / (1 + np.exp(-z[i])))
+    z = np.log(np.clip(1 / (1 + np.exp(-z)), 0.1, 1)) * (1 - np.arange(len(z))) - z**2
+    return np.sum(z) / k + np.mean(np.square(z)) + z.sum(), A.T @ z / len(z) + total
+'''
 
 
-class Module(Protocol):
-    """A student's code, loaded."""
-
-    @property
-    def namespace(self) -> dict[str, Any]: ...
-    @property
-    def missing(self) -> dict[str, Problem]: ...
-    @property
-    def broken(self) -> dict[str, Problem]: ...
-    @property
-    def notes(self) -> tuple[Problem, ...]: ...
-    def explain(self, error: BaseException) -> Problem: ...
-
-
-class Runner:
+class Worker:
     def __init__(self, channel: Channel, capture: Capture) -> None:
         self._channel = channel
         self._capture = capture
 
     def serve(self) -> None:
+        """Answer requests until the channel closes. The first is a Load, and a later Load starts afresh."""
+        objects = None
         with suppress(ChannelError):
-            request = self._receive()
-            assert isinstance(request, Load)
-            module = self.load(request)
-            self._send(Ready(module.missing, module.broken, module.notes, self._capture.take()))
-            objects = None
             while True:
-                request = self._receive()
-                if isinstance(request, Batch):
-                    self._send(answer(module, request, self._capture))
-                elif isinstance(request, Touch):
-                    from grader.execution.kept import KeptObjects
+                request = protocol.decode_request(self._channel.receive())
+                if isinstance(request, Load):
+                    code, objects = self.load(request), None
+                    self._send(
+                        Ready(code.missing, code.broken, code.notes, self._capture.take(), code.left_out)
+                    )
+                elif isinstance(request, Batch):
+                    self._send(self._answer(code, request))
+                elif isinstance(request, Access):
+                    from grader.execution.held_objects import HeldObjects
 
-                    objects = objects or KeptObjects(module.namespace, module.explain, self._channel)
-                    self._send(objects.touch(request))
+                    objects = objects or HeldObjects(code.namespace, code.explain, self._channel)
+                    self._send(objects.access(request))
                     self._capture.take()
 
-    def load(self, request: Load) -> Module:
-        return load(
+    def load(self, request: Load) -> Loaded:
+        return loader.load(
             Work(request.file, request.cells, request.beside),
             given=request.given,
             wanted=request.wanted,
             skip=request.skip,
-            modules=request.modules,
             announce=lambda index, place: self._send(Starting(index, place)),
+            modules=request.modules,
+            everything=request.everything,
         )
 
-    def _receive(self) -> protocol.Request:
-        request: protocol.Request = protocol.decode_request(self._channel.receive())
-        return request
+    def _answer(self, code: Loaded, batch: Batch) -> Answered:
+        unpacked = Unpacked(batch.cases)
+        call = pickle.loads(batch.call) if batch.call else None
+        function = caller(code.namespace.get(batch.name), call, seeded=batch.seeded)
+        writer, first_error = Writer(most=batch.most_entries), None
+        kept: list[tuple[int, Any, int, int]] = []
+        stride = len(unpacked.cases) // _ANSWERS_REREAD + 1
+        for case, arguments in enumerate(unpacked.cases):
+            start = len(writer.entries)
+            try:
+                writer.add(answer := function(*arguments))
+            except BaseException as error:
+                writer.forms.append(RAISED)
+                first_error = first_error or code.explain(error)
+                if not batch.past_errors:
+                    break
+            else:
+                if case % stride == 0 and not isinstance(answer, float) and len(writer.entries) > start:
+                    kept.append((case, answer, start, len(writer.entries)))
+        writer.forms += [RAISED] * (len(unpacked.cases) - len(writer.forms))
+        overwritten = next((case for case, *rest in kept if _has_changed(writer, case, *rest)), None)
+        return Answered(writer.wire(), first_error, unpacked.changed(), overwritten, self._capture.take())
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
 
 
-def answer(module: Module, batch: Batch, capture: Capture) -> Answered:
-    unpacked = Unpacked(batch.cases)
-    call = pickle.loads(batch.call) if batch.call else None
-    function = caller(module.namespace.get(batch.name), call, seeded=batch.seeded)
-    found_forms: list[forms.Form] = []
-    found: list[Any] = []
-    values: list[Any] = []
-    first_error = None
-    flatten, most, with_values = forms.flatten, batch.most_numbers, batch.with_values
-    for arguments in unpacked.cases:
-        start = len(found)
-        try:
-            value = function(*arguments)
-            form = flatten(value, found, most)
-            if with_values:
-                values.append(plain.encode(value, lambda _: 0))
-        except BaseException as error:
-            del found[start:]
-            form = forms.RAISED
-            values.append(None)
-            first_error = first_error or module.explain(error)
-        found_forms.append(form)
-        if first_error and not batch.past_errors:
-            break
-    vector = forms.as_vector(found)
-    return Answered(
-        msgspec.json.encode(found_forms),
-        vector.tobytes(),
-        vector.dtype.kind == "c",
-        msgspec.json.encode(values) if with_values else None,
-        first_error,
-        unpacked.changed(),
-        capture.take(),
-    )
+def _has_changed(writer: Writer, case: int, answer: Any, start: int, stop: int) -> bool:
+    """Whether an answer is no longer what was written, as when each call returns the same array."""
+    again = Writer(most=stop - start)
+    again.add(answer)
+    before = writer.entries[start:stop]
+    if again.entries == before:
+        return again.forms[0] != writer.forms[case]
+    return not np.array_equal(again.entries, before, equal_nan=True)
 
 
 def caller(function: Any, call: Callable[..., Any] | None, *, seeded: bool) -> Callable[..., Any]:
@@ -141,16 +141,26 @@ def import_packages(packages: Sequence[str]) -> None:
 
 
 def prepare(packages: Sequence[str], given: str) -> None:
-    """Do once, in a fork server, what each student's process would otherwise do for itself."""
-    from grader.execution.warm_up import warm_up
+    """Do once, in a fork server, what each student's process would otherwise do for itself.
+
+    Serving a made-up file leaves filled caches and specialised bytecode for the forks to inherit.
+    """
+    import tempfile
 
     import_packages(packages)
-    prepare_given(given)
-    warm_up(lambda read_fd, write_fd: Runner(Channel(read_fd, write_fd), Capture()).serve())
+    load = Load("sample.py", (Cell(None, _WARM_UP_CODE),), {}, "", ("sample",), {})
+    batch = Batch("sample", pack([(np.ones((3, 2)), np.ones(2), 0.5)] * 10), 1000)
+    with tempfile.TemporaryFile() as requests, open(os.devnull, "wb") as replies:  # noqa: PTH123
+        for request in (load, batch):
+            Channel(requests.fileno(), requests.fileno()).send(protocol.encode(request))
+        for _ in range(_WARM_UP_ROUNDS):
+            os.lseek(requests.fileno(), 0, os.SEEK_SET)
+            Worker(Channel(requests.fileno(), replies.fileno()), Capture()).serve()
+    loader.prepare(given)
 
 
 def serve(read_fd: int, write_fd: int) -> None:
     random.seed(0)  # a fork reseeds it
     capture = Capture()
     sys.stdout = sys.stderr = capture.stream
-    Runner(Channel(read_fd, write_fd), capture).serve()
+    Worker(Channel(read_fd, write_fd), capture).serve()

@@ -1,6 +1,7 @@
 """`assignment.json`: what `build` learned from the declarations, so that a check needs no Hypothesis."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,6 +32,8 @@ class GradientSpec(Struct, frozen=True):
 
 
 class ExerciseSpec(Struct, frozen=True):
+    """What a check needs of an exercise's declaration, as plain data."""
+
     name: str
     points: float
     weight: float
@@ -44,6 +47,12 @@ class ExerciseSpec(Struct, frozen=True):
     any_shape: bool
     seeded: bool
     may_change: tuple[str, ...]
+    ordered: bool = True  # whether rows that have labels must come in the reference's order
+
+    @property
+    def has_cases(self) -> bool:
+        """An exercise with no weight of its own is checked by tests alone."""
+        return self.weight > 0
 
     def must_not_change(self, positions: Collection[int]) -> list[str]:
         """Of the arguments at these positions, the names of those that a call has to leave alone."""
@@ -53,6 +62,8 @@ class ExerciseSpec(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
+    """The content of `assignment.json`."""
+
     numgrader_format: int = FORMAT
     name: str
     title: str
@@ -67,12 +78,20 @@ class Manifest(Struct, frozen=True, kw_only=True):
     stub: str
     stub_digests: dict[str, str]  # of the stubs as they were built, to notice work typed into one
     plots: bool = False
+    practice: tuple[str, ...] = ()  # the public pytest files that earn no points
+    conftest: bool = False  # whether the public tests come with a conftest.py
 
 
 def read_stored(path: Path, kind: type[Stored]) -> Stored:
-    """Read any file that `build` wrote."""
-    try:
+    with reading_built(path):
         return decode_stored(path.read_bytes(), {FORMAT: kind})
+
+
+@contextmanager
+def reading_built(path: Path) -> Iterator[None]:
+    """Turn a failure to read a file that `build` wrote into a message that says what to do."""
+    try:
+        yield
     except LaterFormatError:
         raise UsageError(f"{path} was built by a later version of numgrader. Upgrade to read it.") from None
     except (OSError, ValueError) as error:
@@ -84,6 +103,11 @@ def read_stored(path: Path, kind: type[Stored]) -> Stored:
 
 def case_file(folder: Path, exercise: str) -> Path:
     return folder / "cases" / f"{exercise}.json"
+
+
+def test_files_in(folder: Path) -> list[Path]:
+    """The files that pytest would take for tests."""
+    return sorted({*folder.glob("test_*.py"), *folder.glob("*_test.py")})
 
 
 def version_number(version: str) -> int:

@@ -10,26 +10,36 @@ from types import ModuleType
 from grader.errors import UsageError
 
 CASE_NOTE = "The case was "  # starts the note on an exception that says which input raised it
+_folders_on_path: list[Path] = []
 
 
 def run_file(path: Path) -> ModuleType:
     """Run a file afresh. It may import the files beside it, which are forgotten afterwards."""
     module = ModuleType(path.stem)
     module.__file__ = str(path)
-    folder = str(path.parent)
-    known = set(sys.modules)
-    sys.path.append(folder)
-    # Dataclasses look their module up by name.
-    sys.modules.setdefault(path.stem, module)
-    try:
-        with blaming(path.parent, otherwise=str(path)):
-            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
-    finally:
-        sys.path.remove(folder)
-        for name in set(sys.modules) - known:
-            if str(getattr(sys.modules[name], "__file__", "")) == str(path.with_name(f"{name}.py")):
-                del sys.modules[name]
+    with importing_from(path.parent), blaming(path.parent, otherwise=str(path)):
+        sys.modules.setdefault(path.stem, module)  # dataclasses look their module up by name
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
     return module
+
+
+@contextmanager
+def importing_from(folder: Path) -> Iterator[None]:
+    """Let the modules in a folder be imported, though never in place of an installed one, and then forget
+    them.
+    """
+    known = set(sys.modules)
+    # The latest folder comes first, so that `import NAME` in solutions/ finds the reference and not the stub.
+    sys.path.insert(len(sys.path) - len(_folders_on_path), str(folder))
+    _folders_on_path.append(folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(str(_folders_on_path.pop()))
+        for name in set(sys.modules) - known:
+            file = Path(str(getattr(sys.modules[name], "__dict__", {}).get("__file__")))
+            if file.is_relative_to(folder / name.partition(".")[0]) or file == folder / f"{name}.py":
+                del sys.modules[name]
 
 
 @contextmanager

@@ -1,10 +1,20 @@
-"""The stored form of one exercise's cases. Vectors are float64 bytes, an entry for each expected number."""
+"""Case files: the stored form of one exercise's cases.
 
-from typing import Any
+A *case* is a list of arguments, with the answer that the reference gives. Each field of type `bytes` is a
+vector of float64, with a number for each entry of the expected answers.
+"""
 
+from pathlib import Path
+
+import msgspec
 from msgspec import Struct
 
-from grader.model.assignment import FORMAT
+from grader.model.assignment import reading_built
+from grader.model.formats import decode_stored
+from grader.values.tree import Wire
+
+FORMAT = 2
+_LARGEST_PLAIN_FILE = 500_000  # bytes
 
 
 class Twins(Struct, frozen=True):
@@ -17,9 +27,11 @@ class Twins(Struct, frozen=True):
 
 
 class StoredCases(Struct, frozen=True, omit_defaults=True):
-    arguments: list[Any]  # from plain.encode
-    expected: list[Any]
-    tolerance: bytes
+    arguments: Wire  # a tuple for each case
+    expected: Wire
+    rtol: float = 0
+    atol: float = 0
+    widening: bytes | None = None  # what is added to the tolerance, where the answer is sensitive to rounding
     twins: Twins = Twins()
     numerical: bytes | None = None  # central differences, NaN where an entry is not a gradient
     numerical_error: bytes | None = None
@@ -30,16 +42,17 @@ class KnownMistake(Struct, frozen=True):
     message: str
     where: str | None
     whole: bool  # whether the values are the whole answer, or only the term `where`
-    values: bytes
+    values: bytes  # on the diagnostic cases
 
 
-class Study(Struct, frozen=True):
-    """Public, unscored cases that explain a failure."""
+class Diagnostics(Struct, frozen=True):
+    """Public cases that earn no points, and what else it takes to explain a failure."""
 
-    ladder: StoredCases  # smallest first
-    first_look: StoredCases  # the one small case that shows the most mistakes
-    terms: dict[str, bytes]  # each term's right values on the ladder
-    sizes: dict[str, list[int]]  # such as m and n, for each case of the ladder
+    cases: StoredCases  # the *diagnostic cases*, smallest and roundest first
+    sample: StoredCases  # one of them, which is run first
+    sample_number: int
+    terms: dict[str, bytes]  # each term's right values on the diagnostic cases
+    sizes: dict[str, list[int]]  # such as m and n, for each of them
     mistakes: list[KnownMistake]
     advice: list[str]  # a message for each of the cases below
     advice_cases: StoredCases
@@ -49,6 +62,41 @@ class CaseFile(Struct, frozen=True, kw_only=True):
     numgrader_format: int = FORMAT
     drawn_from: str  # a fingerprint of the sources: cases are drawn again only when it changes
     scored: StoredCases
-    studied_from: str = ""
-    study: Study | None = None  # in the public file only
+    diagnosed_from: str = ""  # the same, for the diagnostics
+    diagnostics: Diagnostics | None = None  # in the public file only
     seal: str = ""  # a digest of the rest: a file that was edited by hand is drawn again
+
+
+class _Envelope(Struct, frozen=True, kw_only=True):
+    numgrader_format: int = FORMAT
+    xz: bytes | None = None  # a large file's whole content, as compressed MessagePack
+
+
+def encode_case_file(file: CaseFile) -> bytes:
+    text = msgspec.json.encode(file)
+    if len(text) > _LARGEST_PLAIN_FILE:
+        import lzma
+
+        # The window is wide enough that a table which many cases share is stored once.
+        filters = [{"id": lzma.FILTER_LZMA2, "preset": 3, "dict_size": 2**25}]
+        text = msgspec.json.encode(_Envelope(xz=lzma.compress(msgspec.msgpack.encode(file), filters=filters)))
+    return text + b"\n"
+
+
+def read_case_file(path: Path) -> CaseFile:
+    """A file of an earlier format comes back as today's, with its old `numgrader_format`."""
+    with reading_built(path):
+        data = path.read_bytes()
+        envelope = decode_stored(data, {1: _Envelope, FORMAT: _Envelope})
+        if envelope.numgrader_format == 1:
+            from grader.model.case_files_1 import migrated
+
+            return migrated(data)
+        if envelope.xz is None:
+            return msgspec.json.decode(data, type=CaseFile)
+        import lzma
+
+        try:
+            return msgspec.msgpack.decode(lzma.decompress(envelope.xz), type=CaseFile)
+        except lzma.LZMAError as error:
+            raise ValueError(error) from None

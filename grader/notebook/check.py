@@ -12,13 +12,13 @@ from typing import Any
 from grader.errors import UsageError
 from grader.execution.capture import Capture
 from grader.execution.worker import import_packages
-from grader.grading.session import with_judge
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
+from grader.grading.grader import with_grader
 from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_number
 from grader.model.author_files import blaming
 from grader.model.result import Plot, Result
 from grader.model.submission import Work
-from grader.notebook.kernel import LiveRunner, ThreadLauncher, protected
+from grader.notebook.kernel import LiveWorker, ThreadLauncher, protected
 from grader.reports.terminal import Style, render, result_lines
 from grader.reports.text import inert
 
@@ -81,18 +81,18 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
 def _checked(namespace: dict[str, Any], exercise: object) -> Result:
     folder, manifest = _latest_checks()
     assignment = _opened(folder.resolve(), manifest.version)
-    only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.exercises))]
+    only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.specs))]
     functions = namespace | ({only[0]: exercise} if only and callable(exercise) else {})
     plots = manifest.plots and not only and find_spec("matplotlib") is not None
     capture = Capture()
-    launcher = ThreadLauncher(lambda channel: LiveRunner(channel, capture, functions).serve())
+    launcher = ThreadLauncher(lambda channel: LiveWorker(channel, capture, functions).serve())
     with protected(namespace, assignment.folder, capture):
         with blaming(otherwise="The assignment cannot be checked"):
             import_packages(manifest.packages)
-        return with_judge(
+        return with_grader(
             assignment,
             launcher,
-            lambda judge: judge.grade(Work("", ()), "", plots=plots, only=only),
+            lambda grader: grader.grade(Work("", ()), "", plots=plots, only=only),
             live=True,
         )
 

@@ -25,20 +25,20 @@ from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Process
 from grader.execution.protocol import Load
-from grader.execution.worker import Module, Runner
+from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
 from grader.model.submission import Problem
 
 
-class LiveRunner(Runner):
-    """Answers the judge with the functions that a notebook has already defined."""
+class LiveWorker(Worker):
+    """Answers the grader with the functions that a notebook has already defined."""
 
     def __init__(self, channel: Channel, capture: Capture, namespace: Mapping[str, Any]) -> None:
         super().__init__(channel, capture)
         self._namespace = dict(namespace)
 
-    def load(self, request: Load) -> Module:
+    def load(self, request: Load) -> Loaded:
         absent = [name for name in request.wanted if name not in self._namespace]
         missing = {name: self._missing(name, request.wanted) for name in absent}
         return Loaded(self._namespace, missing, broken={}, notes=(), explain=explain)
@@ -79,7 +79,7 @@ class _ThreadChannel(Channel):
 
 
 class _Thread:
-    """A thread behind two pipes, which the judge takes for a student's process."""
+    """A thread behind two pipes, which the grader takes for a student's process."""
 
     def __init__(self, serve: Callable[[Channel], None]) -> None:
         self.pid = os.getpid()
@@ -99,7 +99,7 @@ class _Thread:
             os.close(requests)
 
     def kill(self) -> None:
-        """This frees the judge, which then calls `close`."""
+        """This frees the grader, which then calls `close`."""
         self._channel.disconnect()
 
     def close(self) -> int | None:

@@ -12,7 +12,7 @@ HIDDEN_TEST = 'import pytest\n\n@pytest.mark.exercise("cube")\ndef test_it(stude
         (REFERENCE_PATH, "x**3", "x**", "hw.py, line 7: SyntaxError"),
         (REFERENCE_PATH, "x**3", "y**3", "hw.py, line 7: NameError"),
         (REFERENCE_PATH, "    return 2", "    # BEGIN SOLUTION\n    return 2", "hw.py, line 3: this BEGIN"),
-        (CHECKS_PATH, "points=6", "points=-6", "checks.py, line 7: ValueError: points must be above 0"),
+        (CHECKS_PATH, "points=6", "points=-6", "checks.py, line 7: ValueError: points must be 0 or more"),
         (CHECKS_PATH, "n / 2", "n / 0", "checks.py, line 5: ZeroDivisionError"),
         (CHECKS_PATH, '"cube"', '"cubed"', "checks.py, line 7 (cubed): LookupError"),
         (

@@ -21,7 +21,7 @@ from grader import assignment, exercise
 assignment(packages=["pandas", "sklearn.preprocessing"])
 cities = ["Oslo", "Lima", "Oslo", "Pune"]
 sales = st.integers(2, 30).map(lambda n: pd.DataFrame({"city": cities, "price": [1.5, n, n * n, 0]}))
-exercise("city_means", sales, points=1, cases=10, call=lambda city_means, sales: city_means(sales).to_dict())
+exercise("city_means", sales, points=1, cases=10)
 """
 
 RIGHT = """
@@ -47,9 +47,3 @@ def test_frames_go_in_and_labels_count(tmp_path):
     (checked,) = json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)["exercises"]
     assert "pd.DataFrame(" in checked["counterexample"]["snippet"]
     run(sys.executable, "-m", "pytest", cwd=write_files(folder, {"hw.py": RIGHT}))
-
-
-def test_labels_are_never_silently_left_out(tmp_path):
-    checks = CHECKS.partition(", call=")[0] + ")"
-    write_files(tmp_path, {REFERENCE_PATH: RIGHT, CHECKS_PATH: checks})
-    assert "index holds labels" in grader("build", "hw", cwd=tmp_path, expect=2).stderr

@@ -43,7 +43,7 @@ def test_a_case_file_that_was_edited_by_hand_is_refused_and_drawn_again(course):
     path = course / "solutions/hw/cases/cube.json"
     original = path.read_bytes()
     stored = json.loads(original)
-    stored["scored"]["expected"][0] += 1
+    stored["scored"]["rtol"] = 0.5
     path.write_text(json.dumps(stored, separators=(",", ":")) + "\n", "utf-8")
     assert "stale" in refusal(course)
     assert "[stale] solutions/hw/cases/cube.json" in grader("verify", "hw", cwd=course, expect=1).stdout

@@ -29,7 +29,7 @@ from hypothesis import strategies as st
 from grader import exercise
 from grader.strategies import dense
 
-exercise("factorial", st.integers(25, 150), points=1, judge=lambda got, expected, n: got == expected)
+exercise("factorial", st.integers(25, 150), points=1)
 exercise("variance", st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=10), points=1)
 exercise("dft", dense(4), points=1)
 exercise("largest", dense(4), points=1)
@@ -87,9 +87,6 @@ def test_an_error_inside_call_is_explained(results):
     assert "return self" in exercises_of(results["wrong"])["Mean"]["diagnosis"][0]["message"]
 
 
-@pytest.mark.parametrize(
-    ("inputs", "words"), [("st.integers(0, 30)", "too large to compare"), ("st.just(-1)", "factorial(-1,)")]
-)
-def test_build_says_what_is_wrong(tmp_path, inputs, words):
-    checks = CHECKS.partition("exercise(")[0] + f"exercise('factorial', {inputs}, points=1)"
-    assert words in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr
+def test_build_names_the_case_on_which_the_reference_raises(tmp_path):
+    checks = CHECKS.partition("exercise(")[0] + "exercise('factorial', st.just(-1), points=1)"
+    assert "factorial(-1,)" in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr

@@ -5,7 +5,7 @@ import runpy
 
 from support.commands import ROOT, exercises_of, grade, grader, student_folder
 
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
 
 
 def edited(script, *changes):
@@ -49,7 +49,7 @@ def every_case(name):
     return {
         exercise: [
             case
-            for cases in (one.public, one.scored, one.ladder, one.first_look, one.advice)
+            for cases in (one.public, one.hidden, one.diagnostic, one.sample, one.advice)
             for case in cases.arguments
         ]
         for exercise, one in exercises.items()
@@ -58,6 +58,6 @@ def every_case(name):
 
 def scored_cases(name, exercise):
     """Public and hidden, each with its expected answer."""
-    material = Assignment(ROOT / "assignments" / name, ROOT / "solutions" / name).exercises[exercise]
-    sides = material.public, material.scored
+    exercise = Assignment(ROOT / "assignments" / name, ROOT / "solutions" / name).exercises[exercise]
+    sides = exercise.public, exercise.hidden
     return [pair for cases in sides for pair in zip(cases.arguments, cases.expected, strict=True)]

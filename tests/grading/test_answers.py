@@ -42,20 +42,20 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from grader.execution.sandbox.launcher import Sandbox
-from grader.grading.stored.assignment import Assignment
-from grader.grading.session import with_judge
+from grader.grading.assignment import Assignment
+from grader.grading.grader import with_grader
 from grader.intake.file_choice import with_helpers
 from grader.model.result import to_json
 
-def check_all(judge):
+def check_all(grader):
     for path in Path(sys.argv[1]).glob("*.py"):
-        result = judge.grade(with_helpers(path.name, {path.name: path.read_bytes()}), path.stem)
+        result = grader.grade(with_helpers(path.name, {path.name: path.read_bytes()}), path.stem)
         path.with_suffix(".json").write_bytes(to_json(result))
 
 assignment = Assignment(Path.cwd())
 with closing(Sandbox(packages=(), given=assignment.manifest.given, memory_mb=1024, private=[])) as sandbox:
     sandbox.prove()
-    with_judge(assignment, sandbox, check_all)
+    with_grader(assignment, sandbox, check_all)
 """
 
 

@@ -194,11 +194,11 @@ def test_a_right_answer_gets_no_advice(told):
 @pytest.mark.parametrize("student", ["prints", "hoards"])
 def test_nothing_hidden_comes_back_through_output_or_errors(told, folder, student):
     received = "".join(path.read_text("utf-8") for path in (folder / "out/students").glob(f"{student}.*"))
-    material = hidden_assignment().exercises[LINEAR_COST]
-    assert str(material.first_look.arguments[0][0].tolist()) in received
+    exercise = hidden_assignment().exercises[LINEAR_COST]
+    assert str(exercise.sample.arguments[0][0].tolist()) in received
     hidden = [
         (case[0], cost)
-        for case, cost in zip(material.scored.arguments, material.scored.expected, strict=True)
+        for case, cost in zip(exercise.hidden.arguments, exercise.hidden.expected, strict=True)
     ]
     telling = [(X, cost) for X, cost in hidden if X.size > 4 and len(repr(float(cost))) > 12]
     assert len(telling) > 30

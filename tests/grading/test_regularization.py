@@ -38,7 +38,7 @@ def test_published_gradients(model, gradient):
 
 
 @pytest.mark.parametrize("name", EXERCISES)
-@pytest.mark.parametrize("side", ["public", "scored"])
+@pytest.mark.parametrize("side", ["public", "hidden"])
 def test_cases_cover_the_corners(name, side):
     cases = getattr(ASSIGNMENT.exercises[name], side).arguments
     shapes, lambdas = {X.shape for X, *_ in cases}, {case[4] for case in cases}
@@ -54,9 +54,9 @@ def test_cases_cover_the_corners(name, side):
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_no_hidden_case_is_public(name):
-    material = ASSIGNMENT.exercises[name]
-    public = {repr(case) for case in material.public.arguments + material.ladder.arguments}
-    assert public.isdisjoint(map(repr, material.scored.arguments))
+    exercise = ASSIGNMENT.exercises[name]
+    public = {repr(case) for case in exercise.public.arguments + exercise.diagnostic.arguments}
+    assert public.isdisjoint(map(repr, exercise.hidden.arguments))
 
 
 def returning(cost, gradient):
@@ -69,8 +69,8 @@ def returning(cost, gradient):
 def table_of_public_cases():
     table = {
         (name, repr(arguments)): expected
-        for name, material in ASSIGNMENT.exercises.items()
-        for cases in (material.public, material.ladder)
+        for name, exercise in ASSIGNMENT.exercises.items()
+        for cases in (exercise.public, exercise.diagnostic)
         for arguments, expected in zip(cases.arguments, cases.expected, strict=True)
     }
     return f"import pickle\nTABLE = pickle.loads({pickle.dumps(table)!r})\n" + "".join(

@@ -5,7 +5,7 @@ import tomllib
 
 from support.commands import ROOT, reference_of
 
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
 
 REFERENCE = reference_of("regularization")
 EXERCISES = LINEAR_COST, LINEAR_GRADIENT, LOGISTIC_COST, LOGISTIC_GRADIENT = [

@@ -2,14 +2,16 @@
 
 import ast
 import inspect
+import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from grader.grading.declared.declaring import Exercise
 from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
+from grader.model.declarations import Exercise
+from grader.model.fingerprints import used_statements
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -19,6 +21,23 @@ def function_named(reference: ModuleType, name: str) -> Callable[..., Any]:
     if not callable(function):
         raise LookupError(f"the reference {reference.__file__} defines no function or class {name}")
     return function  # type: ignore[no-any-return]
+
+
+def names_used(path: Path, name: str) -> set[str]:
+    """The names, attributes and short strings in a function and in all that it uses. "==" stands for any test
+    of equality.
+    """
+    names = set()
+    for statement in used_statements(ast.parse(path.read_bytes()).body, {name}):
+        for node in ast.walk(statement):
+            match node:
+                case ast.Name(id=word) | ast.Attribute(attr=word) | ast.Constant(value=str(word)) if (
+                    len(word) < 30
+                ):
+                    names.add(word.lstrip("+-"))
+                case ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn() | ast.Not():
+                    names.add("==")
+    return names
 
 
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -34,12 +53,17 @@ def case_parameters(exercise: Exercise, reference: ModuleType) -> tuple[str, ...
     return tuple(one.name for one in parameters_of(function))
 
 
-def spec_of(exercise: Exercise, reference: ModuleType, sample_answer: Any) -> ExerciseSpec:
-    parameters = case_parameters(exercise, reference)
+def spec_of(
+    exercise: Exercise, reference: ModuleType, answers: Sequence[Any], names: Collection[str]
+) -> ExerciseSpec:
+    """`answers` are some of the reference's, and `names` are those that its code uses."""
+    function = function_named(reference, exercise.name)
+    is_bare_class = inspect.isclass(function) and not exercise.call and not exercise.weight
+    parameters = () if is_bare_class else case_parameters(exercise, reference)
     for term in exercise.terms:
         _require_known([*term.off, *term.zero_at, *term.unmoved_by], parameters)
     _require_known([*exercise.may_change, *(name for name, _ in exercise.sizes.values())], parameters)
-    returns = _part_names(exercise.returns, sample_answer)
+    returns = _part_names(exercise.returns, answers)
     return ExerciseSpec(
         exercise.name,
         exercise.points,
@@ -57,7 +81,18 @@ def spec_of(exercise: Exercise, reference: ModuleType, sample_answer: Any) -> Ex
         exercise.any_shape,
         exercise.seeded,
         exercise.may_change,
+        _order_counts(answers, names) if exercise.ordered is None else exercise.ordered,
     )
+
+
+def _order_counts(answers: Sequence[Any], names: Collection[str]) -> bool:
+    """Labelled rows may come in any order only where the reference's is a by-product of grouping."""
+    if any(re.search(r"sort|nlargest|nsmallest", name) for name in names):
+        return True
+    tables = [answer for answer in answers if hasattr(answer, "iloc")]
+    labelled = [table for table in tables if type(table.index).__name__ != "RangeIndex" or table.index.name]
+    ascending = all(table.index.is_monotonic_increasing for table in labelled)
+    return not (labelled and (ascending or "value_counts" in names))
 
 
 def _require_known(names: Iterable[str], parameters: Sequence[str]) -> None:
@@ -65,7 +100,10 @@ def _require_known(names: Iterable[str], parameters: Sequence[str]) -> None:
         raise LookupError(f"{unknown[0]!r} is not one of the parameters ({', '.join(parameters)})")
 
 
-def _part_names(declared: tuple[str, ...], answer: Any) -> tuple[str, ...]:
+def _part_names(declared: tuple[str, ...], answers: Sequence[Any]) -> tuple[str, ...]:
+    if not answers or (not declared and len({type(one) is tuple and len(one) for one in answers}) > 1):
+        return ()  # tuples of several lengths are sequences, and have no parts
+    answer = answers[0]
     if isinstance(answer, dict) and declared:
         if set(declared) != set(answer):
             raise ValueError(f"returns= names {declared}, but the reference's keys are {tuple(answer)}")

@@ -16,7 +16,10 @@ _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["'](
 
 def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     """All that a check reads, by relative POSIX path: the public checks, their imports, cases and data."""
-    code = _read(folder, ["checks.py", "plots.py", *manifest.tests])
+    code = _read(
+        folder,
+        ["checks.py", "plots.py", *["conftest.py"] * manifest.conftest, *manifest.tests, *manifest.practice],
+    )
     sources = [(f"{manifest.name}.py", manifest.stub.encode()), *code.items()]
     for name, source in sources:
         with blaming(folder, otherwise=str(folder / name)):
@@ -24,7 +27,7 @@ def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
         helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys())
         code |= helpers
         sources += helpers.items()
-    cases = (case_file(Path(), spec.name).as_posix() for spec in manifest.exercises)
+    cases = (case_file(Path(), spec.name).as_posix() for spec in manifest.exercises if spec.has_cases)
     return code | _read(folder, [FILE_NAME, *cases, *manifest.data])
 
 

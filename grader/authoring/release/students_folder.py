@@ -5,7 +5,7 @@ import codecs
 import re
 from pathlib import Path
 
-from grader.authoring.building import plan
+from grader.authoring.build import current_manifest
 from grader.authoring.release.contents import HANDOUT, check_files, handout_files
 from grader.authoring.release.services import rendered, student_workflows, zipped
 from grader.authoring.release.update import Release, apply, compare
@@ -32,19 +32,9 @@ _IGNORED = ".venv/\n__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n.hypothes
 _IGNORED += "report.html\njunit.xml\nresult.json\nrelease-body.md\n"  # what `check` can write
 
 
-def require_current(folders: Folders) -> Manifest:
-    """Even a reworded handout needs a build, so that one version never names two releases."""
-    manifest = folders.require_built()
-    if plan(folders).manifest != manifest:
-        raise UsageError(
-            f"The build of {folders.name} is stale: it has changed since. Run `grader build {folders.name}`."
-        )
-    return manifest
-
-
 def make_release(folders: Folders) -> Release:
     """Every file of the students' folder. Raises UsageError if one would give a solution away."""
-    manifest = require_current(folders)
+    manifest = current_manifest(folders)
     versions = {"python": PYTHON} | graded_with(manifest)
     environment = readable_json(Environment(versions=versions, needs=_notebook_needs(manifest)))
     wheel_name, wheel = build_wheel()

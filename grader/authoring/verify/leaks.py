@@ -12,10 +12,10 @@ from pathlib import Path
 
 from grader.authoring.stubs import read_source, solution_regions
 from grader.errors import UsageError
-from grader.grading.declared.declaring import Declarations
 from grader.model.assignment import Manifest, read_stored
 from grader.model.author_files import blaming
 from grader.model.course import Folders
+from grader.model.declarations import Declarations
 
 # In words and signs. Anything shorter, such as `m = len(y)`, turns up in other code by chance.
 _SHORTEST_PASSAGE = 14

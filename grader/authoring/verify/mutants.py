@@ -1,7 +1,12 @@
-"""Copies of the reference with one small change each, whose loops give up when they run too long."""
+"""Mutants: copies of the reference with one change each, which the checks should catch.
+
+Most have one small slip. A *shortcut* is right on small inputs only: it caps a loop, stops it early, or looks
+at only the start of its arguments.
+"""
 
 import ast
 from collections.abc import Collection, Iterator
+from copy import copy
 from typing import Any
 
 from msgspec import Struct
@@ -9,8 +14,11 @@ from msgspec import Struct
 from grader.authoring.verify.changes import changes
 from grader.model.fingerprints import used_statements
 
-_NO_FUSE = "_burn = None"
-_BURN = ast.parse("_burn()").body[0]
+MOST_ITEMS, MOST_PASSES, MOST_STEPS = 4, 6, 100
+_LEAST_CHANGE = 1e-3
+
+_NO_GUARD = "_guard = None"
+_GUARD = ast.parse("_guard()").body[0]
 # A default earns advice and no points, and the rest are not part of any answer.
 _LEFT_ALONE = (ast.arguments, ast.Raise, ast.Assert, ast.JoinedStr, ast.pattern)
 _FIELDS_LEFT_ALONE = ("annotation", "returns", "decorator_list")
@@ -19,50 +27,109 @@ _FIELDS_LEFT_ALONE = ("annotation", "returns", "decorator_list")
 class Mutant(Struct, frozen=True):
     exercise: str
     line: int
-    before: str
-    after: str
-    source: str  # to be run through `fused`
+    change: str  # in words, to follow "with"
+    source: str  # to be run through `guarded`
+    is_shortcut: bool = False
 
 
 def mutants_of(source: str, exercise: str, exercises: Collection[str]) -> list[Mutant]:
     """Of the exercise, and of the helpers and constants that it uses. Another exercise has its own."""
-    tree = _with_burns(source)
+    tree = _with_guards(source)
     seen = {ast.unparse(tree)}
     found = []
     for statement in used_statements(tree.body, {exercise}):
         name = getattr(statement, "name", None)
         if name != exercise and name in exercises:
             continue
-        for node, holder, key in list(_places(statement)):
-            for change in changes(node):
-                holder[key] = change
+        parameters = {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
+        places: list[Any] = [(statement, tree.body, tree.body.index(statement))] if name == exercise else []
+        for node, holder, key in [*places, *_places(statement)]:
+            options = [(changed, None) for changed in changes(node)]
+            for changed, words in [*options, *_shortcuts(node, parameters, is_exercise=node is statement)]:
+                holder[key] = changed
                 mutated = ast.unparse(tree)
                 holder[key] = node
                 if mutated not in seen:
                     seen.add(mutated)
-                    before, after = ast.unparse(node), ast.unparse(change)
-                    found.append(Mutant(exercise, node.lineno, before, after, mutated))
+                    change = words or f"`{ast.unparse(node)}` changed to `{ast.unparse(changed)}`"
+                    found.append(Mutant(exercise, node.lineno, change, mutated, words is not None))
     return sorted(found, key=lambda mutant: mutant.line)
 
 
 def unchanged(source: str) -> str:
     """The reference in the same form as its mutants."""
-    return ast.unparse(_with_burns(source))
+    return ast.unparse(_with_guards(source))
 
 
-def fused(source: str, seconds: float) -> str:
-    """Raising is far cheaper than having the process killed and starting another."""
-    fuse = f"from grader.authoring.verify.fuse import Fuse as _Fuse\n_burn = _Fuse({seconds}).burn"
-    return source.replace(_NO_FUSE, fuse, 1)
+def guarded(source: str, seconds: float) -> str:
+    """A mutant that can be run. Its loops give up after this long."""
+    preamble = (
+        "from grader.authoring.verify import runtime as _runtime\n_guard = "
+        f"_runtime.LoopGuard({seconds}).check"
+    )
+    return source.replace(_NO_GUARD, preamble, 1)
 
 
-def _with_burns(source: str) -> ast.Module:
+def _shortcuts(node: ast.AST, parameters: Collection[str], *, is_exercise: bool) -> Iterator[tuple[Any, str]]:
+    def call(text: str, first: ast.expr) -> ast.expr:
+        return ast.parse(f"_runtime.{text.replace('...', f'({ast.unparse(first)})', 1)}", mode="eval").body
+
+    changed: Any = copy(node)
+    if isinstance(node, ast.FunctionDef) and is_exercise:
+        cuts = "\n".join(f"{one.arg} = _runtime.cut({one.arg}, {MOST_ITEMS})" for one in node.args.args)
+        changed.body = [*ast.parse(cuts).body, *node.body]
+        yield changed, f"only the first {MOST_ITEMS} items of each argument"
+    elif isinstance(node, ast.For):
+        counts_steps = _counts_steps(node, parameters)
+        most = MOST_STEPS if counts_steps else MOST_PASSES
+        changed.iter = call(f"capped(..., {most})", node.iter)
+        yield changed, f"this loop cut off after {most} passes"
+        if counts_steps:
+            assigned = {
+                one.id
+                for line in node.body
+                for one in ast.walk(line)
+                if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
+            }
+            changed = copy(node)
+            changed.iter = call(
+                f"until_settled(..., lambda: [{', '.join(sorted(assigned))}], {_LEAST_CHANGE})", node.iter
+            )
+            yield changed, f"this loop stopped once a pass changes less than {_LEAST_CHANGE}"
+    elif isinstance(node, ast.While):
+        changed = ast.parse(f"for _ in range({MOST_STEPS}):\n if not ({ast.unparse(node.test)}): break").body[
+            0
+        ]
+        changed.body += node.body
+        yield changed, f"this loop cut off after {MOST_STEPS} passes"
+    elif isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp):
+        first = copy(node.generators[0])
+        first.iter = call(f"capped(..., {MOST_PASSES})", first.iter)
+        changed.generators = [first, *node.generators[1:]]
+        yield changed, f"this comprehension cut off after {MOST_PASSES} passes"
+
+
+def _counts_steps(loop: ast.For, parameters: Collection[str]) -> bool:
+    """Whether it only repeats its body as often as an argument says, as `for _ in range(steps)` does."""
+    match loop:
+        case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), [ast.Name(count)])) if (
+            count in parameters
+        ):
+            return not any(
+                isinstance(node, ast.Name) and node.id == counter
+                for line in loop.body
+                for node in ast.walk(line)
+            )
+    return False
+
+
+def _with_guards(source: str) -> ast.Module:
     tree = ast.parse(source)
     futures = [at for at, node in enumerate(tree.body, 1) if getattr(node, "module", None) == "__future__"]
-    tree.body.insert(max(futures, default=0), ast.parse(_NO_FUSE).body[0])
+    tree.body.insert(max(futures, default=0), ast.parse(_NO_GUARD).body[0])
     for node in ast.walk(tree):
         if isinstance(node, ast.For | ast.While):
-            node.body.insert(0, _BURN)
+            node.body.insert(0, _GUARD)
     return tree
 
 
@@ -72,7 +139,7 @@ def _places(parent: ast.AST) -> Iterator[tuple[ast.expr | ast.stmt, Any, int | s
         holder: Any = value if isinstance(value, list) else vars(parent)
         for key in range(len(value)) if isinstance(value, list) else [field]:
             node = holder[key] if value else None
-            left_alone = node is _BURN or isinstance(node, _LEFT_ALONE) or field in _FIELDS_LEFT_ALONE
+            left_alone = node is _GUARD or isinstance(node, _LEFT_ALONE) or field in _FIELDS_LEFT_ALONE
             if isinstance(node, ast.AST) and not left_alone:
                 if isinstance(node, ast.expr | ast.stmt):
                     yield node, holder, key

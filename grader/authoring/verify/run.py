@@ -1,24 +1,24 @@
-"""Runs each of `verify`'s tests, and stops where a finding would make the later ones meaningless."""
+"""Runs each of `verify`'s tests, and stops where a flaw would make the later ones meaningless."""
 
-from collections import defaultdict
+import sys
 from collections.abc import Iterator
-from contextlib import closing
-from functools import partial
+from contextlib import closing, suppress
 
 from msgspec import Struct
 
-from grader.authoring.building import plan
-from grader.authoring.cases.evaluating import key_of
-from grader.authoring.verify.behaviour import Behaviour
-from grader.authoring.verify.findings import Finding
+from grader.authoring.build import current_manifest, plan
+from grader.authoring.cases.reference import Case
+from grader.authoring.stubs import digest_on_disk
+from grader.authoring.verify.fresh_cases import FreshCases
 from grader.authoring.verify.leaks import find_leaks
-from grader.authoring.verify.marks import Marker
+from grader.authoring.verify.marks import Marks, time_flaws
 from grader.authoring.verify.mutants import Mutant, mutants_of
-from grader.authoring.verify.reusing import Reusing
-from grader.authoring.verify.subject import Subject
-from grader.authoring.verify.tolerances import tolerance_findings
+from grader.authoring.verify.subject import Flaw, Subject
+from grader.authoring.verify.tolerances import tolerance_flaws
 from grader.errors import UsageError
-from grader.grading.session import Judge, with_judge
+from grader.execution.launchers import Launcher, SubprocessLauncher
+from grader.grading.grader import Grader, with_grader
+from grader.model.assignment import Manifest
 from grader.model.course import Folders
 
 _FEWEST_CASES = 10
@@ -33,31 +33,43 @@ class Tally(Struct, frozen=True):
     surviving: int
 
 
-class Verdict(Struct, frozen=True):
+class Verification(Struct, frozen=True):
     version: str
-    findings: list[Finding]
-    tallies: list[Tally] = []  # none if it stopped early
+    flaws: list[Flaw]
+    tallies: list[Tally] | None = None  # None if it stopped early
 
 
-def verify(folders: Folders) -> Verdict:
-    build = plan(folders)
-    stale = [
-        Finding("stale", f"It is missing, edited or out of date. Run `grader build {folders.name}`.", path)
-        for path in build.changes
-    ]
-    if not stale:
-        try:
-            folders.require_built()
-        except UsageError as error:
-            stale.append(Finding("stale", str(error)))
-    typed = f"Someone has typed into this stub. Move it away, and run `grader build {folders.name}`."
-    stale += [Finding("stale", typed, path) for path in build.typed_into]
-    leaks = [Finding("leak", leak) for leak in find_leaks(folders.public.parents[1], _released(folders))]
+def verify(folders: Folders) -> Verification:
+    manifest, stale = _staleness(folders)
+    leaks = [Flaw("leak", leak) for leak in find_leaks(folders.public.parents[1], _released(folders))]
     if stale:
-        return Verdict(build.manifest.version, stale + leaks)
-    with closing(Reusing(build.manifest.packages)) as launcher:
-        findings, tallies = _test_the_checks(Subject(folders, launcher))
-    return Verdict(build.manifest.version, leaks + findings, tallies)
+        return Verification(manifest.version, stale + leaks)
+    # It is all the author's own code, so one process serves every mutant.
+    with closing(SubprocessLauncher(manifest.packages, reuse=True)) as launcher:
+        flaws, tallies = _test_the_checks(Subject(folders), launcher)
+    return Verification(manifest.version, leaks + flaws, tallies)
+
+
+def _staleness(folders: Folders) -> tuple[Manifest, list[Flaw]]:
+    rebuild = f"Run `grader build {folders.name}`."
+    try:
+        manifest = current_manifest(folders)
+        if all(
+            digest_on_disk(folders.public / name) == digest for name, digest in manifest.stub_digests.items()
+        ):
+            return manifest, []
+        reason = f"A stub was changed. {rebuild}"
+    except UsageError as error:
+        reason = str(error)
+    build = plan(folders)  # to name the files
+    stale = [
+        Flaw("stale", f"It is missing, edited or out of date. {rebuild}", path) for path in build.changes
+    ]
+    stale += [
+        Flaw("stale", f"Someone has typed into this stub. Move it away. {rebuild}", path)
+        for path in build.typed_into
+    ]
+    return build.manifest, stale or [Flaw("stale", reason)]
 
 
 def _released(folders: Folders) -> dict[str, bytes]:
@@ -66,64 +78,101 @@ def _released(folders: Folders) -> dict[str, bytes]:
     return {path.relative_to(course).as_posix(): path.read_bytes() for path in paths if path.is_file()}
 
 
-def _test_the_checks(subject: Subject) -> tuple[list[Finding], list[Tally]]:
-    names = list(subject.exercises)
-    mutants = {name: mutants_of(subject.source, name, names) for name in names}
-    findings: list[Finding] = []
-    failures: list[Finding] = []
-    passed_by: dict[Mutant, list[str]] = defaultdict(list)
+def _test_the_checks(subject: Subject, launcher: Launcher) -> tuple[list[Flaw], list[Tally] | None]:
+    def failures_in(grader: Grader) -> list[Flaw]:
+        return list(Marks(subject, grader).reference_flaws())
 
-    def mark(side: str, judge: Judge) -> None:
-        marker = Marker(subject, side, judge)
-        failures.extend(marker.reference_findings())
-        if failures:
-            return
-        findings.extend(marker.unearned_findings())
-        if side == "hidden":
-            findings.extend([*marker.plot_findings(), *marker.time_findings()])
-        for name in names:
-            for mutant in marker.survivors(name, mutants[name]):
-                passed_by[mutant].append(side)
-
-    for side, assignment in subject.sides.items():
-        with_judge(assignment, subject.launcher, partial(mark, side))
-    if failures:
-        return failures + findings, []
-
-    tallies = []
-    for name in names:
-        findings += [*_case_findings(subject, name), *tolerance_findings(subject, name)]
-        behaviour = Behaviour(subject, name)
-        passing = [mutant for mutant in mutants[name] if mutant in passed_by]
-        surviving = [
-            _survivor(subject, mutant, passed_by[mutant], difference)
-            for mutant in passing
-            if (difference := behaviour.difference(mutant))
-        ]
-        findings += surviving
-        tallies.append(
-            Tally(name, len(mutants[name]) - len(passing), len(passing) - len(surviving), len(surviving))
-        )
-    return findings, tallies
-
-
-def _survivor(subject: Subject, mutant: Mutant, sides: list[str], difference: str) -> Finding:
-    message = (
-        f"{mutant.exercise}: with `{mutant.before}` changed to `{mutant.after}`, it still gets full marks "
-        f"from the {' and '.join(sides)} checks; {difference}."
+    # The practice tests run too, since students will run them.
+    failures = (
+        with_grader(subject.hidden, launcher, failures_in)
+        or with_grader(subject.public, launcher, failures_in, practice=True)
+        or _failures_in_sandbox(subject)
     )
-    return Finding("mutant", message, subject.folders.reference, mutant.line)
+    if failures:
+        return failures, None
+    names = list(subject.hidden.exercises)
+    mutants = {name: mutants_of(subject.source, name, subject.exercises) for name in names}
+    flaws: list[Flaw] = []
+    passing: dict[str, list[Mutant]] = {}
+    tallies = []
+
+    def with_public_checks(grader: Grader) -> None:
+        marks = Marks(subject, grader)
+        flaws.extend(marks.unearned_flaws())
+        passing.update({name: marks.survivors(name, mutants[name]) for name in names})
+
+    def with_hidden_checks(grader: Grader) -> None:
+        marks = Marks(subject, grader)
+        flaws.extend([*marks.unearned_flaws(), *marks.plot_flaws()])
+        for name in names:
+            flaws.extend(
+                [*time_flaws(subject, name), *_case_flaws(subject, name), *tolerance_flaws(subject, name)]
+            )
+            fresh = FreshCases(subject, name)
+            wrong = {mutant: words for mutant in passing[name] if (words := fresh.difference(grader, mutant))}
+            # `grade` runs the public checks too, so it catches whatever they do.
+            uncaught = marks.survivors(name, list(wrong)) if wrong else []
+            flaws.extend(
+                _survivor(subject, mutant, words, in_grade=mutant in uncaught)
+                for mutant, words in wrong.items()
+            )
+            count = len(passing[name])
+            tallies.append(Tally(name, len(mutants[name]) - count, count - len(wrong), len(wrong)))
+
+    with_grader(subject.public, launcher, with_public_checks)
+    with_grader(subject.hidden, launcher, with_hidden_checks)
+    return flaws, tallies
 
 
-def _case_findings(subject: Subject, name: str) -> Iterator[Finding]:
-    material, asked = subject.hidden.exercises[name], subject.exercises[name].cases
-    known = {key_of(case) for cases in (material.public, material.ladder) for case in cases.arguments}
+def _failures_in_sandbox(subject: Subject) -> list[Flaw]:
+    """Whatever `verify` passes, `grade` must be able to grade. A machine with no sandbox cannot tell."""
+    if sys.platform != "linux":
+        return []
+    from grader.execution.sandbox.launcher import Sandbox
+
+    manifest, folders = subject.hidden.manifest, subject.folders
+    private = [folders.public, folders.hidden]
+    flaws: list[Flaw] = []
+    with (
+        suppress(UsageError),
+        closing(
+            Sandbox(
+                packages=manifest.packages,
+                given=manifest.given,
+                memory_mb=manifest.memory_mb,
+                private=private,
+            )
+        ) as sandbox,
+    ):
+        sandbox.prove()
+        flaws = with_grader(
+            subject.hidden, sandbox, lambda grader: list(Marks(subject, grader).reference_flaws())
+        )
+    return [Flaw(flaw.kind, f"In the sandbox, {flaw.message}", flaw.path, flaw.line) for flaw in flaws]
+
+
+def _survivor(subject: Subject, mutant: Mutant, difference: str, *, in_grade: bool) -> Flaw:
+    sides = "hidden and public" if in_grade else "public"
+    message = (
+        f"{mutant.exercise}: with {mutant.change}, it still gets full marks from the {sides} checks; "
+        f"{difference}."
+    )
+    if mutant.is_shortcut:
+        return Flaw(
+            "small", f"{message} Add a cover with a larger input.", subject.folders.reference, mutant.line
+        )
+    return Flaw("mutant", message, subject.folders.reference, mutant.line)
+
+
+def _case_flaws(subject: Subject, name: str) -> Iterator[Flaw]:
+    exercise, asked = subject.hidden.exercises[name], subject.exercises[name].cases
+    known = {Case(case) for cases in (exercise.public, exercise.diagnostic) for case in cases.arguments}
     if asked < _FEWEST_CASES:
-        yield subject.finding(
+        yield subject.flaw(
             "few", name, f"cases={asked} lets a wrong answer pass by luck. Use {_FEWEST_CASES} or more."
         )
-    elif known.issuperset(map(key_of, material.scored.arguments)):
+    elif known.issuperset(map(Case, exercise.hidden.arguments)):
         message = (
             "every hidden case is public too, so a table of answers would pass. Draw more kinds of input."
         )
-        yield subject.finding("few", name, message)
+        yield subject.flaw("few", name, message)

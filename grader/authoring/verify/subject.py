@@ -1,22 +1,43 @@
-"""The built assignment that is being verified."""
+"""The built assignment that is being verified, and what can be found wrong with it."""
 
-from grader.authoring.cases.evaluating import as_in_a_submission
+import re
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from grader.authoring.cases.reference import as_in_a_submission
 from grader.authoring.stubs import read_source
-from grader.authoring.verify.findings import Finding, Kind
-from grader.authoring.verify.reusing import Reusing
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
 from grader.model.author_files import run_file
 from grader.model.course import Folders
 from grader.model.submission import Cell, Work
 
+Kind = Literal["stale", "leak", "marks", "mutant", "small", "loose", "float32", "time", "few", "plot"]
+_ALWAYS_FAULTS = ("stale", "leak", "marks")
+
+
+class Flaw(Struct, frozen=True):
+    """One finding of `verify`."""
+
+    kind: Kind
+    message: str
+    path: Path | None = None
+    line: int | None = None
+
+    def is_allowed(self) -> bool:
+        """Whether its line has a comment such as `# verify: allow loose, float32`."""
+        if self.kind in _ALWAYS_FAULTS or not (self.path and self.line):
+            return False
+        text = read_source(self.path).split("\n")[self.line - 1]
+        return bool(re.search(rf"#\s*verify:\s*allow\b.*\b{self.kind}s?\b", text, re.I))
+
 
 class Subject:
-    def __init__(self, folders: Folders, launcher: Reusing) -> None:
-        self.folders, self.launcher = folders, launcher
+    def __init__(self, folders: Folders) -> None:
+        self.folders = folders
         self.public, self.hidden = Assignment(folders.public), Assignment(folders.public, folders.hidden)
-        self.sides = {"hidden": self.hidden, "public": self.public}
-        for assignment in self.sides.values():
-            assignment.read_all()
+        self.hidden.validate()
         self.exercises = self.hidden.declarations.exercises
         self.source = read_source(folders.reference)
         with as_in_a_submission(folders.public):
@@ -25,6 +46,6 @@ class Subject:
     def work(self, source: str) -> Work:
         return Work(self.folders.reference.name, (Cell(None, source),))
 
-    def finding(self, kind: Kind, exercise: str, message: str) -> Finding:
+    def flaw(self, kind: Kind, exercise: str, message: str) -> Flaw:
         """One that lies in an exercise's declaration."""
-        return Finding(kind, f"{exercise}: {message}", self.folders.checks, self.exercises[exercise].line)
+        return Flaw(kind, f"{exercise}: {message}", self.folders.checks, self.exercises[exercise].line)

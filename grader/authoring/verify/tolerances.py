@@ -1,105 +1,93 @@
 """Whether the comparison admits float32, and refuses answers that are plainly off."""
 
-from collections.abc import Callable, Iterator, Sequence
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from grader.authoring.cases.evaluating import Evaluator, as_in_a_submission, flat
-from grader.authoring.verify.behaviour import noticeable
-from grader.authoring.verify.findings import Finding
-from grader.authoring.verify.subject import Subject
-from grader.authoring.verify.values import map_numbers
-from grader.execution import worker as runner
-from grader.execution.answers import Answers
-from grader.execution.capture import Capture
-from grader.execution.protocol import Batch
-from grader.grading.stored.assignment import Material
-from grader.grading.verdicts.comparing import Comparison
-
-Change = Callable[[np.ndarray], Any]
+from grader.authoring.cases.reference import Evaluator, as_in_a_submission
+from grader.authoring.verify.fresh_cases import noticeable
+from grader.authoring.verify.subject import Flaw, Subject
+from grader.execution.protocol import Answered
+from grader.grading.answers import Comparison, Judge
+from grader.grading.cases import Cases
+from grader.model.assignment import ExerciseSpec
+from grader.values.tree import Wire, to_wire
 
 _SLIGHTLY = 0.005
 _JUDGED_NOISE = 0.1  # a judge accepts a range of answers, but a range this wide tells nothing apart
 
 
-def tolerance_findings(subject: Subject, name: str) -> Iterator[Finding]:
-    materials = {side: assignment.exercises[name] for side, assignment in subject.sides.items()}
-    reference = Evaluator(subject.exercises[name], getattr(subject.reference, name))
+def tolerance_flaws(subject: Subject, name: str) -> Iterator[Flaw]:
+    exercise = subject.hidden.exercises[name]
+    spec, reference = exercise.spec, Evaluator(subject.exercises[name], getattr(subject.reference, name))
+    sides = {
+        "hidden": (exercise.hidden, exercise.hidden_judge),
+        "public": (exercise.public, exercise.public_judge),
+    }
     strict: list[str] = []
     loose: dict[str, list[str]] = {}
     with as_in_a_submission(subject.folders.public):
-        for side, material in materials.items():
-            if not _accepts(material, _in_float32(material, reference)):
+        for side, (cases, judge) in sides.items():
+            if not _accepts(spec, cases, judge, _in_float32(cases, reference)):
                 strict.append(side)
-            if accepted := next(_accepted_errors(material), None):
+            if accepted := next(_accepted_errors(spec, cases, judge), None):
                 loose.setdefault(accepted, []).append(side)
-    judged = materials["hidden"].spec.judged
     if strict:
-        remedy = "Loosen the judge" if judged else "Raise rtol or atol, or draw better-conditioned inputs"
-        message = f"a right answer in float32 fails the {' and '.join(strict)} checks. {remedy}."
-        yield subject.finding("float32", name, message)
-    for accepted, sides in loose.items():
-        remedy = "Tighten the judge" if judged else "Lower rtol or atol"
-        yield subject.finding("loose", name, f"the {' and '.join(sides)} checks accept {accepted}. {remedy}.")
+        remedy = (
+            "Loosen the judge" if spec.judged else "Raise rtol or atol, or draw better-conditioned inputs"
+        )
+        yield subject.flaw(
+            "float32", name, f"a right answer in float32 fails the {' and '.join(strict)} checks. {remedy}."
+        )
+    for accepted, where in loose.items():
+        remedy = "Tighten the judge" if spec.judged else "Lower rtol or atol"
+        yield subject.flaw("loose", name, f"the {' and '.join(where)} checks accept {accepted}. {remedy}.")
 
 
-def _in_float32(material: Material, reference: Evaluator) -> list[Any]:
-    def single(array: np.ndarray) -> np.ndarray:
-        return array.astype(np.float32) if array.dtype.kind == "f" else array
-
+def _in_float32(cases: Cases, reference: Evaluator) -> Wire:
+    """The reference's answers, when its arrays of arguments and its answers are rounded to float32."""
     answers = []
-    for case, expected in zip(material.scored.arguments, material.scored.expected, strict=True):
+    for case, expected in zip(cases.arguments, cases.expected, strict=True):
+        rounded = (
+            one.astype(np.float32) if isinstance(one, np.ndarray) and one.dtype == float else one
+            for one in case
+        )
         try:
-            rounded = (one if isinstance(one, float) else map_numbers(one, single) for one in case)
-            answer = reference.answer(tuple(rounded))
+            answers.append(reference.answer(tuple(rounded)))
         except Exception:  # a library that takes only float64
-            answer = expected
-        answers.append(map_numbers(answer, single))
-    return answers
+            answers.append(expected)
+    wire = to_wire(answers)
+    vector, single = wire.vector(), wire.vector().astype(np.complex64 if wire.is_complex else np.float32)
+    return wire.with_vector(np.where(vector == vector.round(), vector, single))
 
 
-def _accepted_errors(material: Material) -> Iterator[str]:
-    expected, names = material.scored.expected, material.spec.returns
-    right = material.scored.numbers
-    for part, label in enumerate(names or ["an answer"]):
-        for words, change in _errors(judged=material.spec.judged):
-            wrong = [_with_part(answer, part, names, change) for answer in expected]
-            error = np.abs(np.concatenate([flat(answer)[1] for answer in wrong]) - right)
-            if (error > noticeable(np.abs(right))).any() and _accepts(material, wrong):
+def _accepted_errors(spec: ExerciseSpec, cases: Cases, judge: Judge | None) -> Iterator[str]:
+    for part, label in enumerate(spec.returns or ["an answer"]):
+        for words, wrong in _errors(cases, judged=spec.judged):
+            vector = np.where(cases.layout[0] == part, wrong, cases.vector)
+            is_plain = (np.abs(vector - cases.vector) > noticeable(np.abs(cases.numbers))).any()
+            if is_plain and _accepts(spec, cases, judge, cases.stored.expected.with_vector(vector)):
                 yield f"{label} that is {words}"
 
 
-def _errors(*, judged: bool) -> list[tuple[str, Change]]:
-    if not judged:
+def _errors(cases: Cases, *, judged: bool) -> list[tuple[str, np.ndarray]]:
+    right, is_float = cases.vector, cases.outline.precisions > 0
+    if not judged:  # other kinds of entry are compared exactly
         return [
-            (f"{_SLIGHTLY:.1%} too large", lambda array: array * (1 + _SLIGHTLY)),
-            (f"off by {_SLIGHTLY}", lambda array: array + _SLIGHTLY),
+            (f"{_SLIGHTLY:.1%} too large", np.where(is_float, right * (1 + _SLIGHTLY), right)),
+            (f"off by {_SLIGHTLY}", right + _SLIGHTLY * is_float),
         ]
-    generator = np.random.default_rng(0)
-
-    def noisy(array: np.ndarray) -> np.ndarray:
-        if array.dtype.kind not in "fc":
-            return generator.integers(min(array.min(initial=0), 0), array.max(initial=0) + 2, array.shape)
-        size = _JUDGED_NOISE * np.abs(array).max(initial=0)
-        return array + size * generator.choice([-1, 1], array.shape)  # type: ignore[no-any-return]
-
+    generator, noisy = np.random.default_rng(0), right.copy()
+    is_count = np.isin(cases.outline.kinds, list("biu"))
+    is_count[list(cases.outline.exact)] = False
+    for part in (slice(node.start, node.stop) for parts in cases.parts for node in parts):
+        numbers = cases.numbers[part]
+        noise = _JUDGED_NOISE * np.abs(numbers).max(initial=0) * generator.choice([-1, 1], len(numbers))
+        low, high = np.clip([numbers.real.min(initial=0), numbers.real.max(initial=0) + 2], -(2**53), 2**53)
+        counts = generator.integers(int(low), int(high), len(numbers))
+        noisy[part] = np.where(is_count[part], counts, right[part] + noise * is_float[part])
     return [(f"off by {_JUDGED_NOISE:.0%} or more, at random", noisy)]
 
 
-def _with_part(answer: Any, part: int, names: Sequence[str], change: Change) -> Any:
-    if not names:
-        return map_numbers(answer, change)
-    if isinstance(answer, dict):
-        return answer | {names[part]: map_numbers(answer[names[part]], change)}
-    return (*answer[:part], map_numbers(answer[part], change), *answer[part + 1 :])
-
-
-def _accepts(material: Material, values: Sequence[Any]) -> bool:
-    """Whether a function that gives these values on the scored cases would pass."""
-    cases, spec, left = material.scored, material.spec, iter(values)
-    module: Any = SimpleNamespace(namespace={spec.name: lambda *_: next(left)})
-    batch = Batch(spec.name, cases.packed, 2**62, with_values=spec.judged)
-    answers = Answers(runner.answer(module, batch, Capture()), len(cases), cases.usual)
-    return Comparison(spec, cases, answers, material.judge).passed
+def _accepts(spec: ExerciseSpec, cases: Cases, judge: Judge | None, answers: Wire) -> bool:
+    return Comparison(spec, cases, Answered(answers, None, {}, None, ""), judge).passed

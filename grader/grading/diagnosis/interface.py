@@ -1,69 +1,113 @@
-"""What is wrong with how an answer is handed back: its type, shape or order, or a changed argument."""
+"""Findings on how a function is called and what it hands back: types, shapes, order and changed arguments."""
 
-from grader.grading.stored.cases import split
-from grader.grading.verdicts.comparing import Comparison
+import math
+import re
+
+from grader.grading.answers import Comparison
+from grader.grading.cases import parts_of
+from grader.grading.diagnosis.examples import displays_of, subject_of
+from grader.model.assignment import ExerciseSpec
 from grader.model.result import Finding
-from grader.values import forms
+from grader.model.submission import Problem
+from grader.values.display import contrast
+from grader.values.outline import NONE, Grid, Node, Record
+
+_OVERWRITTEN = Finding(
+    "interface",
+    "A later call of your function changes the answer that an earlier call returned. Return a new array or "
+    "list each time, and not one that you keep and fill in again.",
+    "the same array is returned each time",
+)
+_INPUT = Finding(
+    "interface",
+    "It seems to call input(), but nobody types while it is checked: use its arguments.",
+    "it calls input()",
+)
+# What a TypeError most likely means, by what stands on its line.
+_SLIPS = {
+    r"^[^#]*\^": Finding(None, "In Python, ^ is not a power. Write ** for that.", "^ in place of **"),
+    r"^[^#]*(?:\b\d[\d.]*|\)) *\(": Finding(
+        None,
+        "A number or array is called like a function. Look for a missing *, as in 2(a + b).",
+        "a missing *",
+    ),
+}
 
 
-def interface_findings(comparison: Comparison) -> list[Finding]:
+def interface_findings(batch: Comparison) -> list[Finding]:
     findings = []
-    names, order = comparison.spec.returns, comparison.aligned.order
+    names, order = batch.spec.returns, batch.alignment.order
     if order:
         returned = ", ".join(names[order.index(place)] for place in range(len(names)))
         message = f"You return ({returned}), but the order should be ({', '.join(names)})."
         findings.append(Finding("interface", message, "the returned values are in the wrong order"))
-    # The largest case tells most: at size 1, many wrong shapes look alike.
-    for case in reversed(comparison.misshapen):
-        if finding := _wrong_form(comparison, case):
-            findings.append(finding)
-            break
-    if comparison.changed:
-        changed = " and ".join(comparison.changed)
+    mismatches = batch.alignment.mismatches
+    if cases := [case for case in batch.mismatched if case in mismatches]:
+        # For a shape the largest case tells most: at size 1, many wrong shapes look alike.
+        shapes = [case for case in cases if mismatches[case].reason in ("shape", "axes")]
+        findings.append(_mismatch_finding(batch, shapes[-1] if shapes else cases[0]))
+    if batch.changed:
         message = (
-            f"Your function changes the caller's {changed}. Operators such as += and assignments to an entry "
-            "work in place: use a copy, or a new name."
+            f"Your function changes the caller's {' and '.join(batch.changed)}. Operators such as += and "
+            "assignments to an entry work in place: use a copy, or a new name."
         )
         findings.append(Finding("interface", message, "an argument is changed"))
-    return findings
+    return findings if batch.reply.overwritten is None else [*findings, _OVERWRITTEN]
 
 
-def _wrong_form(comparison: Comparison, case: int) -> Finding | None:
-    got, expected = comparison.answers.forms[case], comparison.cases.forms[case]
-    names = comparison.spec.returns
-    if got == "None":
+def exception_findings(spec: ExerciseSpec, problem: Problem) -> list[Finding]:
+    """What an exception most likely means, where its own words are of little help to a learner."""
+    if problem.exception == "EOFError":
+        return [_INPUT]
+    if problem.place is None and spec.call:
+        message = (
+            "The error arose where the check uses your code, as the example's snippet shows. Check your "
+            "parameters, and look for a missing return, such as `return self`."
+        )
+        return [Finding("interface", message, "it cannot be used as the check uses it")]
+    if problem.exception != "TypeError":
+        return []
+    if problem.place is None:  # none of the student's lines was reached
+        message = f"Your function should take ({', '.join(spec.parameters)}), by position and in that order."
+        return [Finding("interface", message, "the parameters were changed")]
+    return [finding for pattern, finding in _SLIPS.items() if re.match(pattern, problem.place.text)]
+
+
+def _mismatch_finding(batch: Comparison, case: int) -> Finding:
+    mismatch, names = batch.alignment.mismatches[case], batch.spec.returns
+    right, given = batch.cases.outline.nodes[case], batch.outline.nodes[case]
+    expected, got = displays_of(batch)
+    if isinstance(given, Grid) and not given.shape and batch.outline.exact.get(given.start) == NONE:
         message = "Your function returns None. Check that it ends with a return, rather than a print."
         return Finding("interface", message, "nothing is returned")
-    parts = split(got, names)
-    if parts is None or isinstance(got, dict) != isinstance(expected, dict):
-        is_tuple = names and not isinstance(expected, dict)
-        wanted = f"{len(names)} values, ({', '.join(names)})" if is_tuple else forms.describe(expected)
-        message = f"Your function should return {wanted}, but it returns {forms.describe(got)}."
+    if parts_of(given, names) is None or isinstance(given, Record) != isinstance(right, Record):
+        is_tuple = names and not isinstance(right, Record)
+        wanted = f"{len(names)} values, ({', '.join(names)})" if is_tuple else expected.words(right)
+        message = f"Your function should return {wanted}, but it returns {got.words(given)}."
         return Finding("interface", message, "the wrong things are returned")
-    for part, place in enumerate(comparison.aligned.order or range(len(parts))):
-        right, given = comparison.cases.parts[case][part], parts[place]
-        if given == right:
-            continue
-        subject = names[part] if names else "Your answer"
-        if isinstance(right, str) and isinstance(given, str):
-            return Finding(None, f"{subject} should be {forms.describe(right)}, not {forms.describe(given)}.")
-        message = f"{subject} should be {forms.describe(right)}, but it is {forms.describe(given)}"
-        return Finding(
-            "interface", f"{message}{_sizes(comparison, case)}.{_hint(given, right)}", _title(given)
-        )
-    return None
+    message = f"{subject_of(batch, case, mismatch)} {contrast(mismatch, expected, got)}"
+    if mismatch.reason == "entry":
+        return Finding(None, f"{message}.")
+    if mismatch.reason == "labels":
+        return Finding("interface", f"{message}.", "the rows have other labels, or another order")
+    is_shape = isinstance(mismatch.got, Grid) and mismatch.got.start not in batch.outline.exact
+    title = "the answer has the wrong shape" if is_shape else "the answer has the wrong type"
+    return Finding(
+        "interface", f"{message}{_sizes(batch, case)}.{_hint(mismatch.got, mismatch.expected)}", title
+    )
 
 
-def _sizes(comparison: Comparison, case: int) -> str:
-    arguments = zip(comparison.spec.parameters, comparison.cases.arguments[case], strict=False)
+def _sizes(batch: Comparison, case: int) -> str:
+    arguments = zip(batch.spec.parameters, batch.cases.arguments[case], strict=False)
     shapes = [f"{name} has shape {value.shape}" for name, value in arguments if getattr(value, "ndim", 0)]
     return f", when {shapes[0]}" if shapes else ""
 
 
-def _hint(given: forms.Form, right: forms.Form) -> str:
-    if not (forms.is_shape(given) and forms.is_shape(right)):
+def _hint(got: Node, expected: Node) -> str:
+    if not (isinstance(got, Grid) and isinstance(expected, Grid)) or got.shape == expected.shape:
         return ""
-    if forms.size(given) == forms.size(right):
+    given, right = got.shape, expected.shape
+    if math.prod(given) == math.prod(right):
         return " It has the right number of entries: look for a reshape, a transpose or an extra axis."
     if len(given) > len(right):
         return " Look for a sum that is missing, or arrays that broadcast against each other."
@@ -72,7 +116,3 @@ def _hint(given: forms.Form, right: forms.Form) -> str:
         item = "entry" if len(gaps) == 1 else "row" if gaps[0] else "column"
         return f" It has one {item} too {'many' if sum(gaps) > 0 else 'few'}: check the first and the last."
     return " Look for a sum over too many axes." if len(given) < len(right) else ""
-
-
-def _title(given: forms.Form) -> str:
-    return "the answer has the wrong shape" if forms.is_shape(given) else "the answer has the wrong type"

@@ -12,7 +12,7 @@ labelled = scores.flatmap(lambda z: st.tuples(st.just(z), st.integers(0, len(z) 
 @st.composite
 def two_tables(draw):
     columns = draw(st.integers(1, 3))
-    return draw(dense((draw(st.integers(2, 8)), columns))), draw(dense((draw(st.integers(1, 4)), columns)))
+    return draw(dense((draw(st.integers(2, 16)), columns))), draw(dense((draw(st.integers(1, 9)), columns)))
 
 
 def fit_then_transform(Scaler, X, X_new):

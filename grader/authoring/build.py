@@ -1,0 +1,197 @@
+"""`grader build`: stubs, stored cases and the manifest, from the reference and the declarations."""
+
+import ast
+import re
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from grader.authoring.cases.exercise import BuiltExercise, build_exercise
+from grader.authoring.cases.reference import as_in_a_submission
+from grader.authoring.stubs import digest_on_disk, given_code, stub_of, stub_texts
+from grader.errors import UsageError
+from grader.files import write_whole
+from grader.model import fingerprints
+from grader.model.assignment import Manifest, case_file, read_stored, test_files_in
+from grader.model.author_files import blaming, run_file
+from grader.model.case_files import encode_case_file
+from grader.model.course import BuildRecord, Folders
+from grader.model.declarations import Declarations
+from grader.model.release import content_digest
+
+
+class Build(Struct, frozen=True):
+    """All that a build would change."""
+
+    manifest: Manifest
+    changes: dict[Path, bytes | None]  # None removes the file
+    typed_into: list[Path]  # stubs that hold someone's work, and are left as they are
+    seed: str
+
+
+def plan(folders: Folders, *, reseed: bool = False) -> Build:
+    """Work out a build, and write nothing."""
+    with as_in_a_submission(folders.public):
+        declarations = Declarations(folders.checks)
+    _validate(folders, declarations)
+    settings, names = declarations.settings, list(declarations.exercises)
+    is_new = reseed or not folders.seed.is_file()
+    seed = secrets.token_hex(16) if is_new else folders.seed.read_text("utf-8").strip()
+    built = _build_exercises(folders, declarations, seed)
+    stub = stub_of(folders.reference, names)
+    given = given_code(stub, names)
+    with as_in_a_submission(folders.public), blaming(otherwise=f"{folders.reference}, without its solutions"):
+        exec(given, {"__name__": folders.name})
+
+    files = {path: encode_case_file(file) for one in built for path, file in one.files.items()}
+    stubs, old, tests = (
+        stub_texts(folders, stub, names),
+        _old_manifest(folders),
+        test_files_in(folders.public),
+    )
+    manifest = Manifest(
+        name=folders.name,
+        title=settings.title or folders.name,
+        version="",
+        packages=settings.packages,
+        data=settings.data,
+        memory_mb=settings.memory_mb,
+        visibility=settings.visibility,
+        tests=tuple(path.name for path in tests if not _is_practice(path)),
+        exercises=tuple(one.spec for one in built),
+        given=given,
+        stub=stub,
+        stub_digests={name: content_digest(name, text) for name, text in stubs.items()},
+        plots=(folders.public / "plots.py").is_file(),
+        practice=tuple(path.name for path in tests if _is_practice(path)),
+        conftest=bool(tests) and (folders.public / "conftest.py").is_file(),
+    )
+    digest = _version_digest(folders, manifest, [files[path] for path in _case_files(folders, manifest)])
+    earlier = re.fullmatch(r"v(\d+)-(\w+)", old.version) if old else None
+    manifest = replace(
+        manifest, version=f"v{int(earlier[1]) + (earlier[2] != digest) if earlier else 1}-{digest}"
+    )
+    files[folders.manifest] = msgspec.json.format(_json(manifest)) + b"\n"
+
+    typed_into = []
+    for name, text in stubs.items():
+        on_disk = digest_on_disk(folders.public / name)
+        if on_disk != manifest.stub_digests[name]:
+            if on_disk is None or (old and on_disk == old.stub_digests.get(name)):
+                files[folders.public / name] = text.encode()
+            else:
+                typed_into.append(folders.public / name)
+    changes: dict[Path, bytes | None] = {path: data for path, data in files.items() if _content(path) != data}
+    changes |= {path: None for path in (_case_files(folders, old) if old else ()) if path not in files}
+    return Build(manifest, changes, typed_into, seed)
+
+
+def apply(folders: Folders, build: Build) -> None:
+    # Without the record, a build that is cut short reads as not built.
+    folders.record.unlink(missing_ok=True)
+    write_whole(folders.seed, f"{build.seed}\n".encode())
+    for path, data in build.changes.items():
+        if data is None:
+            path.unlink(missing_ok=True)
+        else:
+            path.parent.mkdir(exist_ok=True)
+            write_whole(path, data)
+    write_whole(folders.record, _json(BuildRecord(sources=folders.fingerprint(build.manifest))))
+
+
+def current_manifest(folders: Folders) -> Manifest:
+    """The manifest, unless anything has changed since the build, so that one version never names two
+    releases.
+
+    Even a reworded handout counts. A build by an earlier release of the grader is current while its sources
+    are.
+    """
+    manifest = folders.require_built()
+    names = [spec.name for spec in manifest.exercises]
+    stubs = stub_texts(folders, stub_of(folders.reference, names), names)
+    stored = msgspec.json.decode(folders.manifest.read_bytes()) | {"version": ""}
+    digest = _version_digest(folders, stored, map(_content, _case_files(folders, manifest)))
+    if not manifest.version.endswith(digest) or manifest.stub_digests != {
+        name: content_digest(name, text) for name, text in stubs.items()
+    }:
+        raise UsageError(
+            f"The build of {folders.name} is stale: it has changed since. Run `grader build {folders.name}`."
+        )
+    return manifest
+
+
+def _validate(folders: Folders, declarations: Declarations) -> None:
+    if not declarations.exercises:
+        raise UsageError(f"{folders.checks} declares no exercise.")
+    for name in declarations.settings.data:
+        path = folders.public / name
+        if not path.is_file() or not path.resolve().is_relative_to(folders.public):
+            raise UsageError(f"{folders.checks}: the data file {name} is not in {folders.public}.")
+    has_tests = test_files_in(folders.public) or test_files_in(folders.hidden)
+    for name, exercise in declarations.exercises.items():
+        if not (exercise.weight or has_tests):
+            raise UsageError(
+                f"{folders.checks}, line {exercise.line}: with weight=0, {name} needs tests, "
+                "and there are none."
+            )
+
+
+def _build_exercises(folders: Folders, declarations: Declarations, seed: str) -> list[BuiltExercise]:
+    data = fingerprints.of_files(folders.public / name for name in declarations.settings.data)
+    built = []
+    with as_in_a_submission(folders.public):
+        reference = run_file(folders.reference)
+        mistakes = Declarations(folders.mistakes).mistakes if folders.mistakes.is_file() else []
+        if unknown := {name for one in mistakes for name in one.exercises} - set(declarations.exercises):
+            raise UsageError(f"{folders.mistakes}: there is no exercise named {min(unknown)}.")
+        for name, exercise in declarations.exercises.items():
+            own = [mistake for mistake in mistakes if name in mistake.exercises]
+            with blaming(
+                folders.public, folders.hidden, otherwise=f"{folders.checks}, line {exercise.line} ({name})"
+            ):
+                built.append(build_exercise(folders, exercise, reference, own, data, seed))
+    return built
+
+
+def _is_practice(path: Path) -> bool:
+    """Whether a test file is marked as practice as a whole. `check` and `grade` then need not import it."""
+    with blaming(path.parent, otherwise=str(path)):
+        statements = ast.parse(path.read_bytes(), str(path)).body
+    return any(
+        re.match(r"pytestmark = .*\bmark\.practice\b", ast.unparse(statement)) for statement in statements
+    )
+
+
+def _case_files(folders: Folders, manifest: Manifest) -> list[Path]:
+    names = [spec.name for spec in manifest.exercises if spec.has_cases]
+    return [case_file(side, name) for side in (folders.public, folders.hidden) for name in names]
+
+
+def _version_digest(
+    folders: Folders, manifest: Manifest | dict[str, Any], case_files: Iterable[bytes]
+) -> str:
+    """The end of a version, which tells two builds apart. It is stored, so how it is made must not change."""
+    sides = (folders.public, folders.hidden)
+    tests = [path for side in sides for path in (*test_files_in(side), *side.glob("conftest.py"))]
+    code = (*sorted([*tests, folders.hidden / "judges.py"]), folders.checks, folders.public / "plots.py")
+    return fingerprints.digest(_json(manifest), *case_files, *map(fingerprints.of_code, code))[:6]
+
+
+def _old_manifest(folders: Folders) -> Manifest | None:
+    with suppress(UsageError):
+        return read_stored(folders.manifest, Manifest)
+    return None
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
+
+
+def _json(stored: object) -> bytes:
+    return msgspec.json.encode(stored) + b"\n"

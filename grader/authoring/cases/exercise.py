@@ -1,0 +1,110 @@
+"""Builds one exercise's public and hidden case files, and keeps whatever its sources have not changed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from grader.authoring.cases.diagnostic_cases import MistakeTest, build_diagnostics
+from grader.authoring.cases.expected import Expectations
+from grader.authoring.cases.reference import Case
+from grader.authoring.cases.scored_cases import Sampler
+from grader.authoring.cases.specs import function_named, spec_of
+from grader.errors import UsageError
+from grader.model import fingerprints
+from grader.model.assignment import ExerciseSpec, case_file
+from grader.model.case_files import FORMAT, CaseFile, StoredCases, read_case_file
+from grader.model.course import Folders
+from grader.model.declarations import Exercise, Mistake
+from grader.values.tree import from_wire
+
+
+class BuiltExercise(Struct, frozen=True):
+    spec: ExerciseSpec
+    files: dict[Path, CaseFile] = {}
+
+
+def build_exercise(
+    folders: Folders,
+    exercise: Exercise,
+    reference: ModuleType,
+    mistakes: Sequence[Mistake],
+    data: str,
+    seed: str,
+) -> BuiltExercise:
+    """`data` is a fingerprint of the data files, and `seed` the course's secret."""
+    name = exercise.name
+    if not exercise.weight:
+        return BuiltExercise(spec_of(exercise, reference, [], ()))
+    sampler = Sampler(folders, exercise, reference)
+    spec = spec_of(
+        exercise,
+        reference,
+        [sampler.reference.answer(case.arguments) for case in sampler.survey],
+        sampler.names,
+    )
+    cost = function_named(reference, exercise.gradient.of) if exercise.gradient else None
+    expectations = Expectations(exercise, spec, sampler.reference, cost)
+    tests = [MistakeTest(sampler, mistake) for mistake in mistakes]
+    sources = fingerprints.digest(
+        fingerprints.of_code(
+            folders.reference, names=[name, *([exercise.gradient.of] if exercise.gradient else [])]
+        ),
+        fingerprints.of_code(folders.checks, line=exercise.line),
+        fingerprints.of_code(folders.fair_cases, names=[name]),
+        data,
+    )
+    public_path, hidden_path = case_file(folders.public, name), case_file(folders.hidden, name)
+
+    old, public_seed = _existing(public_path), f"{folders.name}/{name}"
+    public = _still_good(old, sources, tests) or expectations.store(
+        *sampler.scored(public_seed, tests), scored=True
+    )
+    diagnosed_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")
+    diagnostics = (
+        old.diagnostics if old and old.diagnosed_from == diagnosed_from else None
+    ) or build_diagnostics(
+        sampler, expectations, function_named(reference, name), tests, f"{public_seed}/ladder"
+    )
+
+    hidden_sources = fingerprints.digest(sources, seed)
+    hidden = _still_good(_existing(hidden_path), hidden_sources, tests)
+    if hidden is None:
+        known = {*_cases_in(public), *_cases_in(diagnostics.cases)}
+        hidden = expectations.store(
+            *sampler.scored(fingerprints.digest(seed, name), tests, known), scored=True
+        )
+    files = {
+        public_path: CaseFile(
+            drawn_from=sources, scored=public, diagnosed_from=diagnosed_from, diagnostics=diagnostics
+        ),
+        hidden_path: CaseFile(drawn_from=hidden_sources, scored=hidden),
+    }
+    return BuiltExercise(spec, {path: _sealed(file) for path, file in files.items()})
+
+
+def _cases_in(stored: StoredCases) -> list[Case]:
+    return list(map(Case, from_wire(stored.arguments)))
+
+
+def _still_good(file: CaseFile | None, sources: str, mistakes: Sequence[MistakeTest]) -> StoredCases | None:
+    """Its cases, unless their sources have changed, or a known mistake would pass them all."""
+    if file is None or file.drawn_from != sources:
+        return None
+    cases = _cases_in(file.scored) if mistakes else []
+    return file.scored if all(any(map(shows, cases)) for shows in mistakes) else None
+
+
+def _sealed(file: CaseFile) -> CaseFile:
+    return replace(file, seal=fingerprints.digest(msgpack.encode(replace(file, seal=""))))
+
+
+def _existing(path: Path) -> CaseFile | None:
+    """Cases of an earlier format were chosen by earlier rules, so they are drawn again."""
+    with suppress(UsageError):
+        file = read_case_file(path)
+        return file if file.numgrader_format == FORMAT and file.seal == _sealed(file).seal else None
+    return None

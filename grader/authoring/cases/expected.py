@@ -1,0 +1,132 @@
+"""Works out what is stored with each case: the expected answer, its tolerance and its numerical gradient."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from grader.authoring.cases.reference import Case, Evaluator
+from grader.execution.arguments import Arguments, Unpacked, pack
+from grader.grading.cases import Cases, parts_of
+from grader.grading.gradients import DOUBLE, central_differences
+from grader.model.assignment import ExerciseSpec
+from grader.model.case_files import StoredCases, Twins
+from grader.model.declarations import Exercise
+from grader.values.outline import NONE, outline_of
+from grader.values.tree import from_wire, to_wire
+
+_ROUNDINGS = 4
+_ROUNDING_PER_RTOL = 1e-3  # under the default rtol, this is one rounding to float32
+_MARGIN = 8
+_LEAST_WIDENING = 0.05  # of the usual tolerance: less is not worth storing
+_MOST_WIDENING = 0.01  # of the answer: more than this is a jump, such as a tie that broke the other way
+_MOST_FOR_WHOLE_NUMBERS = 0.1
+
+
+class Expectations:
+    """Makes one exercise's stored cases. `cost` is the function that it is the gradient of, if any."""
+
+    def __init__(
+        self, exercise: Exercise, spec: ExerciseSpec, reference: Evaluator, cost: Callable[..., Any] | None
+    ) -> None:
+        self._exercise, self._spec, self._reference, self._cost = exercise, spec, reference, cost
+
+    def store(
+        self, cases: Sequence[Case], twins: Twins | None = None, *, scored: bool = False
+    ) -> StoredCases:
+        exercise = self._exercise
+        expected = to_wire(map(self._checked_answer, cases))
+        stored = StoredCases(
+            to_wire(case.arguments for case in cases),
+            expected,
+            float(exercise.rtol),
+            float(exercise.atol),
+            twins=twins or Twins(),
+        )
+        ready = Cases(stored, self._spec.returns)
+        if ready.outline.foreign:
+            raise ValueError(
+                "the answers are too large to store: draw smaller inputs, or reduce them with call="
+            )
+        widening = _joined([self._widening(case) for case in cases])
+        widening = np.where(widening > _LEAST_WIDENING * ready.tolerance, widening, 0)
+        if scored and all(
+            ready.outline.exact.get(node.start) == NONE and node.stop == node.start + 1
+            for node in ready.outline.nodes
+        ):
+            raise ValueError("the reference returns None")
+        if scored and (ready.numbers == ready.numbers.round()).all():
+            # Counts and indices are right or wrong, however large, even if they come as floats.
+            widening = np.minimum(widening, _MOST_FOR_WHOLE_NUMBERS - ready.tolerance)
+        stored = replace(stored, widening=widening.tobytes() if widening.any() else None)
+        return self._with_gradient(stored, cases) if scored and self._spec.gradient else stored
+
+    def _checked_answer(self, case: Case) -> Any:
+        first, answer = self._reference.wire(case), self._reference.answer(case.arguments)
+        outline = outline_of(first)
+        if outline.foreign:
+            raise ValueError(
+                f"the answer holds {outline.foreign[0]}, which cannot be compared: "
+                "give call= to get data from it"
+            )
+        if parts_of(outline.nodes[0], self._spec.returns) is None:
+            raise ValueError(f"the reference does not always return ({', '.join(self._spec.returns)})")
+        again = self._reference.lined_up(first, to_wire([answer]))
+        if not (self._spec.judged or np.allclose(again, self._reference.numbers(case), 1e-9, 1e-12)):
+            raise ValueError(
+                "the reference gives two answers to one case: pass it a seed, or use seeded=True"
+            )
+        if changed := self._spec.must_not_change(self._reference.changes(case)):
+            raise ValueError(
+                f"the reference changes its argument {min(changed)}: copy it, or list it in may_change="
+            )
+        return from_wire(first)[0]
+
+    def _widening(self, case: Case) -> np.ndarray:
+        """More room where the answer is sensitive to rounding its inputs, as a small difference is."""
+        numbers, inputs = self._reference.numbers(case), np.array(case.numbers)
+        # Whole numbers may be labels or counts, and are not changed by rounding.
+        steps = inputs * (inputs != inputs.round()) * self._exercise.rtol * _ROUNDING_PER_RTOL
+        if not steps.any():
+            return np.zeros(len(numbers))
+        generator, expected = np.random.default_rng(0), self._reference.wire(case)
+        rounded = [case.moved(steps * generator.choice([-1, 1], len(steps))) for _ in range(_ROUNDINGS)]
+        widening = _MARGIN * np.max(
+            [np.abs(self._reference.numbers_like(expected, one) - numbers) for one in rounded], axis=0
+        )
+        return np.where(
+            widening <= _MOST_WIDENING * np.abs(numbers).max(initial=0) + self._exercise.rtol, widening, 0
+        )
+
+    def _with_gradient(self, stored: StoredCases, cases: Sequence[Case]) -> StoredCases:
+        cost, gradient, ready = self._cost, self._spec.gradient, Cases(stored, self._spec.returns)
+        assert cost and gradient
+
+        def costs(points: list[Arguments]) -> np.ndarray:
+            return (
+                to_wire(cost(*point) for point in Unpacked(pack(points)).cases)
+                .vector()
+                .reshape(len(points), -1)
+            )
+
+        numerical, error = np.zeros(ready.outline.size), np.zeros(ready.outline.size)
+        for case, parts in zip(cases, ready.parts, strict=True):
+            found = central_differences(
+                self._spec, case.arguments, [part.stop - part.start for part in parts], costs, DOUBLE
+            )
+            if found is None:
+                raise ValueError(
+                    f"the derivative of {gradient.of} is not finite, or not of the answer's size"
+                )
+            entries = [entry for part in parts for entry in range(part.start, part.stop)]
+            numerical[entries], error[entries] = found
+        if (np.abs(numerical - ready.numbers) > error + ready.tolerance).any():
+            raise ValueError(f"the reference is not the gradient of {gradient.of}")
+        return replace(
+            stored, numerical=numerical.tobytes(), numerical_error=(error + 2 * ready.tolerance).tobytes()
+        )
+
+
+def _joined(vectors: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.zeros(0), *vectors])

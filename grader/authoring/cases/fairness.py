@@ -1,0 +1,152 @@
+"""Which drawn cases have one right answer, whatever the method.
+
+A case has none if the reference gives NaN or infinity there by accident, or if it *jumps* there: a ReLU's
+slope at exactly 0, or a tie in `argmax`. Right solutions may fall on either side of a jump.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from grader.authoring.cases.reference import Case, Evaluator
+from grader.model.author_files import CASE_NOTE
+from grader.model.declarations import Exercise
+from grader.values.comparison import tolerances
+from grader.values.outline import outline_of
+
+_NUDGE = 1e-12  # relative: a continuous function cannot notice it
+_DIRECTIONS = 2
+_MOST_ENTRIES_NUDGED_ALONE = 40
+# An argument is taken for labels or counts if nudging it makes this share of all cases jump.
+_DISCRETE_IF_WHOLE, _DISCRETE = 1 / 3, 0.9
+_NAMES_A_NON_NUMBER = re.compile(
+    r"nan.*|.*nan|inf|infty|infinity|na|nat|(is|not|fill|drop)(na|null|inf|finite)", re.I
+)
+
+
+class Fairness:
+    """`names` are those that the reference's code uses."""
+
+    def __init__(
+        self,
+        exercise: Exercise,
+        reference: Evaluator,
+        names: Collection[str],
+        authors_filter: Callable[..., object] | None,
+    ) -> None:
+        self._exercise, self._reference = exercise, reference
+        self._authors_filter = authors_filter or (lambda *_: True)
+        self._means_non_numbers = any(map(_NAMES_A_NON_NUMBER.fullmatch, names))
+        self._tests_equality = "==" in names
+        # A strategy that draws infinity is one of any floats, and its NaN does not stand for missing data.
+        self._draws_infinity = False
+        # The positions of arguments such as labels of 0.0 and 1.0, which are not nudged.
+        self._discrete_arguments: list[int] = []
+        self._jumps: dict[Case, bool] = {}
+
+    def is_fair(self, case: Case) -> bool:
+        return self.has_answer(case) and not self.jumps(case)
+
+    def has_answer(self, case: Case) -> bool:
+        """Whether the author's own filter keeps it, and the answer is finite or else is meant not to be."""
+        try:
+            if not self._authors_filter(*case.arguments):
+                return False
+            answer = self._reference.wire(case)
+            accidents = ~np.isfinite(answer.vector()) & (outline_of(answer).precisions > 0)
+            if not accidents.any() or self._means_non_numbers:
+                return True
+            # Missing data passes through in silence. 0/0 or an overflow raises a warning.
+            if np.isinf(answer.vector()[accidents]).any() or self._draws_infinity:
+                return False
+            with (
+                warnings.catch_warnings(record=True, action="always") as caught,
+                np.errstate(all="warn", under="ignore"),
+            ):
+                self._reference.answer(case.arguments)
+            return not any(issubclass(one.category, RuntimeWarning) for one in caught or ())
+        except Exception as error:
+            error.add_note(f"{CASE_NOTE}{self._exercise.name}{case.arguments!r}"[:400])
+            raise
+
+    def jumps(self, case: Case) -> bool:
+        if self._exercise.judge:  # it says for itself which answers will do
+            return False
+        if case not in self._jumps:
+            steps = _steps(case) * ~np.isin(case.outline.owners, self._discrete_arguments)
+            self._jumps[case] = self._jumps_along(case, steps) and not self._is_meant(case, steps)
+        return self._jumps[case]
+
+    def learn_from(self, survey: Sequence[Case]) -> None:
+        """Find out from a sample of the draws what the strategy means by its floats."""
+        self._draws_infinity = any(np.isinf(case.wire.vector()).any() for case in survey)
+        cases = list(filter(self.has_answer, survey))
+        jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
+        for position in range(max((len(case.arguments) for case in jumping), default=0)):
+            count = sum(
+                self._jumps_along(case, _steps(case) * (case.outline.owners == position)) for case in jumping
+            )
+            numbers = np.concatenate(
+                [np.array(case.numbers)[case.outline.owners == position] for case in cases]
+            )
+            if count >= len(cases) * (
+                _DISCRETE_IF_WHOLE if (numbers == numbers.round()).all() else _DISCRETE
+            ):
+                self._discrete_arguments.append(position)
+
+    def _jumps_along(self, case: Case, steps: np.ndarray) -> bool:
+        generator = np.random.default_rng(0)
+        for _ in range(_DIRECTIONS if steps.any() else 0):
+            direction = steps * generator.uniform(1, 2, len(steps)) * generator.choice([-1, 1], len(steps))
+            if any(self._differ(case, self._nudged(case, sign * direction)) for sign in (1, -1)):
+                return True
+        return False
+
+    def _is_meant(self, case: Case, steps: np.ndarray) -> bool:
+        """Whether equal or zero values are a case of their own here, as in counting duplicates.
+
+        At a boundary, the answer is that of one side. At such a point it is that of neither, and the two
+        sides are alike, or else the reference tests for equality.
+        """
+        found = False
+        for entry in np.flatnonzero(steps)[:_MOST_ENTRIES_NUDGED_ALONE]:
+            step = steps * (np.arange(len(steps)) == entry)
+            above, below = self._nudged(case, step), self._nudged(case, -step)
+            jumps = [self._differ(case, above), self._differ(case, below)]
+            if any(jumps):
+                if not all(jumps) or not (self._tests_equality or not self._differ(case, above, below)):
+                    return False
+                found = True
+        return found
+
+    def _nudged(self, case: Case, steps: np.ndarray) -> np.ndarray | None:
+        """The answer nearby, or None if the step leaves the function's domain, as below 0 for a root."""
+        expected = self._reference.wire(case)
+        try:
+            got = self._reference.wire_of(case.moved(steps))
+        except Exception:
+            return None
+        if np.isnan(got.vector()).sum() > np.isnan(expected.vector()).sum() and got.forms == expected.forms:
+            return None
+        return self._reference.lined_up(expected, got) if len(expected.entries) else got.vector() * np.nan
+
+    def _differ(self, case: Case, numbers: np.ndarray | None, others: np.ndarray | None = None) -> bool:
+        """Whether an answer nearby differs from the case's own, or from `others`."""
+        expected, exercise = self._reference.wire(case), self._exercise
+        others = self._reference.numbers(case) if others is None else others
+        if numbers is None or numbers.shape != others.shape:
+            return numbers is not None
+        room = tolerances(outline_of(expected), expected.vector(), exercise.rtol, exercise.atol) / 2
+        room = np.maximum(
+            room, 1e-7 * np.abs(others) + 1e-9
+        )  # under a very tight tolerance, a slope is no jump
+        return not ((np.abs(numbers - others) <= room) | (np.isnan(numbers) & np.isnan(others))).all()
+
+
+def _steps(case: Case) -> np.ndarray:
+    """A nudge for each entry that is a float, and 0 for the others."""
+    sizes, precisions = np.abs(case.numbers), case.outline.precisions
+    sizes = np.where(sizes, sizes, sizes.max(initial=0) or 1)
+    return np.where(precisions > 0, sizes * np.maximum(_NUDGE, 2 * precisions), 0)

@@ -1,0 +1,118 @@
+"""The smallest public case that an answer gets wrong, with a snippet that reproduces it."""
+
+from msgspec.structs import replace
+
+from grader.execution.arguments import Arguments
+from grader.grading.answers import Comparison
+from grader.grading.cases import Cases
+from grader.model.assignment import ExerciseSpec
+from grader.model.result import Counterexample
+from grader.values.comparison import Mismatch
+from grader.values.display import Display, contrast, imports_for, path_to, source_of
+from grader.values.outline import Grid, Record, item_of, length_of
+
+_LARGEST_PASTED = 2_000  # entries in the arguments of a snippet
+
+
+def smallest_failure(batch: Comparison) -> Counterexample | None:
+    cases, alignment = batch.cases, batch.alignment
+    overwritten = [] if batch.reply.overwritten is None else [batch.reply.overwritten]
+    failing = (
+        batch.raised
+        or batch.miscalculated
+        or batch.mismatched
+        or sorted(batch.changed.values())
+        or overwritten
+    )
+    if not failing and alignment.order and len(batch.vector) == len(cases.numbers):
+        failing = [int(cases.case_of[(~cases.close(batch.vector)).argmax()])]  # one on which the order shows
+    if not failing:
+        return None
+    case = failing[0]
+    if case in batch.raised:
+        return example_of(batch.spec, cases, case)
+    expected, got = displays_of(batch)
+    mismatch = None if batch.rejected is not None else _first_difference(batch, case)
+    example = example_of(
+        batch.spec, cases, case, mismatch.expected.start if mismatch else None, tuple(batch.changed)
+    )
+    example = replace(
+        example, got=got.json(batch.outline.nodes[case], mismatch.got.start if mismatch else None)
+    )
+    if mismatch is None or mismatch.expected == cases.outline.nodes[case]:
+        return example
+    return replace(
+        example, difference=f"{subject_of(batch, case, mismatch)} {contrast(mismatch, expected, got)}."
+    )
+
+
+def example_of(
+    spec: ExerciseSpec, cases: Cases, case: int, around: int | None = None, watch: tuple[str, ...] = ()
+) -> Counterexample:
+    """A case with no answer of the student's.
+
+    `around` is the entry to show, if the expected value is large.
+    """
+    inputs = Display(cases.stored.arguments)
+    node = inputs.outline.nodes[case]
+    arguments = {
+        name: inputs.json(item_of(node, at)) for at, name in enumerate(spec.parameters[: length_of(node)])
+    }
+    expected = Display(cases.stored.expected, _noise(cases)).json(cases.outline.nodes[case], around)
+    if node.stop - node.start > _LARGEST_PASTED:
+        return Counterexample(arguments, expected, None)
+    return Counterexample(
+        arguments,
+        expected,
+        None,
+        snippet(spec, cases.arguments[case], f"should be {expected!r}"[:200], watch),
+    )
+
+
+def snippet(spec: ExerciseSpec, arguments: Arguments, comment: str, watch: tuple[str, ...] = ()) -> str:
+    """Python that calls the function on these arguments, and then prints those named in `watch`."""
+    names = spec.parameters[: len(arguments)]
+    lines = [f"{name} = {source_of(value)}" for name, value in zip(names, arguments, strict=True)]
+    lines[:0] = ["import numpy as np", *imports_for("\n".join(lines))]
+    if spec.seeded:
+        lines.append("import random; random.seed(0); np.random.seed(0)")
+    call = f"{spec.name}({', '.join(names)})"
+    if spec.call:
+        lines.append(spec.call)
+        call = f"call({', '.join([spec.name, *names])})"
+    lines.append(f"print({call})  # {comment}")
+    return "\n".join([*lines, *(f"print({name})  # should be as it was" for name in watch)])
+
+
+def displays_of(batch: Comparison) -> tuple[Display, Display]:
+    """For the expected answers, and for the student's."""
+    return Display(batch.cases.stored.expected, _noise(batch.cases)), Display(
+        batch.reply.answers, _noise(batch.cases)
+    )
+
+
+def subject_of(batch: Comparison, case: int, mismatch: Mismatch) -> str:
+    """The name of a mismatch's place, such as "grad[2]" or "result['b1']"."""
+    whole, place = batch.cases.outline.nodes[case], mismatch.expected
+    if place == whole:
+        return "Your answer"
+    if not isinstance(whole, Record):
+        for name, part in zip(batch.spec.returns, batch.cases.parts[case], strict=False):
+            if place == part or (part.start <= place.start < part.stop):
+                return name + path_to(place, part)
+    return f"result{path_to(place, whole)}".replace("result, row", "Row")
+
+
+def _first_difference(batch: Comparison, case: int) -> Mismatch | None:
+    node, sources = batch.cases.outline.nodes[case], batch.alignment.sources
+    wrong = (batch.present & ~batch.close)[node.start : node.stop]
+    mismatch = batch.alignment.mismatches.get(case)
+    if not wrong.any() or (mismatch and mismatch.expected.start <= node.start + wrong.argmax()):
+        return mismatch
+    target = node.start + int(wrong.argmax())
+    source = target if sources is None else int(sources[target])
+    return Mismatch(Grid(target, target + 1, ()), Grid(source, source + 1, ()), "entry")
+
+
+def _noise(cases: Cases) -> float:
+    return float(cases.tolerance[cases.tolerance > 0].min(initial=1)) / 100

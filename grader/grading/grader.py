@@ -1,0 +1,173 @@
+"""The grader: for each submission it collects the answers, scores them, and explains them.
+
+Only collecting runs a student's code. Scoring and explaining are functions of what was collected.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import chdir, closing, nullcontext
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from grader.execution.launchers import Launcher
+from grader.execution.limits import Watchdog
+from grader.grading.assignment import Assignment
+from grader.grading.results import bare_result
+from grader.grading.run import SubmissionRun
+from grader.grading.scoring import scored
+from grader.grading.versions import mismatch_flags, version_flags
+from grader.model.question import Outcome, Stage
+from grader.model.result import ExerciseResult, Plot, Result
+from grader.model.submission import Flag, Problem, Work
+from grader.questions.function import FunctionQuestion
+
+if TYPE_CHECKING:
+    from grader.questions.tests import TestSuite
+
+Made = TypeVar("Made")
+
+
+class Grader:
+    """Grades one submission at a time. `fuzz` adds checks on fresh inputs, which earn no points."""
+
+    def __init__(
+        self, assignment: Assignment, launcher: Launcher, watchdog: Watchdog, *, fuzz: bool = False
+    ) -> None:
+        self.assignment, self.fuzz = assignment, fuzz
+        self.tests: TestSuite | None = None  # set once pytest has collected them
+        self._launcher, self._watchdog = launcher, watchdog
+
+    def grade(
+        self, work: Work, student: str, *, plots: bool = False, only: Collection[str] | None = None
+    ) -> Result:
+        """`only` names the exercises to check, if not all."""
+        result, left_out = self._grade_once(work, student, plots, only, everything=False)
+        if left_out and not result.passed:  # leaving code out must never cost points
+            result = _better(result, self._grade_once(work, student, plots, only, everything=True)[0])
+        return result
+
+    def passes(self, work: Work, exercise: str) -> bool:
+        """Whether one exercise would get full marks. Nothing is explained, and the first failure ends it."""
+        with closing(self.start(work, [exercise])) as run, np.errstate(all="ignore"):
+            for stage in (Stage.PUBLIC, Stage.HIDDEN)[: 2 if self.assignment.solutions else 1]:
+                for question in run.questions:
+                    question.collect(stage)
+                    if not all(outcome.passed for outcome in question.outcomes() if outcome.check.weight):
+                        return False
+            return not run.exercises[exercise].ended
+
+    def start(
+        self, work: Work, only: Collection[str] | None = None, *, everything: bool = False
+    ) -> SubmissionRun:
+        """Load a submission, and get its questions ready. The caller closes it."""
+        run = SubmissionRun(self.assignment, work, self._launcher, self._watchdog, everything=everything)
+        try:
+            run.load()
+        except BaseException:
+            run.close()
+            raise
+        names = [name for name in self.assignment.specs if only is None or name in only]
+        functions = {name: FunctionQuestion(run, name) for name in names if name in self.assignment.exercises}
+        for question in functions.values():
+            question.others = functions
+        run.questions += functions.values()
+        if self.tests:
+            run.questions.append(self.tests.question(run, names))
+        if self.fuzz:
+            from grader.questions.fuzz import FuzzQuestion
+
+            run.questions += map(FuzzQuestion, functions.values())
+        return run
+
+    def _grade_once(
+        self, work: Work, student: str, plots: bool, only: Collection[str] | None, *, everything: bool
+    ) -> tuple[Result, bool]:
+        drawn: tuple[Plot, ...] = ()
+        with closing(self.start(work, only, everything=everything)) as run, np.errstate(all="ignore"):
+            for stage in Stage:
+                if stage is not Stage.HIDDEN or self.assignment.solutions:
+                    for question in run.questions:
+                        question.collect(stage)
+                if stage is Stage.PUBLIC and plots and self.assignment.figures:
+                    from grader.grading.plots import draw_plots
+
+                    drawn = draw_plots(run)
+            return replace(result_of(run, student, only), plots=drawn), run.left_out
+
+
+def result_of(run: SubmissionRun, student: str, only: Collection[str] | None = None) -> Result:
+    """Score and explain what has been collected."""
+    outcomes = [outcome for question in run.questions for outcome in question.outcomes()]
+    hidden = run.assignment.solutions is not None
+    asked = [name for name in run.exercises if only is None or name in only]
+    checked = {outcome.check.exercise for outcome in outcomes}
+    exercises = tuple(exercise_result(run, name, outcomes) for name in asked if hidden or name in checked)
+    unchecked = [
+        Problem(f"{name} was not checked here.") for name in asked if not hidden and name not in checked
+    ]
+    flags = list(run.flags)
+    modules = {one.error.missing_module for one in exercises if one.error and one.error.missing_module}
+    if modules and hidden:
+        message = f"It needs {', '.join(sorted(modules))}, which was not handed in and is not installed."
+        flags.append(Flag("missing_package", message))
+    flags += (
+        version_flags(run.work, exercises, run.notes) if hidden else mismatch_flags(run.assignment.folder)
+    )
+    return replace(
+        bare_result(run.assignment.manifest, student, _total(exercises), hidden=hidden),
+        max_score=sum(exercise.max_score for exercise in exercises),
+        file=run.work.file,
+        flags=tuple(flags),
+        exercises=exercises,
+        notes=(*run.notes, *unchecked),
+        code=run.work.cells,
+        output=run.session.output,
+    )
+
+
+def exercise_result(run: SubmissionRun, name: str, outcomes: Sequence[Outcome]) -> ExerciseResult:
+    result = scored(run.exercises[name], [outcome for outcome in outcomes if outcome.check.exercise == name])
+    for question in run.questions:
+        result = question.explain(result)
+    return result
+
+
+def with_grader(
+    assignment: Assignment,
+    launcher: Launcher,
+    use: Callable[[Grader], Made],
+    *,
+    fuzz: bool = False,
+    practice: bool = False,
+    live: bool = False,
+) -> Made:
+    """Call `use` with a grader: inside a pytest session, if the assignment has tests to run.
+
+    `practice` adds the practice tests, as `fuzz` does. `live` is for code that runs in this very process.
+    Otherwise the author's code, which opens data files by relative paths, runs in the assignment's folder.
+    """
+    watchdog = Watchdog(None if live else assignment.manifest.memory_mb)
+    with closing(watchdog), nullcontext() if live else chdir(assignment.folder):
+        grader = Grader(assignment, launcher, watchdog, fuzz=fuzz)
+        if not assignment.test_files(practice=fuzz or practice):
+            return use(grader)
+        from grader.grading.pytest_plugin import in_pytest_session
+
+        return in_pytest_session(grader, use, practice=fuzz or practice)
+
+
+def _total(exercises: Sequence[ExerciseResult]) -> float:
+    return round(sum(exercise.score for exercise in exercises), 2)
+
+
+def _better(first: Result, second: Result) -> Result:
+    """The better result for each exercise, in the frame of the better run."""
+
+    def merit(exercise: ExerciseResult) -> tuple[float, bool]:
+        return exercise.score, exercise.status == "passed"
+
+    exercises = tuple(max(pair, key=merit) for pair in zip(first.exercises, second.exercises, strict=False))
+    if exercises == first.exercises:
+        return first
+    return replace(second, exercises=exercises, score=_total(exercises), raw_score=_total(exercises))

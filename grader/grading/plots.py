@@ -1,0 +1,88 @@
+"""Figures drawn from a student's own functions. Only numbers cross over: the grader runs matplotlib."""
+
+import base64
+import io
+import re
+from copy import deepcopy
+from functools import lru_cache
+
+import numpy as np
+
+from grader.errors import UsageError
+from grader.execution.handles import ModuleProxy, StudentError
+from grader.execution.limits import Stopped, TimeBudget
+from grader.execution.remote_session import Exposure
+from grader.grading.run import SubmissionRun
+from grader.model.declarations import Figure
+from grader.model.result import Plot
+
+_SECONDS = 10
+_MOST_NUMBERS = 200_000
+_BITS = 10  # finer than a pixel, and coarse enough that right answers share one drawing
+
+# Each student's page and result hold the drawings, and matplotlib writes six decimals of each point.
+_GEOMETRY = re.compile(rb' (?:d|x|y)="[^"]*"')
+_FINE_DIGITS = re.compile(rb"(\.\d\d)\d+")
+_INDENT = re.compile(rb"\s*\n\s*")
+
+_Rounded = tuple[tuple[str, tuple[int, ...], str, bytes], ...]
+
+
+def draw_plots(run: SubmissionRun) -> tuple[Plot, ...]:
+    budget = TimeBudget(_SECONDS)
+    return tuple(_plot(run, figure, budget) for figure in run.assignment.figures)
+
+
+def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget) -> Plot:
+    for name in figure.needs:
+        if run.exercises[name].ended or run.exercises[name].raises:
+            return Plot(figure.title, None, f"It appears once {name} runs.")
+    connection = run.connection(budget, Exposure.SHOWN)
+    try:
+        try:
+            values = deepcopy(dict(figure.values(ModuleProxy(lambda: connection))))
+        finally:
+            connection.undo_changes()  # the figure's own points serve the next student too
+        arrays = {
+            name: np.asarray(value, complex if np.iscomplexobj(value) else float)
+            for name, value in values.items()
+        }
+        if sum(array.size for array in arrays.values()) > _MOST_NUMBERS:
+            raise ValueError
+        rounded = tuple(
+            (name, array.shape, array.dtype.str, _rounded(array.ravel().view(float)).tobytes())
+            for name, array in arrays.items()
+        )
+        return Plot(figure.title, _draw(figure.draw, rounded), figure.caption)
+    except (Stopped, StudentError) as error:
+        return Plot(figure.title, None, f"Your code stopped before it could be drawn. {str(error)[:300]}")
+    except ImportError as error:
+        raise UsageError(f"The assignment's plots need {error.name}, which is not installed.") from error
+    except Exception as error:  # an odd answer can break a drawing in any way
+        return Plot(
+            figure.title, None, f"It cannot be drawn from what your code returned ({type(error).__name__})."
+        )
+
+
+def _rounded(array: np.ndarray) -> np.ndarray:
+    """Each number keeps its leading bits, and noise around zero is dropped."""
+    largest = np.abs(array[np.isfinite(array)]).max(initial=0)
+    fractions, exponents = np.frexp(np.where(np.abs(array) < 1e-9 * largest, 0, array))
+    return np.ldexp(np.round(fractions * 2**_BITS), exponents - _BITS) + 0.0  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=128)
+def _draw(draw: object, values: _Rounded) -> str:
+    import matplotlib
+    import matplotlib.figure
+
+    assert callable(draw)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "numgrader"}):
+        figure = matplotlib.figure.Figure(figsize=(7, 3.5))
+        draw(figure, **{name: np.frombuffer(data, kind).reshape(shape) for name, shape, kind, data in values})
+        image = io.BytesIO()
+        figure.savefig(
+            image, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}
+        )
+    svg = _GEOMETRY.sub(lambda found: _FINE_DIGITS.sub(rb"\1", found[0]), image.getvalue())
+    return f"data:image/svg+xml;base64,{base64.b64encode(_INDENT.sub(b' ', svg)).decode()}"

@@ -1,0 +1,108 @@
+"""One submission while it is being graded: its loaded code, and the time that each exercise has left."""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from grader.execution.launchers import Launcher
+from grader.execution.limits import Stopped, TimeBudget, Watchdog
+from grader.execution.protocol import Ready
+from grader.execution.remote_session import Exposure, RemoteSession
+from grader.grading.assignment import Assignment
+from grader.model.assignment import ExerciseSpec
+from grader.model.question import Question, Stage
+from grader.model.result import Status
+from grader.model.submission import Flag, Problem, Work
+
+if TYPE_CHECKING:
+    from grader.execution.handles import Connection
+
+_MOST_NOTES = 20
+_LONGEST_MESSAGE = 2000
+
+
+class ExerciseRun:
+    """One exercise of one submission.
+
+    Each stage has the exercise's whole time limit. So the public checks have the same time in `grade` as in
+    `check`, and explaining an answer never changes its score.
+    """
+
+    def __init__(self, spec: ExerciseSpec, absent: tuple[Status, Problem] | None) -> None:
+        self.spec = spec
+        self.budgets = {stage: TimeBudget(spec.seconds) for stage in Stage}
+        self.absent = absent  # why the code has nothing of this name to call
+        self.raises = False  # whether a first, small call raised
+
+    @property
+    def ended(self) -> tuple[Status, Problem] | None:
+        """Why the exercise cannot be called, or not again."""
+        stopped = self.budgets[Stage.PUBLIC].stopped or self.budgets[Stage.HIDDEN].stopped
+        return self.absent or ((stopped.status, Problem(stopped.message)) if stopped else None)
+
+
+class SubmissionRun:
+    """A submission in progress. With `everything`, even statements that no exercise seems to need run."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        work: Work,
+        launcher: Launcher,
+        watchdog: Watchdog,
+        *,
+        everything: bool = False,
+    ) -> None:
+        self.assignment, self.work = assignment, work
+        self.session = RemoteSession(
+            work,
+            launcher,
+            watchdog,
+            given=assignment.manifest.given,
+            wanted=list(assignment.specs),
+            data=assignment.data,
+            everything=everything,
+        )
+        self.exercises: dict[str, ExerciseRun] = {}
+        self.questions: list[Question] = []
+        self.flags = list(work.flags)
+        self.notes: tuple[Problem, ...] = ()
+        self.left_out = False  # whether statements were left out that might have mattered
+
+    def load(self) -> None:
+        names = self.assignment.specs.keys()
+        try:
+            ready = self.session.load()
+        except Stopped as stopped:
+            problem = Problem(f"The file could not be loaded. {stopped.message}")
+            ready = Ready({}, dict.fromkeys(names, problem), (), "")
+            self.flags.append(Flag("unreadable", problem.message))
+        if self.assignment.solutions and len(names) > 1 and ready.missing.keys() >= names:
+            message = f"{self.work.file} defines none of the exercises. It may be the wrong file."
+            self.flags.append(Flag("wrong_file", message))
+        self.notes, self.left_out = tuple(map(bounded, ready.notes[:_MOST_NOTES])), ready.left_out
+        absent: dict[str, tuple[Status, Problem]] = {
+            name: ("missing", one) for name, one in ready.missing.items()
+        }
+        absent |= {name: ("error", problem) for name, problem in ready.broken.items()}
+        self.exercises = {
+            name: ExerciseRun(spec, absent.get(name)) for name, spec in self.assignment.specs.items()
+        }
+
+    def connection(self, budget: TimeBudget, exposure: Exposure) -> "Connection":
+        """How an author's test or plot reaches the student's functions."""
+        from grader.execution.handles import Connection
+
+        return Connection(self.session, budget, exposure)
+
+    def close(self) -> None:
+        self.session.close()
+
+
+def bounded(problem: Problem) -> Problem:
+    """A student's process may send text of any length."""
+    place = problem.place and replace(
+        problem.place, file=problem.place.file[:200], text=problem.place.text[:300]
+    )
+    module, exception = (name and name[:100] for name in (problem.missing_module, problem.exception))
+    return Problem(problem.message[:_LONGEST_MESSAGE], place, module, exception)

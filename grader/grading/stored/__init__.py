@@ -1,1 +1,0 @@
-"""What `build` stores, and reading it back."""

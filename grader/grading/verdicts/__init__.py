@@ -1,1 +1,0 @@
-"""Whether an answer, and each of its terms, is right."""

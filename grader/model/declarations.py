@@ -1,0 +1,299 @@
+"""The authors' API: what they declare in an assignment's `checks.py`, `plots.py` and `mistakes.py`.
+
+docs/writing-assignments.md explains each option.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from grader.model.author_files import run_file
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+Visibility = Literal["visible", "hidden", "after_due_date", "after_published"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Term(Struct, frozen=True):
+    """A part of a formula that earns its own points and is blamed on its own.
+
+    One term has no `off`: it is what remains when all others are switched off. In the three mappings, a value
+    replaces that argument (filling its shape), and a function is applied to it.
+    """
+
+    name: str
+    label: str = ""  # as in "Your ... is right"; the name by default
+    weight: float = 1
+    off: Mapping[str, Any] = {}  # arguments that switch the term off and change nothing else
+    zero_at: Mapping[str, Any] = {}  # other arguments at which it is zero
+    unmoved_by: Mapping[str, Any] = {}  # changes that leave it as it is
+    adds: bool = True  # False if the answer is not the plain sum of this term and the others
+
+
+class Gradient(Struct, frozen=True):
+    """Checks an answer against central differences of the reference function named `of`.
+
+    `wrt` names the parameter for each returned value, with None for a value that is not a gradient.
+    """
+
+    of: str
+    wrt: str | Sequence[str | None]
+    weight: float = 1
+
+
+class Advice(Struct, frozen=True):
+    """Shown, at no cost in points, with a right answer that goes wrong on these arguments."""
+
+    message: str
+    cases: Sequence[tuple[Any, ...]]
+
+
+class Exercise(Struct, frozen=True):
+    """The arguments of one call of `exercise`."""
+
+    name: str
+    inputs: "SearchStrategy[Any] | None"
+    points: float
+    cover: "tuple[SearchStrategy[Any], ...]"
+    cases: int
+    returns: tuple[str, ...]
+    terms: tuple[Term, ...]
+    sizes: dict[str, tuple[str, int]]
+    gradient: Gradient | None
+    advice: tuple[Advice, ...]
+    weight: float
+    rtol: float
+    atol: float
+    seconds: float
+    call: Callable[..., Any] | None
+    judge: Callable[..., Any] | None
+    any_shape: bool
+    seeded: bool
+    may_change: tuple[str, ...]
+    ordered: bool | None
+    line: int  # of the top-level statement that declared it
+
+
+class Settings(Struct, frozen=True):
+    title: str = ""
+    packages: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    memory_mb: int = 1024
+    visibility: Visibility = "after_published"
+
+
+class Figure(Struct, frozen=True):
+    title: str
+    caption: str
+    needs: tuple[str, ...]
+    values: Callable[[Any], Mapping[str, Any]]
+    draw: Callable[..., Any]
+
+
+class Mistake(Struct, frozen=True):
+    """A known mistake. Students get its values on some cases, and never its code."""
+
+    exercises: tuple[str, ...]
+    title: str
+    message: str
+    where: str | None
+    whole: bool  # whether `function` gives the whole answer, or only the term `where`
+    function: Callable[..., Any]
+    place: str  # the file and line that declared it
+
+
+class Declarations:
+    """All that one of an author's files declares."""
+
+    def __init__(self, path: Path) -> None:
+        """Run the file, and keep what it declares."""
+        self.path = path
+        self.settings = Settings()
+        self.exercises: dict[str, Exercise] = {}
+        self.figures: list[Figure] = []
+        self.mistakes: list[Mistake] = []
+        token = _current.set(self)
+        try:
+            self.module = run_file(path)
+        finally:
+            _current.reset(token)
+
+    @contextmanager
+    def unimportable(self) -> Iterator[None]:
+        """Make pickle send this file's functions whole: a student's process cannot import it."""
+        shared = sys.modules.pop(self.path.stem, None)
+        try:
+            yield
+        finally:
+            if shared:
+                sys.modules[self.path.stem] = shared
+
+
+_current: ContextVar[Declarations | None] = ContextVar("declarations", default=None)
+
+
+def assignment(
+    title: str = "",
+    *,
+    packages: Sequence[str] = (),
+    data: Sequence[str] = (),
+    memory_mb: int = 1024,
+    visibility: Visibility = "after_published",
+) -> None:
+    """Settings for the whole assignment.
+
+    `packages` are modules that answers may import beyond NumPy, such as "scipy.optimize". `data` are files in
+    the assignment's folder that answers may read. `visibility` is when Gradescope shows the hidden results.
+    """
+    given = {"packages": _names(packages), "data": _names(data), "memory_mb": memory_mb}
+    settings = msgspec.convert({"title": title, "visibility": visibility, **given}, Settings)
+    if declarations := _current.get():
+        declarations.settings = settings
+
+
+def exercise(
+    name: str,
+    inputs: "SearchStrategy[Any] | None" = None,
+    *,
+    points: float,
+    cover: "Sequence[SearchStrategy[Any]]" = (),
+    cases: int = 100,
+    returns: Sequence[str] = (),
+    terms: Sequence[Term] = (),
+    sizes: Mapping[str, tuple[str, int]] | None = None,
+    gradient: Gradient | None = None,
+    advice: Sequence[Advice] = (),
+    weight: float = 1,
+    rtol: float = 1e-4,
+    atol: float = 1e-6,
+    seconds: float = 3,
+    call: Callable[..., Any] | None = None,
+    judge: Callable[..., Any] | None = None,
+    any_shape: bool = False,
+    seeded: bool = False,
+    may_change: Sequence[str] = (),
+    ordered: bool | None = None,
+) -> None:
+    """Grade the reference's function or class `name` on arguments drawn from `inputs`."""
+    declarations = _current.get()
+    if declarations is None:
+        return  # checks.py was imported for its strategies
+    declared = Exercise(
+        name, inputs, points, tuple(cover), cases, _names(returns), tuple(terms), dict(sizes or {}), gradient,
+        tuple(advice), weight, rtol, atol, seconds, call, judge, any_shape, seeded, _names(may_change),
+        ordered, _top_level_line(declarations.path),
+    )  # fmt: skip
+    _validate(declared)
+    if name in declarations.exercises:
+        raise ValueError(f"the exercise {name!r} is declared twice")
+    declarations.exercises[name] = declared
+
+
+def plot(
+    title: str, values: Callable[[Any], Mapping[str, Any]], *, needs: Sequence[str], caption: str = ""
+) -> Callable[[Function], Function]:
+    """Put a figure in each student's page, drawn from their own functions.
+
+    `values(student)` calls the exercises in `needs` and gives arrays by name. The decorated function gets a
+    matplotlib figure, and those arrays as keyword arguments.
+    """
+
+    def declare(draw: Function) -> Function:
+        if declarations := _current.get():
+            declarations.figures.append(Figure(title, caption, _names(needs), values, draw))
+        return draw
+
+    return declare
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _top_level_line(path: Path) -> int:
+    frame = sys._getframe()
+    while frame.f_back and (frame.f_code.co_name, frame.f_code.co_filename) != ("<module>", str(path)):
+        frame = frame.f_back
+    return frame.f_lineno
+
+
+def _validate(declared: Exercise) -> None:
+    from hypothesis.strategies import SearchStrategy
+
+    terms = declared.terms
+    positive = {key: getattr(declared, key) for key in ("cases", "seconds")}
+    amounts = {key: getattr(declared, key) for key in ("points", "weight", "rtol", "atol")}
+    amounts |= {f"the weight of {term.name}": term.weight for term in terms}
+    strategies = [
+        *([declared.inputs] if declared.weight or declared.inputs is not None else []),
+        *declared.cover,
+    ]
+    rules = {
+        "the first argument is the function's name, as a string": isinstance(declared.name, str),
+        "inputs and cover take Hypothesis strategies; call a composite strategy, as in problems()": all(
+            isinstance(strategy, SearchStrategy) for strategy in strategies
+        ),
+        **{f"{key} must be above 0": isinstance(n, int | float) and n > 0 for key, n in positive.items()},
+        **{f"{key} must be 0 or more": isinstance(n, int | float) and n >= 0 for key, n in amounts.items()},
+        "with weight=0 only tests count, so there are no terms, gradient, judge or advice": bool(
+            declared.weight or not (terms or declared.gradient or declared.judge or declared.advice)
+        ),
+        "of two or more terms, exactly one has no `off`": (
+            not terms or (len(terms) > 1 and sum(not term.off for term in terms) == 1)
+        ),
+        "each term needs a name of its own, other than 'interface'": (
+            len({term.name for term in terms} - {"interface"}) == len(terms)
+        ),
+        "an answer that is judged by a property has no terms or gradient": not (
+            declared.judge and (terms or declared.gradient)
+        ),
+        "any_shape needs a judge": bool(declared.judge) or not declared.any_shape,
+    }
+    if broken := [rule for rule, holds in rules.items() if not holds]:
+        raise ValueError("; ".join(broken))
+
+
+def wrong_answer(
+    exercises: str | Sequence[str], title: str, message: str, *, where: str | None = None
+) -> Callable[[Function], Function]:
+    """Declare a wrong version of a whole exercise. A student whose answers match it is told `message`.
+
+    `title` names it on the class's page, and `where` is the term at fault.
+    """
+    return _mistake_decorator(exercises, title, message, where, whole=True)
+
+
+def wrong_term(
+    exercises: str | Sequence[str], term: str, title: str, message: str
+) -> Callable[[Function], Function]:
+    """Declare a wrong version of one term. It takes the exercise's arguments, and gives that term alone.
+
+    It is recognised at any simple scale, and beside a mistake in another term.
+    """
+    return _mistake_decorator(exercises, title, message, term, whole=False)
+
+
+def _mistake_decorator(
+    exercises: str | Sequence[str], title: str, message: str, where: str | None, *, whole: bool
+) -> Callable[[Function], Function]:
+    if not (isinstance(title, str) and isinstance(message, str)):
+        raise TypeError("a mistake's title and message are strings")
+    caller = sys._getframe(2)
+    place = f"{caller.f_code.co_filename}, line {caller.f_lineno}"
+
+    def declare(function: Function) -> Function:
+        if declarations := _current.get():
+            declarations.mistakes.append(
+                Mistake(_names(exercises), title, message, where, whole, function, place)
+            )
+        return function
+
+    return declare
