@@ -149,22 +149,28 @@ def test_an_unreadable_file_names_the_cause(folder):
 def test_pytest_passes_a_right_answer(folder):
     write_files(folder, {"regularization.py": REFERENCE})
     shown = run_pytest(folder, expect=0)
-    assert "14 passed" in shown and "Score: 100/100" in shown
+    assert "16 passed" in shown and "Score: 100/100" in shown
 
 
 def test_pytest_explains_a_failure(folder):
     write_files(folder, {"regularization.py": DOUBLED_PENALTY})
     shown = run_pytest(folder, "--junitxml=report.xml", expect=1)
-    for words in ("2 failed, 12 passed", "10/25", "twice what it should be", "expected"):
+    for words in (
+        "3 failed, 13 passed",
+        "disagree about w[0]",
+        "10/25",
+        "twice what it should be",
+        "expected",
+    ):
         assert words in shown
     assert "items.py" not in shown
     failures = ElementTree.parse(folder / "report.xml").findall(".//failure")
-    assert ["twice what it should be" in failure.text for failure in failures] == [True, True]
+    assert ["twice what it should be" in failure.text for failure in failures] == [True, True, False]
 
 
 def test_pytest_selects_and_stops(folder):
     write_files(folder, {"regularization.py": DOUBLED_PENALTY})
-    assert "7 passed, 7 deselected" in run_pytest(folder, "-k", "logistic", expect=0)
+    assert "8 passed, 8 deselected" in run_pytest(folder, "-k", "logistic", expect=0)
     shown = run_pytest(folder, "-x", expect=1)
     assert "1 failed, 1 passed" in shown and "some checks were not run" in shown
 
