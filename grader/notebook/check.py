@@ -14,15 +14,15 @@ from grader.errors import SubmissionError, UsageError
 from grader.execution.capture import Capture
 from grader.execution.launchers import SubprocessLauncher
 from grader.execution.worker import import_packages
-from grader.grading.session import with_judge
-from grader.grading.stored.assignment import Assignment
+from grader.grading.assignment import Assignment
+from grader.grading.grader import with_grader
 from grader.intake.student_files import own_work
 from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_number
 from grader.model.author_files import blaming
 from grader.model.release import handout_in
 from grader.model.result import Plot, Result
 from grader.model.submission import Work
-from grader.notebook.kernel import LiveRunner, ThreadLauncher, protected
+from grader.notebook.kernel import LiveWorker, ThreadLauncher, protected
 from grader.notebook.saved_file import handout_corrections, saved_file
 from grader.reports.terminal import Style, render, result_lines
 from grader.reports.text import inert, out_of
@@ -93,18 +93,18 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
 
 def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object) -> Result:
     manifest = assignment.manifest
-    only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.exercises))]
+    only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.specs))]
     functions = namespace | ({only[0]: exercise} if only and callable(exercise) else {})
     plots = manifest.plots and not only and find_spec("matplotlib") is not None
     capture = Capture()
-    launcher = ThreadLauncher(lambda channel: LiveRunner(channel, capture, functions).serve())
+    launcher = ThreadLauncher(lambda channel: LiveWorker(channel, capture, functions).serve())
     with protected(namespace, assignment.folder, capture):
         with blaming(otherwise="The assignment cannot be checked"):
             import_packages(manifest.packages)
-        return with_judge(
+        return with_grader(
             assignment,
             launcher,
-            lambda judge: judge.grade(Work("", ()), "", plots=plots, only=only),
+            lambda grader: grader.grade(Work("", ()), "", plots=plots, only=only),
             live=True,
         )
 
@@ -119,12 +119,14 @@ def _compare_saved(assignment: Assignment, namespace: dict[str, Any], live: Resu
         return
     earned = {exercise.name: exercise.score for exercise in live.exercises if exercise.score}
     try:
-        work = own_work(path, manifest.name, list(assignment.exercises), manifest.stub)
+        work = own_work(path, manifest.name, list(assignment.specs), manifest.stub)
         with (
             protected(namespace, assignment.folder, Capture()),
             closing(SubprocessLauncher(manifest.packages)) as launcher,
         ):
-            saved = with_judge(assignment, launcher, lambda judge: judge.grade(work, "", only=list(earned)))
+            saved = with_grader(
+                assignment, launcher, lambda grader: grader.grade(work, "", only=list(earned))
+            )
     except (SubmissionError, UsageError, OSError) as error:
         message = f"The saved file could not be checked. {error} Save it, and check again."
     else:

@@ -38,14 +38,14 @@ def test_published_gradients(model, gradient):
 
 
 @pytest.mark.parametrize("name", EXERCISES)
-@pytest.mark.parametrize("side", ["public", "scored"])
+@pytest.mark.parametrize("side", ["public", "hidden"])
 def test_cases_cover_the_corners(name, side):
     cases = getattr(ASSIGNMENT.exercises[name], side).arguments
     shapes, lambdas = {X.shape for X, *_ in cases}, {case[4] for case in cases}
     assert len(cases) == 100
     assert any(m == 1 for m, _ in shapes) and any(n == 1 for _, n in shapes)
     assert any(m == n > 1 for m, n in shapes) and any(1 < m < n for m, n in shapes)
-    assert 1 <= sum(len(case[0]) > 100 for case in cases) <= 2
+    assert 1 <= sum(len(case[0]) > 256 for case in cases) <= 2
     assert 0 in lambdas and any(0 < one < 1 for one in lambdas) and max(lambdas) >= 100
     assert {case[1].dtype.kind for case in cases} == {"i", "f"}
     assert all(X.dtype == w.dtype == np.float64 for X, _, w, _, _ in cases)
@@ -54,9 +54,9 @@ def test_cases_cover_the_corners(name, side):
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_no_hidden_case_is_public(name):
-    material = ASSIGNMENT.exercises[name]
-    public = {repr(case) for case in material.public.arguments + material.ladder.arguments}
-    assert public.isdisjoint(map(repr, material.scored.arguments))
+    exercise = ASSIGNMENT.exercises[name]
+    public = {repr(case) for case in exercise.public.arguments + exercise.diagnostic.arguments}
+    assert public.isdisjoint(map(repr, exercise.hidden.arguments))
 
 
 def returning(cost, gradient):
@@ -69,8 +69,8 @@ def returning(cost, gradient):
 def table_of_public_cases():
     table = {
         (name, repr(arguments)): expected
-        for name, material in ASSIGNMENT.exercises.items()
-        for cases in (material.public, material.ladder)
+        for name, exercise in ASSIGNMENT.exercises.items()
+        for cases in (exercise.public, exercise.diagnostic)
         for arguments, expected in zip(cases.arguments, cases.expected, strict=True)
     }
     return f"import pickle\nTABLE = pickle.loads({pickle.dumps(table)!r})\n" + "".join(

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from grader.authoring.building import plan
-from grader.authoring.release.contents import check_files, handout_files
+from grader.authoring.build import current_manifest
+from grader.authoring.release.contents import HANDOUT, check_files, handout_files
 from grader.authoring.release.services import rendered, student_workflows, zipped
 from grader.authoring.release.update import Release, apply, compare
 from grader.authoring.release.wheel import build_wheel, dependencies, graded_with, requirements
@@ -39,19 +39,9 @@ _STANDALONE_NOTE = (
 )
 
 
-def require_current(folders: Folders) -> Manifest:
-    """Even a reworded handout needs a build, so that one version never names two releases."""
-    manifest = folders.require_built()
-    if plan(folders).manifest != manifest:
-        raise UsageError(
-            f"The build of {folders.name} is stale: it has changed since. Run `grader build {folders.name}`."
-        )
-    return manifest
-
-
 def make_release(folders: Folders) -> Release:
     """Every file of the students' folder. Raises UsageError if one would give a solution away."""
-    manifest = require_current(folders)
+    manifest = current_manifest(folders)
     name, versions = manifest.name, {"python": PYTHON} | graded_with(manifest)
     standalone = f"{name}-standalone.ipynb"
     wheel_name, wheel = build_wheel(for_students=True)
