@@ -14,7 +14,7 @@ from grader.execution.launchers import Launcher
 from grader.execution.limits import Watchdog
 from grader.grading.assignment import Assignment
 from grader.grading.results import bare_result
-from grader.grading.run import SubmissionRun
+from grader.grading.run import SubmissionRun, bounded
 from grader.grading.scoring import scored
 from grader.grading.versions import mismatch_flags, version_flags
 from grader.model.question import Outcome, Stage
@@ -111,9 +111,11 @@ def result_of(run: SubmissionRun, student: str, only: Collection[str] | None = N
     if modules and hidden:
         message = f"It needs {', '.join(sorted(modules))}, which was not handed in and is not installed."
         flags.append(Flag("missing_package", message))
-    flags += (
-        version_flags(run.work, exercises, run.notes) if hidden else mismatch_flags(run.assignment.folder)
-    )
+    if hidden:
+        errors = [bounded(one.sample_error) for one in run.exercises.values() if one.sample_error]
+        flags += version_flags(run.work, exercises, [*run.notes, *errors])
+    else:
+        flags += mismatch_flags(run.assignment.folder)
     return replace(
         bare_result(run.assignment.manifest, student, _total(exercises), hidden=hidden),
         max_score=sum(exercise.max_score for exercise in exercises),

@@ -35,7 +35,7 @@ def draw_plots(run: SubmissionRun) -> tuple[Plot, ...]:
 
 def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget) -> Plot:
     for name in figure.needs:
-        if run.exercises[name].ended or run.exercises[name].raises:
+        if run.exercises[name].ended or run.exercises[name].sample_error:
             return Plot(figure.title, None, f"It appears once {name} runs.")
     connection = run.connection(budget, Exposure.SHOWN)
     try:

@@ -32,7 +32,7 @@ class ExerciseRun:
         self.spec = spec
         self.budgets = {stage: TimeBudget(spec.seconds) for stage in Stage}
         self.absent = absent  # why the code has nothing of this name to call
-        self.raises = False  # whether a first, small call raised
+        self.sample_error: Problem | None = None  # what a first call, on an ordinary case, raised
 
     @property
     def ended(self) -> tuple[Status, Problem] | None:

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+from grader.loading.problems import NOT_A_NUMBER
 from grader.model.release import ENVIRONMENT_FILE, PYTHON, decode_environment, named_versions
 from grader.model.result import ExerciseResult
 from grader.model.submission import Flag, Problem, Work
@@ -76,10 +77,6 @@ _KEYWORDS = {
     "sort|partition": "stable|descending",
     "std|var": "correction|mean",
 }
-# Until NumPy 2.4, an array with one entry could stand for a number.
-_NOT_A_NUMBER = (
-    r"only 0-dimensional arrays can be converted|setting an array element with a sequence\.( \(|$)"
-)
 
 # The start of an f-string or a t-string; or a whole ordinary string, or a comment.
 _STRING = re.compile(r"""\b(?:[ft]r?|r[ft])(\"\"\"|'''|"|')|(["'])(?:(?!\2)[^\\]|\\.)*\2|#.*""", re.I)
@@ -120,17 +117,38 @@ def mismatch_flags(folder: Path) -> list[Flag]:
     return [Flag("other_version", message)]
 
 
-def version_flags(work: Work, exercises: Sequence[ExerciseResult], notes: Iterable[Problem]) -> list[Flag]:
-    """For `grade`: flags work that lost points, and has an error that another version may not raise."""
+def version_flags(work: Work, exercises: Sequence[ExerciseResult], others: Iterable[Problem]) -> list[Flag]:
+    """For `grade`: flags work that lost points, and has an error that another version may not raise.
+
+    `others` are the notes from loading, and each exercise's error on a public case of a typical size.
+    """
     if all(exercise.score >= exercise.max_score for exercise in exercises):
         return []
-    for problem in (*(exercise.error for exercise in exercises if exercise.error), *notes):
-        if _is_changed_feature(problem) or _is_later_syntax(work, problem):
+    problems = [*(exercise.error for exercise in exercises if exercise.error), *others]
+    for problem in problems:
+        if (
+            _is_changed_feature(problem)
+            or _is_one_entry(problem, problems)
+            or _is_later_syntax(work, problem)
+        ):
             ours = named_versions({"python": PYTHON, "numpy": np.__version__})
             where = f"{problem.place}: " if problem.place else ""
             message = f"It was graded with {ours}, and may work with other versions. {where}{problem.message}"
             return [Flag("other_version", message)]
     return []
+
+
+def _is_one_entry(problem: Problem, problems: Sequence[Problem]) -> bool:
+    """Whether an array of one entry stood for a number, which NumPy allowed until 2.4.
+
+    On the smallest case a vector has one entry too, so every error on that line has to agree.
+    """
+    if not (problem.place and NOT_A_NUMBER.search(problem.message)):
+        return False
+    messages = " ".join(other.message for other in problems if other.place == problem.place)
+    if shapes := re.findall(r"the array has shape \(([\d, ]+)\)", messages):
+        return set(re.findall(r"\d+", " ".join(shapes))) == {"1"}
+    return bool(re.search(r"\b(float|int)\(", problem.place.text))  # the statement spans several lines
 
 
 def _is_changed_feature(problem: Problem) -> bool:
@@ -141,8 +159,6 @@ def _is_changed_feature(problem: Problem) -> bool:
         for match in re.finditer(pattern, problem.message):
             if match["name"] in _NAMES.get(match["owner"], "").split():
                 return True
-    if re.search(_NOT_A_NUMBER, problem.message):
-        return bool(problem.place and re.search(r"\b(float|int)\(", problem.place.text))
     keywords = (
         rf"({call})\(\) got an unexpected keyword argument '({names})'" for call, names in _KEYWORDS.items()
     )

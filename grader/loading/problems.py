@@ -1,10 +1,13 @@
 """Problems as a student should read them: an exception at their own line, or a name that is missing."""
 
 import ast
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from types import FrameType, ModuleType, TracebackType
 
+import numpy as np
 from msgspec import structs
 
 from grader.loading import ipython
@@ -12,20 +15,55 @@ from grader.loading.statements import MAX_LINE_SHOWN, Source, Statement, shown_l
 from grader.model.submission import Cell, Place, Problem
 
 MAX_MESSAGE = 500
+# What NumPy says, from 2.4 on, of an array where one number is needed.
+NOT_A_NUMBER = re.compile(
+    r"only 0-dimensional arrays can be converted|element with a sequence\.(?! The requested)"
+)
 
 Locate = Callable[[FrameType, int], Place | None]
 
 
 def explain(error: BaseException, locate: Locate | None = None) -> Problem:
     """The error at its innermost line that `locate` knows: by default, in a running notebook's own code."""
-    places = ((locate or _in_notebook)(frame, line) for frame, line in reversed(_frames(error)))
+    located = ((frame, (locate or _in_notebook)(frame, line)) for frame, line in reversed(_frames(error)))
+    frame, place = next(((frame, place) for frame, place in located if place), (None, None))
+    message = describe(error)
+    if frame and place and NOT_A_NUMBER.search(message):
+        message += _array_shape(frame, place.text)
     module = error.name if type(error) is ModuleNotFoundError else None
     return Problem(
-        describe(error),
-        next(filter(None, places), None),
+        message,
+        place,
         module[:MAX_LINE_SHOWN] if type(module) is str else None,
         _plain(_type_name(error)[:MAX_LINE_SHOWN]),
     )
+
+
+def _array_shape(frame: FrameType, line: str) -> str:
+    """Words for the shape of the array that this line took for a number. NumPy's own message omits it.
+
+    They tell a vector, which is a slip, from an array of one entry, which NumPy took until 2.4.
+    """
+    operands: list[ast.expr] = []
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(f"{line} pass" if line.endswith(":") else line)):
+            match node:
+                case ast.Call(ast.Name("float" | "int" | "complex") | ast.Attribute(ast.Name("math"))):
+                    operands += node.args
+                case ast.Call(ast.Name(name)) if hasattr(math, name) and frame.f_globals.get(name) is getattr(
+                    math, name
+                ):
+                    operands += node.args
+                case ast.BinOp(ast.Constant(str()), ast.Mod(), right):
+                    operands += right.elts if isinstance(right, ast.Tuple) else [right]
+                case ast.Assign([ast.Subscript()], value) | ast.AugAssign(ast.Subscript(), _, value):
+                    operands.append(value)
+    for operand in operands:
+        with suppress(Exception):  # as when the operand holds the conversion that failed
+            array = eval(ast.unparse(operand), {**frame.f_globals, **frame.f_locals})
+            if isinstance(array, np.ndarray) and array.ndim:
+                return f" (the array has shape {array.shape})"
+    return ""
 
 
 def _type_name(error: BaseException) -> str:

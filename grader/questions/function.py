@@ -77,7 +77,7 @@ class FunctionQuestion:
             self.sample = self.compare(self.cases.sample, stage, Exposure.SHOWN)
             if self.sample:
                 self.run.session.keep_output(self.sample.reply.printed)
-                self.exercise.raises = self.sample.error is not None
+                self.exercise.sample_error = self.sample.error
             self.public = self.compare(self.cases.public, stage, Exposure.SHOWN)
             self._collect_diagnostic_cases()  # now, while the process has seen nothing hidden
         elif stage is Stage.HIDDEN and self.answered:
