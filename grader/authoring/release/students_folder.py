@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from grader.authoring.build import current_manifest
-from grader.authoring.release.contents import HANDOUT, check_files, handout_files
+from grader.authoring.release.contents import check_files, handout_files
 from grader.authoring.release.services import rendered, student_workflows, zipped
 from grader.authoring.release.update import Release, apply, compare
 from grader.authoring.release.wheel import build_wheel, dependencies, graded_with, requirements
