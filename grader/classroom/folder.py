@@ -23,7 +23,7 @@ from grader.classroom.students import follow_roster
 from grader.errors import UsageError
 from grader.files import PARTIAL_SUFFIX, file_stem, write_whole
 from grader.model import fingerprints
-from grader.model.result import Result, to_json
+from grader.model.result import Result, for_student, to_json
 from grader.reports.class_tables import grades_csv
 from grader.reports.overview import Row, row_of
 from grader.reports.pages import class_page, student_page
@@ -84,11 +84,11 @@ class ResultsFolder:
             views = self._views(standing.id, bool(withdrawal))
             if not withdrawal:
                 write_whole(Path(views[1]), student_page(result).encode())
-                write_whole(Path(views[0]), to_json(result))
+                write_whole(Path(views[0]), to_json(for_student(result)))
                 self._rows[standing.id] = row_of(result)
             elif not withdrawal.automatic:  # release 0.1 left a file of its own there
                 (self.path / "withdrawn").mkdir(exist_ok=True)
-                write_whole(Path(views[0]), to_json(result))
+                write_whole(Path(views[0]), to_json(for_student(result)))
             self.record.save_view_stamp(standing.id, self._stamp(standing, result))
 
     def finish(self) -> tuple[list[Row], list[ScoreChange]]:
