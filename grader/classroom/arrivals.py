@@ -29,6 +29,7 @@ from grader.intake.student_files import read_parts
 from grader.model import fingerprints
 from grader.model.submission import Flag, Receipt
 
+_CHANGEABLE = ("site_folder", "commit", "late", "group", "due")
 _NO_SUBMISSION = Flag("no_submission", "Nothing was handed in.")
 _DISK_FAULTS = (errno.EACCES, errno.EIO, errno.ENOENT, errno.ESTALE, errno.ETIMEDOUT)
 
@@ -319,7 +320,8 @@ def _store(record: Record, arrival: _Arrival) -> int | None:
     if stored and arrival.earlier:
         _give_files(record, arrival.earlier, stored, sender)
     elif stored and known:
-        seen = replace(known.receipt, site_folder=stored.receipt.site_folder, commit=stored.receipt.commit)
+        # A site may say something else of an attempt later, as when staff give an extension.
+        seen = replace(known.receipt, **{name: getattr(stored.receipt, name) for name in _CHANGEABLE})
         update = stored.flags, max(known.order, stored.order), seen
         if update != (known.flags, known.order, known.receipt):
             known.flags, known.order, known.receipt = update
@@ -353,7 +355,7 @@ def _fetched_at(attempt: StoredAttempt) -> datetime:
 
 def _marks(attempt: StoredAttempt) -> tuple[object, ...]:
     receipt = attempt.receipt
-    return attempt.digest, attempt.order, receipt.submitted_at, receipt.late, receipt.commit
+    return attempt.digest, attempt.order, receipt.submitted_at or receipt.late, receipt.commit
 
 
 def _give_files(record: Record, migrated: StoredAttempt, new: StoredAttempt, sender: Sender) -> None:

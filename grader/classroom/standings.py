@@ -110,7 +110,7 @@ class Standings:
     def _standing(self, student: Student) -> Standing:
         attempts = [each for sender in student.senders for each in self.record.attempts_of(sender)]
         attempts.sort(key=lambda each: each.number)
-        standing = Standing(student, attempts, (student.row and student.row.due) or self.record.settings.due)
+        standing = Standing(student, attempts, _due(student, attempts, self.record.settings.due))
         own = [
             each
             for each in attempts
@@ -219,13 +219,21 @@ class Standings:
             standing.receipt,
             identity=student.identity,
             section=(row and row.section) or next(filter(None, sections), None),
-            group=row.group if row else None,
+            group=(row and row.group) or standing.receipt.group,
             due=standing.due,
         )
         result = replace(
             result, student=student.id, receipt=receipt, flags=tuple(dict.fromkeys(flags)), accepted=accepted
         )
         return adjusted(result, standing.adjustments)
+
+
+def _due(student: Student, attempts: list[StoredAttempt], due: str | None) -> str | None:
+    """The roster's, or else the class's, which a later one that the site has for this student extends."""
+    if student.row and student.row.due:
+        return student.row.due
+    own = next((each.receipt.due for each in reversed(attempts) if each.receipt.submitted_at), None)
+    return max(due, own, key=_moment) if due and own else due
 
 
 def _count(standing: Standing, attempt: StoredAttempt) -> None:

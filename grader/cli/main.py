@@ -23,6 +23,7 @@ COMMANDS = {
     "export": ("staff", "fill in a gradebook file from a graded class"),
     "term": ("record", "join several graded classes into one table, with a row for each student"),
     "fetch": ("staff", "get the latest commit of each of a list of students' git repositories"),
+    "canvas": ("canvas", "fetch an assignment's submissions from Canvas, or post its grades and pages there"),
     "new": ("author", "start an assignment"),
     "build": ("author", "make an assignment's stubs and stored cases from its reference"),
     "verify": ("author", "test an assignment's own checks"),

@@ -19,8 +19,8 @@ from grader.errors import UsageError
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.interpreter import ONE_THREAD, python_command
 
-# Files through which a process commands GitHub's runner, and the runner's tokens.
-_CI_VARIABLES = ("GITHUB_", "ACTIONS_", "GH_TOKEN", "CI_JOB_", "GRADER_GIT_TOKEN")
+# Files through which a process commands GitHub's runner, and the tokens of the runner and of staff.
+_CI_VARIABLES = ("GITHUB_", "ACTIONS_", "GH_TOKEN", "CI_JOB_", "GRADER_GIT_TOKEN", "GRADER_CANVAS_TOKEN")
 
 
 class Process(Protocol):

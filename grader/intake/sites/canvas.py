@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from grader.intake.entries import Entry, Part
 from grader.intake.filenames import fold, is_archive, is_code, is_staff_file
@@ -71,18 +72,21 @@ def _original_name(match: re.Match[str]) -> str:
     return match["entry"] or _SUFFIX.sub("", match["file"], count=1)
 
 
-def _parts(newest_first: _Files) -> list[Part]:
-    """Every file. A suffix may be the student's own, as in part-1.py and part-2.py, so none is dropped."""
+def parts_of(newest_first: Iterable[tuple[str, Entry]]) -> tuple[Part, ...]:
+    """Every file, given with Canvas's name for it.
+
+    A suffix may be the student's own, as in part-1.py and part-2.py, so none is dropped.
+    """
     parts: dict[str, Part] = {}
-    for entry, match in newest_first.items():
-        original, stored = _original_name(match), match["entry"] or match["file"]
+    for stored, entry in newest_first:
+        original = _SUFFIX.sub("", stored, count=1)
         if is_code(original) or is_archive(original):  # a module is imported by its original name
             names = [next((n for n in (original, stored) if fold(n) not in parts), f"older/{stored}")]
         else:  # the code may open data by either
             names = [original, stored]
         for name in names:
             parts.setdefault(fold(name), (name, entry))
-    return list(parts.values())
+    return tuple(parts.values())
 
 
 def _attempt(newest_first: _Files) -> Attempt:
@@ -94,7 +98,7 @@ def _attempt(newest_first: _Files) -> Attempt:
     return Attempt(
         student=f"{match['name']}_{match['user']}",
         owner=f"canvas {match['user']}",
-        parts=tuple(_parts(newest_first)),
+        parts=parts_of((each["entry"] or each["file"], entry) for entry, each in newest_first.items()),
         receipt=Receipt(identity, late=bool(match["late"])),
         order=int(match["attachment"] or 0),
     )

@@ -1,0 +1,142 @@
+"""The command `canvas`, which fetches an assignment's submissions from Canvas and posts its grades."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from grader.errors import UsageError
+from grader.reports.text import counted, inert
+
+if TYPE_CHECKING:
+    from grader.integrations.canvas.api import CanvasAssignment
+    from grader.integrations.canvas.post import Plan
+
+_URL = "the assignment's page, such as https://canvas.example.edu/courses/123/assignments/4567"
+_TOKEN = "Your own access token must be in the environment variable GRADER_CANVAS_TOKEN."
+
+
+def add_canvas_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _TOKEN
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    fetch = actions.add_parser("fetch", help="get every student's attempts, for `grade`", epilog=_TOKEN)
+    fetch.add_argument("url", metavar="URL", help=_URL)
+    fetch.add_argument("--out", type=Path, required=True, metavar="DIR", help="the class's folder")
+    fetch.set_defaults(action=_fetch)
+    post = actions.add_parser("post", help="give each student their score and their page", epilog=_TOKEN)
+    post.add_argument("results", metavar="RESULTS_DIR", type=Path, help="the --out folder of grader grade")
+    post.add_argument("url", metavar="URL", help=_URL)
+    post.add_argument(
+        "--scale", action=argparse.BooleanOptionalAction, help="whether to scale scores to Canvas's points"
+    )
+    post.add_argument("--yes", action="store_true", help="post without asking")
+    post.set_defaults(action=_post)
+
+
+def run_canvas(args: argparse.Namespace) -> int:
+    if not find_spec("canvasapi"):
+        raise UsageError(
+            "This needs the extra `canvas`. In the grader's source, run: pip install '.[canvas]'"
+        )
+    from grader.integrations.canvas.api import CanvasAssignment
+    from grader.integrations.canvas.connection import parse_address, read_token
+
+    status: int = args.action(args, CanvasAssignment(parse_address(args.url), read_token()))
+    return status
+
+
+def _fetch(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
+    from grader.integrations.canvas.fetch import fetch_submissions
+
+    with _progress(" files") as show:
+        done = fetch_submissions(canvas, args.out, show)
+    latest = [student.attempts[-1] for student in done.students if student.attempts]
+    _show(
+        *(f"{student}: {reason}" for student, reason in done.failures.items()),
+        f"{done.title}: {len(latest):,} of {counted(len(done.students), 'student')} handed something in, "
+        f"{sum(attempt.late for attempt in latest):,} of them late.",
+        f"Fetched {counted(done.downloaded, 'new file')} into {args.out}.",
+    )
+    if done.failures:
+        _show("Run this again for the rest. Until then, grading flags those students.")
+    return 1 if done.failures else 0
+
+
+def _post(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
+    from grader.classroom.export import section
+    from grader.integrations.canvas.post import plan_post, post
+
+    with _only_post(args.results):
+        plan = plan_post(canvas, args.results, args.scale)
+        _show_plan(plan, canvas)
+        if not plan.to_post:
+            _show("\nThere is nothing to post.")
+            return 0
+        if not (args.yes or _agrees(f"\nPost to {counted(len(plan.to_post), 'student')}? [y/N] ")):
+            _show("Nothing was posted.")
+            return 1
+        with _progress(" students") as show:
+            outcome = post(canvas, plan, show)
+    _show(
+        *section("Points that Canvas's late policy deducts", outcome.deducted),
+        *section("Not posted", outcome.failed),
+        f"\nPosted to {outcome.posted:,} of {counted(len(plan.to_post), 'student')}.",
+    )
+    if outcome.failed:
+        _show("Run this again for the rest: nothing is posted twice.")
+    return 1 if outcome.failed else 0
+
+
+def _show_plan(plan: "Plan", canvas: "CanvasAssignment") -> None:
+    from grader.classroom.export import section
+    from grader.integrations.canvas.post import describe
+
+    assignment = plan.assignment
+    when = "after you post grades in Canvas's gradebook" if assignment.post_manually else "at once"
+    _show(
+        *section("To post", [describe(grade) for grade in plan.to_post]),
+        *section("Left as they are", plan.kept),
+        f"\n{assignment.name}, out of {assignment.points_possible:g}, at {canvas.address}",
+        *plan.notes,
+        f"To post: {len(plan.to_post):,}. Up to date: {plan.up_to_date:,}. Students see new grades {when}.",
+    )
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return input(question).strip().lower() in ("y", "yes")
+    except EOFError:
+        print("\nThere was no answer. To post without being asked, give --yes.")
+        return False
+
+
+@contextmanager
+def _only_post(results: Path) -> Iterator[None]:
+    """Two posts at once would each find a page missing, and each add it."""
+    if not results.is_dir():
+        raise UsageError(f"There is no folder {results}. Give the --out folder of grader grade.")
+    try:
+        with FileLock(results / ".post.lock", blocking=False):
+            yield
+    except Timeout:
+        raise UsageError(f"Another run is posting from {results}. Wait for it.") from None
+
+
+@contextmanager
+def _progress(unit: str) -> Iterator[Callable[[int, int], None]]:
+    with tqdm(unit=unit, leave=False, disable=None) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def _show(*lines: str) -> None:
+    print(inert("\n".join(lines)), flush=True)
