@@ -36,6 +36,7 @@ _NEXT_STEPS = {
     "several_attempts": "List them with `show ID`. Then `accept ID`, or `choose ID --attempt N`.",
     "untouched": "Ask whether the work was saved. Then add a replacement file, or `accept ID`.",
     "missing_package": "Install the package and grade again, or `accept ID`.",
+    "other_version": "If that line works with their versions, add a mended replacement file. Or `accept ID`.",
     "grader_fault": "Grade again.",
     "not_graded": "Grade again.",
     "outdated": "Grade their submission again, or `accept ID`.",

@@ -71,8 +71,11 @@ def test_the_readme_takes_a_student_from_nothing_to_a_passing_check(sums, tmp_pa
     result = json.loads(run(python, "-m", "grader", "check", *options, cwd=mine).stdout)
     assert (result["score"], result["flags"]) == (10, [])
     assert "Score: 10/10" in run(python.with_name("pytest"), cwd=mine).stdout
-    refused = run(python, "-m", "grader", "ci", "sums", "--course", sums / "course", cwd=mine, expect=2)
-    assert "students' folder" in refused.stderr
+    staffs_command = ("grader", "ci", "sums", "--course", sums / "course")
+    assert "students' folder" in run(python, "-m", *staffs_command, cwd=mine, expect=2).stderr
+    # With the library there, it must still not give Gradescope or a workflow the students' short list.
+    uv("pip", "install", "--python", python, "hatchling")
+    assert "from its source" in run(python, "-m", *staffs_command, cwd=mine, expect=2).stderr
 
     # Windows leaves such a name in a code page, which only staff have a library to detect.
     fix = shutil.make_archive(tmp_path / "fix", "zip", sums, "new")
