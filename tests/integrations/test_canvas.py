@@ -9,12 +9,14 @@ import sys
 import pytest
 from canvas_site import DUE, EARLY, HANG_UP, LATE, ON_TIME, TOKEN, Site
 from filelock import FileLock
+from msgspec.structs import replace
 from support.commands import grader, reference_of, results_in
 from support.stand_in import Staff, work
 
 from grader.cli.main import main
 from grader.intake import limits
 from grader.integrations.canvas import connection, fetch
+from grader.model.result import ExerciseResult
 
 ADA, BEN, CY, DI = "lovelaceada_101", "royben_102", "liécy_103", "lidi_104"
 THROTTLED = [(429, b"429 Too Many Requests"), (403, b"403 Forbidden (Rate Limit Exceeded)")]
@@ -390,6 +392,17 @@ def test_post_gives_the_scores_that_export_does(course, site):
     assert (
         site.scores() == exported() == {101: 33.33, 102: 110, 103: 0, 104: 0} and site.students[105].excused
     )
+
+
+def test_a_student_with_an_unmarked_answer_gets_nothing_yet(course, site, monkeypatch):
+    grade, essay = course.pool.grade, ExerciseResult("essay", "unmarked", 0, 10)
+    monkeypatch.setattr(
+        course.pool, "grade", lambda task: replace(grade(task), exercises=(essay,) * (task.student == ADA))
+    )
+    course.hand_in(50, 60)
+    course.fetch_and_grade()
+    assert f"{ADA}: has 1 unmarked answer" in course.post()
+    assert site.scores() == {102: 12} and site.pages() == course.pages(BEN)
 
 
 def test_work_from_elsewhere_is_matched_by_login_and_namesakes_get_nothing(course, site):
