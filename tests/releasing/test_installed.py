@@ -12,6 +12,7 @@ import pytest
 from support.commands import ROOT, results_in, run, write_files
 from support.releases import REFERENCE, contents, environment, uv
 
+from grader.authoring.release.wheel import dependencies
 from grader.authoring.verify.leaks import find_leaks
 
 
@@ -73,8 +74,8 @@ def test_the_readme_takes_a_student_from_nothing_to_a_passing_check(sums, tmp_pa
     assert "Score: 10/10" in run(python.with_name("pytest"), cwd=mine).stdout
     staffs_command = ("grader", "ci", "sums", "--course", sums / "course")
     assert "students' folder" in run(python, "-m", *staffs_command, cwd=mine, expect=2).stderr
-    # With the library there, it must still not give Gradescope or a workflow the students' short list.
-    uv("pip", "install", "--python", python, "hatchling")
+    # With the libraries there, it must still not give Gradescope or a workflow the students' short list.
+    uv("pip", "install", "--python", python, *dependencies())
     assert "from its source" in run(python, "-m", *staffs_command, cwd=mine, expect=2).stderr
 
     # Windows leaves such a name in a code page, which only staff have a library to detect.
