@@ -44,6 +44,7 @@ class Fairness:
         self._draws_infinity = False
         # The positions of arguments such as labels of 0.0 and 1.0, which are not nudged.
         self._discrete_arguments: list[int] = []
+        self._never_negative: list[int] = []  # the positions of those whose zeros are only nudged upwards
         self._jumps: dict[Case, bool] = {}
 
     def is_fair(self, case: Case) -> bool:
@@ -82,6 +83,8 @@ class Fairness:
     def learn_from(self, survey: Sequence[Case]) -> None:
         """Find out from a sample of the draws what the strategy means by its floats."""
         self._draws_infinity = any(np.isinf(case.wire.vector()).any() for case in survey)
+        negative = {owner for case in survey for owner in case.outline.owners[np.array(case.numbers) < 0]}
+        self._never_negative = [at for at in range(len(survey[0].arguments)) if at not in negative]
         cases = list(filter(self.has_answer, survey))
         jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
         for position in range(max((len(case.arguments) for case in jumping), default=0)):
@@ -124,6 +127,8 @@ class Fairness:
     def _nudged(self, case: Case, steps: np.ndarray) -> np.ndarray | None:
         """The answer nearby, or None if the step leaves the function's domain, as below 0 for a root."""
         expected = self._reference.wire(case)
+        at_edge = np.isin(case.outline.owners, self._never_negative) & (np.array(case.numbers) == 0)
+        steps = np.where(at_edge, np.abs(steps), steps)
         try:
             got = self._reference.wire_of(case.moved(steps))
         except Exception:
