@@ -1,3 +1,4 @@
+import argparse
 import json
 import re
 from xml.etree import ElementTree
@@ -6,6 +7,7 @@ import made_up_results as made_up
 import pytest
 from msgspec.structs import replace
 
+from grader.cli import student
 from grader.errors import UsageError
 from grader.integrations.classroom50 import result_json
 from grader.integrations.github import annotations, job_summary
@@ -86,11 +88,16 @@ def test_a_student_gets_the_line_and_nothing_that_is_for_staff(report):
     assert text == report(for_student(result))
 
 
-def test_a_students_json_holds_nothing_that_is_for_staff():
+def test_the_json_of_check_holds_nothing_that_is_for_staff(monkeypatch, capsysbinary):
     result = made_up.result("ada", made_up.pinpointed("cost"))
+    monkeypatch.setattr(student, "checked", lambda *_, **__: result)
+    parser = argparse.ArgumentParser()
+    student.add_check_arguments(parser)
+    assert student.run_check(parser.parse_args(["--json"])) == 1
+    printed = capsysbinary.readouterr().out
     for secret in (made_up.MENDED.encode(), b"4711"):
-        assert secret in to_json(result) and secret not in to_json(for_student(result))
-    [finding] = json.loads(to_json(for_student(result)))["exercises"][0]["diagnosis"]
+        assert secret in to_json(result) and secret not in printed
+    [finding] = json.loads(printed)["exercises"][0]["diagnosis"]
     assert finding["place"] == {"file": "ada.py", "cell": None, "line": 7, "text": made_up.SLIP.place.text}
 
 
