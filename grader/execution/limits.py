@@ -40,6 +40,8 @@ class TimeBudget:
 
 
 class Watchdog:
+    """A thread that kills the watched process once it passes its time budget or another limit."""
+
     def __init__(self, memory_mb: int | None) -> None:
         self._memory_mb = memory_mb
         self._lock = threading.Lock()
@@ -84,6 +86,7 @@ class Watchdog:
             total = sum(seen.cpu_times()[:2])
             waiting = seen.status() in ("sleeping", "stopped")
             threads, resident = seen.num_threads(), seen.memory_info().rss
+        waiting = waiting and not (threads > 1 and _has_runnable_thread(process.pid))
         if self._last_seen and self._last_seen[0] is process:
             used = total - self._last_seen[1]
             if self._memory_mb is None:
@@ -107,6 +110,20 @@ class Watchdog:
         if process.folder and self._memory_mb and _overfull(process.folder, self._scratch_allowed):
             return Stopped("error", f"It wrote more than {MOST_SCRATCH_MB} MB or {MOST_SCRATCH_FILES} files.")
         return None
+
+
+def _has_runnable_thread(pid: int) -> bool:
+    """Linux gives a process the status of its main thread, which may be waiting for one that has no core."""
+    if sys.platform != "linux":
+        return False
+    import psutil
+
+    for thread in psutil.Process(pid).threads():
+        with suppress(psutil.Error):  # it has ended
+            # In a notebook, the watchdog is itself a thread of the process.
+            if thread.id != threading.get_native_id() and psutil.Process(thread.id).status() == "running":
+                return True
+    return False
 
 
 def _overdue(allowance: TimeBudget) -> Stopped | None:

@@ -37,9 +37,9 @@ _PLAIN_HEADER = re.compile(r"""def \w+\((?:[^()=]|= *(?:[-\d.'"]|None|True|False
 _SETS_ATTRIBUTE = re.compile(r"\.\w+ *[-+*/%@&|^]{0,2}=(?!=)")
 _MAIN_GUARD = re.compile(r"""if[ (]+__name__ *== *["']__main__["'][ )]*:""")
 _MAIN_BLOCK = re.compile(rf"(?m)^{_MAIN_GUARD.pattern}[ \t]*(?:#.*)?(?=\n)")
-# Markdown or HTML, a word alone on its line, or three words in a row.
+# Markdown or HTML, a word alone on its line, or three words in a row that cannot be Python.
 _WORD = rf"\b(?!(?:{'|'.join(keyword.kwlist)})\b)[^\W\d]\w*"
-_PROSE = rf"(?m)\A(?:[*`$<|]|[->+] |\d+\. |{_WORD}[:.!]? *$)|{_WORD}(?: +{_WORD}){{2}}"
+_PROSE = rf"(?m)\A(?:[*`$<|]|[->+] |\d+\. |{_WORD}[:.!]? *$)|{_WORD} +{_WORD},? +[^\W\d]"
 _NOT_COMPILED = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
 
 

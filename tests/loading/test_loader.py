@@ -8,7 +8,7 @@ from grader.execution.launchers import write_files
 from grader.intake.file_choice import choose
 from grader.loading.loader import MAX_NOTES, load
 from grader.loading.problems import MAX_MESSAGE, explain
-from grader.model.submission import Place
+from grader.model.submission import Cell, Place, Work
 
 GIVEN = "import numpy as np\n\ndef sigmoid(z):\n    return 1 / (1 + np.exp(-z))\n"
 COST = 'def cost(X, lambda_=1):\n    """Doc."""\n    m = len(X)\n    return np.sum(X) / m + lambda_\n'
@@ -474,3 +474,39 @@ def test_after_one_overrun_no_more_training_is_tried(run, announced):
     announced.clear()
     assert_right(run(cells, skip=skip))
     assert [place.text for _, place in announced] == ["K = int('3')"]
+
+
+def test_a_problem_carries_the_type_of_its_exception(run):
+    loaded = run("K = 1 / 0\ndef cost(X): return K\ndef slope(X) return 1")
+    problems = [loaded.notes[0], failure(loaded, "cost"), loaded.broken["slope"]]
+    assert [problem.exception for problem in problems] == ["ZeroDivisionError", "NameError", "SyntaxError"]
+
+
+def test_the_statements_that_ran_are_given_with_their_own_lines(run):
+    loaded = run(["x = 1", "from tools import mean\n\ncost = mean"], {"tools.py": TOOLS})
+    assert [(one.file, one.cell, one.tree().body[0].lineno) for one in loaded.ran] == [
+        ("tools.py", None, 4),
+        ("tools.py", None, 5),
+        ("hw.ipynb", 2, 1),
+        ("hw.ipynb", 2, 3),
+    ]
+
+
+@pytest.mark.parametrize("extra", NEVER_RUN[:3] + NEVER_RUN[6:10])
+def test_plots_and_trials_are_no_reason_for_a_second_load(run, extra):
+    assert not run([BOTH, extra]).left_out
+
+
+def test_given_code_that_fails_or_overruns_costs_only_what_needs_it(run, announced):
+    work = Work("hw.py", (Cell(None, "def cost(X): return T\ndef slope(X): return K"),))
+    arguments = {"given": "T = open('gone.txt')\nK = int('1')", "wanted": ["cost", "slope"]}
+    loaded = load(work, **arguments, skip={}, announce=lambda *pair: announced.append(pair))
+    assert "<given>, line 1: FileNotFoundError" in failure(loaded, "cost").message
+    assert loaded.namespace["slope"](0) == 1
+    loaded = load(work, **arguments, skip={announced[1][0]: "Slow."}, announce=lambda *_: None)
+    assert "<given>, line 2: Slow." in failure(loaded, "slope").message
+
+
+def test_a_second_load_forgets_the_helpers_of_the_first(run):
+    source = "from tools import K\ndef cost(X): return K"
+    assert [run(source, {"tools.py": f"K = {k}"}).namespace["cost"](0) for k in (1, 2)] == [1, 2]
