@@ -40,7 +40,8 @@ def read_helpers(own: Mapping[str, bytes], data: Mapping[str, bytes]) -> dict[st
 def _read(path: str, content: bytes, kind: Literal["data", "helper"]) -> list[Statement] | None:
     with suppress(UnreadableError):
         with suppress(EmptyError):
-            return read_statements(Source(path, read_cells(path, content), kind))
+            statements = read_statements(Source(path, read_cells(path, content), kind))
+            return [statement for statement in statements if not statement.quoted]
         return []
     return None
 

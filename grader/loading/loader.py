@@ -108,7 +108,10 @@ class _Loader:
     ) -> None:
         self.given, self.wanted, self.skip, self.everything = given, wanted, skip, everything
         self.source = Source(work.file, work.cells, "graded")
-        self.statements = read_statements(self.source)
+        statements = read_statements(self.source)
+        # Valid code below a line of prose may yet be the student's last attempt, so `everything` has it.
+        self.quoted = {statement for statement in statements if statement.quoted and not statement.error}
+        self.statements = [s for s in statements if not s.quoted or (everything and s in self.quoted)]
         written = ipython.written_modules(work.cells)
         if written:
             lacking = [name for name in wanted if not any(name in s.binds for s in self.statements)]
@@ -281,7 +284,7 @@ class _Loader:
         plan = self.plan
         if self.everything:
             return False
-        if self.guarded and plan.state:
+        if self.quoted or (self.guarded and plan.state):
             return True
         # A helper that was never imported may be there for what importing it does.
         if any(_may_hang(s) and not s.imports for s in plan.kept.difference(self.ran, self.failures)):

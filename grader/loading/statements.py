@@ -72,6 +72,7 @@ class Statement:
     error: Problem | None = None  # its syntax error
     imports: tuple[str, str | None] | None = None  # the module, and the name taken from it, if any
     estimate: Usage | None = None  # a cheap stand-in for `usage`, which plain statements have
+    quoted = False  # whether it stands in prose, and would replace what the student defined earlier
     lazy_annotations = False
 
     def __init__(self, source: Source, cell: int | None, line: int, text: str) -> None:
@@ -135,7 +136,7 @@ def read_statements(source: Source) -> list[Statement]:
                 _blame_unfinished_function(statement, statements)
             statements.append(statement)
         if any(statement.error for statement in statements[first:]):
-            _drop_quoted_code(statements, first, cell)
+            _mark_quoted_code(statements, first, cell)
     return statements
 
 
@@ -319,10 +320,10 @@ def _blame_unfinished_function(broken: Statement, earlier: Sequence[Statement]) 
         _mark_broken(function, broken.error)
 
 
-def _drop_quoted_code(statements: list[Statement], first: int, cell: Cell) -> None:
-    """Code that prose quotes, as a hint does, replaces none of the student's. The cell starts at `first`.
+def _mark_quoted_code(statements: list[Statement], first: int, cell: Cell) -> None:
+    """Find the code that prose quotes, as a hint does. The cell's statements start at `first`.
 
-    In a notebook such a cell cannot have run, so this holds for all that follows the prose in it.
+    In a notebook such a cell cannot have run, so all that follows the prose in it counts as quoted.
     """
     quoted: list[Statement] = []
     for at, statement in enumerate(statements[first:], first):
@@ -333,14 +334,13 @@ def _drop_quoted_code(statements: list[Statement], first: int, cell: Cell) -> No
                 quoted = statements[first if cell.text.lstrip("\n")[:1].isspace() else at :]
                 break
             quoted += broken
-    dropped: set[Statement] = set()
+    in_prose = set(quoted)
     bound: set[str] = set()
-    for statement in statements if quoted else ():
-        if statement not in quoted:
-            bound |= set() if statement.error or is_stub(statement) else statement.binds
-        elif statement.binds & bound:
-            dropped.add(statement)
-    statements[:] = [statement for statement in statements if statement not in dropped]
+    for statement in statements if in_prose else ():
+        if statement in in_prose:
+            statement.quoted = not bound.isdisjoint(statement.binds)
+        elif not statement.error and not is_stub(statement):
+            bound |= statement.binds
 
 
 def _is_prose(statement: Statement) -> bool:

@@ -8,6 +8,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from grader.loading.loader import load
+from grader.loading.statements import Source, read_statements
 from grader.model.submission import Cell, Work
 
 START = """import math, random, functools
@@ -129,3 +130,15 @@ def test_slicing_does_not_change_behaviour(body, result, as_notebook):
         assert behaviour(loaded.namespace) == expected
     finally:
         random.setstate(state)
+
+
+def test_an_estimate_misses_nothing_that_the_analysis_finds():
+    names = {"i": 1, "N": "a", "M": "b", "L": "p", "K": "q", "F": "f", "G": "g"}
+    text = "\n".join([START, *(statement.format(**names) for statement in STATEMENTS)])
+    estimated = [one for one in read_statements(Source("hw", (Cell(None, text),), "graded")) if one.estimate]
+    assert len(estimated) > 30
+    for statement in estimated:
+        estimate, usage = statement.estimate, statement.usage
+        assert (estimate.binds, estimate.packages) == (usage.binds, usage.packages), statement.text
+        assert estimate.reads >= usage.reads and estimate.mentions >= usage.mentions, statement.text
+        assert not usage.sets and not usage.alters, statement.text

@@ -58,6 +58,7 @@ RIGHT = {
     "word.ipynb": notebook_of(REFERENCE, f"Hint\n    {HEADER}\n        return 0"),
     "fenced.ipynb": notebook_of(REFERENCE, f"```python\n{HEADER}\n    return 0\n```"),
     "below.ipynb": notebook_of(REFERENCE, f"    {HEADER}\n        ...\nNow fill in the dots"),
+    "second_try.ipynb": notebook_of(ZERO, f"My second attempt\n{HEADER}\n    return {CALL}"),
     "prose.py": f"{REFERENCE}\n* You can start from this\n    {HEADER}\n        m = # yours\n",
 }
 if importlib.util.find_spec("numba"):
