@@ -10,7 +10,7 @@ from grader.execution.arguments import Arguments, pack
 from grader.model.case_files import StoredCases
 from grader.values.comparison import targets_of, tolerances
 from grader.values.outline import Node, Record, item_of, length_of, outline_of
-from grader.values.tree import from_wire
+from grader.values.tree import from_wire, to_wire
 
 
 class Cases:
@@ -43,6 +43,14 @@ class Cases:
     @cached_property
     def packed(self) -> bytes:
         return pack(self.arguments)
+
+    def subset(self, cases: Sequence[int]) -> "Cases":
+        """Some of the cases, with their tolerances and without their twins."""
+        arguments, expected = (
+            to_wire(values[case] for case in cases) for values in (self.arguments, self.expected)
+        )
+        stored = StoredCases(arguments, expected, widening=self.tolerance[self.entries(cases)].tobytes())
+        return Cases(stored, self.part_names)
 
     def close(self, numbers: np.ndarray) -> np.ndarray:
         """Which of these lined-up numbers are within tolerance. NaN never is."""

@@ -47,7 +47,7 @@ def rare(x):
 
 
 def hurried(x):
-    return x * np.sort(np.random.default_rng(0).random(1_000_000))[-1]
+    return x * np.sort(np.random.default_rng(0).random(3_000_000))[-1]
 
 
 def tiny(x):

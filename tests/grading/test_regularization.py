@@ -98,7 +98,6 @@ def test_points_need_a_positive_result(tmp_path):
         },
     )
     assert results.pop("reference")["score"] == 100
-    assert {name: (result["score"], result["flags"]) for name, result in results.items()} == dict.fromkeys(
-        results, (0, [])
-    )
+    assert {result["score"] for result in results.values()} == {0}
+    assert {name for name, result in results.items() if result["flags"]} == {"stub", "notebook_stub"}
     assert {exercise["status"] for exercise in results["table"]["exercises"]} == {"failed"}

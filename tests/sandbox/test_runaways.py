@@ -100,7 +100,11 @@ def results(request):
         write(place / "class" / "planted", PLANTED)
         graded = SETTINGS[request.param].grade(place, "--jobs", "4")
         assert set(graded) == {*students, "planted"}
-        assert max(file.stat().st_size for file in (place / "out").rglob("*")) < 200_000
+        assert (
+            max(file.stat().st_size for file in (place / "out").rglob("*.*") if file.suffix != ".sqlite")
+            < 200_000
+        )
+        assert (place / "out/record.sqlite").stat().st_size < 100_000 * len(graded)
     return graded
 
 

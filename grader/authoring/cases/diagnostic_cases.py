@@ -120,7 +120,8 @@ def _choose(sampler: Sampler, mistakes: Sequence[MistakeTest], seed: str) -> tup
             [case for case in telling if case.is_round and _is_telling(case)], _ROUND_CASES, _CASES_PER_SHAPE
         ),
     ]
-    for cover in sampler.cover_pools(seed):
+    covers = sampler.cover_pools(seed)
+    for cover in covers:
         small = sorted((case for case in cover if case.size <= _LARGEST_CASE), key=_effort)
         chosen += (list(filter(_is_varied, small)) or small)[:1]
     generic = [case for case in telling if not case.is_round] or telling
@@ -139,7 +140,11 @@ def _choose(sampler: Sampler, mistakes: Sequence[MistakeTest], seed: str) -> tup
             if len(set(filter(shows, (*chosen, *whole)))) >= _EVIDENCE:
                 break
             chosen += [case] if shows(case) else []
-    family = sampler.twins.family
+    covered, family = {case for cover in covers for case in cover}, sampler.twins.family
+    chosen, whole = (
+        [case for case in cases if case in covered or not sampler.fairness.jumps(case)]
+        for cases in (chosen, whole)
+    )
     families = [
         *(family(case, whole=False) for case in chosen),
         *(family(case, whole=True) for case in whole),

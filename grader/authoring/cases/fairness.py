@@ -45,6 +45,7 @@ class Fairness:
         # The positions of arguments such as labels of 0.0 and 1.0, which are not nudged.
         self._discrete_arguments: list[int] = []
         self._never_negative: list[int] = []  # the positions of those whose zeros are only nudged upwards
+        self.often_jumps = False  # whether any case of the survey did
         self._jumps: dict[Case, bool] = {}
 
     def is_fair(self, case: Case) -> bool:
@@ -87,6 +88,7 @@ class Fairness:
         self._never_negative = [at for at in range(len(survey[0].arguments)) if at not in negative]
         cases = list(filter(self.has_answer, survey))
         jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
+        self.often_jumps = bool(jumping)
         for position in range(max((len(case.arguments) for case in jumping), default=0)):
             count = sum(
                 self._jumps_along(case, _steps(case) * (case.outline.owners == position)) for case in jumping

@@ -54,8 +54,13 @@ class Sampler:
         self.twins = TwinMaker(exercise, self.parameters, self.reference, self.fairness.is_fair)
 
     def pool(self, seed: str, count: int) -> list[Case]:
-        """Different fair cases, in no order."""
+        """Different cases that have an answer, in no order.
+
+        Nudging is slow, so where jumps are rare they stay in, and whoever takes a case asks `fairness.jumps`.
+        """
         cases = self._with_answers(self.inputs, seed, count)
+        if not self.fairness.often_jumps:
+            return cases
         fair = [case for case in cases if not self.fairness.jumps(case)]
         if len(fair) * 2 < len(cases):
             fair = [
@@ -70,13 +75,21 @@ class Sampler:
         return fair
 
     def cover_pools(self, seed: str) -> list[list[Case]]:
-        """A cover that lies mostly on a boundary is there to test it. Any other loses its unfair cases."""
-        pools = [
-            self._with_answers(one, f"{seed}/{at}", _DRAWS_PER_COVER)
-            for at, one in enumerate(self.exercise.cover)
-        ]
-        fair = [[case for case in pool if not self.fairness.jumps(case)] for pool in pools]
-        return [kept if len(kept) * 2 > len(pool) else pool for pool, kept in zip(pools, fair, strict=True)]
+        """Each cover's cases, the least round first.
+
+        A cover that lies mostly on a boundary is there to test it. Any other loses its unfair cases.
+        """
+        pools = []
+        for number, cover in enumerate(self.exercise.cover):
+            pool = sorted(
+                self._with_answers(cover, f"{seed}/{number}", _DRAWS_PER_COVER),
+                key=lambda case: case.is_round,
+            )
+            if self.fairness.often_jumps or any(map(self.fairness.jumps, pool[:_CASES_PER_COVER])):
+                fair = [case for case in pool if not self.fairness.jumps(case)]
+                pool = fair if len(fair) * 2 > len(pool) else pool
+            pools.append(pool)
+        return pools
 
     def simplest(self, condition: Callable[[Case], bool], seed: str) -> list[Case]:
         """The simplest fair case that Hypothesis finds to meet the condition, if any."""
@@ -108,6 +121,8 @@ class Sampler:
             members = family.members
             if any(member in taken or member in avoiding for member in members):
                 return False
+            if family.case not in covered and self.fairness.jumps(family.case):
+                return False
             if sizes := [size for size in map(self.size, members) if size > LARGE]:
                 if len(large) >= _FEWEST_LARGE and sum(large) + sum(sizes) > _ROOM_FOR_LARGE:
                     return False
@@ -117,9 +132,10 @@ class Sampler:
             return True
 
         covers = self.cover_pools(seed)
+        covered = set(chain(*covers))
         for cover in covers:
             left = _CASES_PER_COVER
-            for case in sorted(cover, key=lambda case: case.is_round):
+            for case in cover:
                 if left > 0 and take(self.twins.family(case, whole=False)):
                     left -= _CASES_PER_COVER if case.size > _COSTLY else 1
         pool = self.pool(seed, max(wanted * _DRAWS_PER_CASE, _FEWEST_DRAWS))

@@ -105,13 +105,11 @@ class FreshCases:
         work = self._subject.work(guarded(mutant.source, self._exercise.seconds))
         with closing(grader.start(work, ())) as run, np.errstate(all="ignore"):
             compared = FunctionQuestion(run, self._name).compare(cases, Stage.EVIDENCE, Exposure.HIDDEN)
-            if compared is None:
-                return len(cases)
-            return (
-                0
-                if compared.passed
-                else len({*compared.miscalculated, *compared.mismatched, *compared.raised}) or 1
-            )
+        if compared is None or compared.changed:
+            return len(cases)
+        wrong = {*compared.miscalculated, *compared.mismatched, *compared.raised}
+        with as_in_a_submission(self._subject.folders.public):
+            return sum(not self._sampler.fairness.jumps(Case(cases.arguments[case])) for case in wrong)
 
 
 def noticeable(sizes: np.ndarray) -> np.ndarray:

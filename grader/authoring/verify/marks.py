@@ -2,7 +2,11 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from grader.authoring.cases.reference import Evaluator, as_in_a_submission
 from grader.authoring.verify.mutants import Mutant, guarded, unchanged
@@ -10,11 +14,15 @@ from grader.authoring.verify.subject import Flaw, Subject
 from grader.errors import UsageError
 from grader.execution.handles import StudentError
 from grader.execution.limits import Stopped
+from grader.execution.remote_session import Exposure
+from grader.grading.cases import Cases
 from grader.grading.grader import Grader
 from grader.intake.sources import read_cells
 from grader.model.author_files import blaming, place_of, summary
+from grader.model.question import Stage
 from grader.model.result import ExerciseResult
 from grader.model.submission import Work
+from grader.questions.function import FunctionQuestion
 
 _HEADROOM = 10  # a student's loops are at least this much slower than the reference
 _SPARE_SECONDS = 0.05
@@ -94,21 +102,30 @@ class Marks:
                 yield Flaw("plot", f"The reference gets no figure {plot.title!r}. {plot.message}", path)
 
     def survivors(self, name: str, mutants: Sequence[Mutant]) -> list[Mutant]:
-        """Those that get full marks. Only those that pass the stored cases meet the slower tests."""
-        subject, tests = self._subject, self._grader.tests
-        self._grader.tests = None
-        try:
-            if self._passes(Mutant(name, 0, "", unchanged(subject.source)), subject.exercises[name].seconds):
-                # The limit spans the public cases and the hidden ones.
-                limit = 2 * _HEADROOM * reference_seconds(subject, name) + _SPARE_SECONDS
-                mutants = [mutant for mutant in mutants if self._passes(mutant, limit)]
-            else:  # every mutant would seem to be caught
-                raise UsageError(f"{subject.folders.reference}: {name} fails when its loops are timed.")
-        finally:
-            self._grader.tests = tests
+        """Those that get full marks. Most fail on a few quick cases, so these are tried first."""
+        subject, seconds = self._subject, self._subject.exercises[name].seconds
+        if not self._passes(Mutant(name, 0, "", unchanged(subject.source)), seconds):
+            # Every mutant would seem to be caught.
+            raise UsageError(f"{subject.folders.reference}: {name} fails when its loops are timed.")
+        public = subject.public.exercises[name].public
+        times = reference_seconds(subject, name, public)
+        quick = sorted(range(len(public)), key=times.__getitem__)[: len(public) // 3 + 1]
+        few, limit = public.subset(quick), _HEADROOM * sum(times[case] for case in quick) + _SPARE_SECONDS
+        mutants = [mutant for mutant in mutants if self._passes_on(few, mutant, limit)]
+        has_tests = self._grader.tests is not None
         return [
-            mutant for mutant in mutants if not tests or self._passes(mutant, subject.exercises[name].seconds)
+            one
+            for one in mutants
+            if self._passes(one, seconds if has_tests else 2 * _HEADROOM * sum(times) + _SPARE_SECONDS)
         ]
+
+    def _passes_on(self, cases: Cases, mutant: Mutant, seconds: float) -> bool:
+        with (
+            closing(self._grader.start(self._subject.work(guarded(mutant.source, seconds)), ())) as run,
+            np.errstate(all="ignore"),
+        ):
+            compared = FunctionQuestion(run, mutant.exercise).compare(cases, Stage.PUBLIC, Exposure.SHOWN)
+            return compared is not None and compared.passed
 
     def _passes(self, mutant: Mutant, seconds: float) -> bool:
         return self._grader.passes(self._subject.work(guarded(mutant.source, seconds)), mutant.exercise)
@@ -127,9 +144,9 @@ class Marks:
 
 
 def time_flaws(subject: Subject, name: str) -> Iterator[Flaw]:
-    allowed = subject.exercises[name].seconds
+    allowed, cases = subject.exercises[name].seconds, subject.hidden.exercises[name].hidden
     # Once more before it counts: a busy machine slows a process even by its own clock.
-    if all((taken := reference_seconds(subject, name)) > allowed / _HEADROOM for _ in range(2)):
+    if all((taken := sum(reference_seconds(subject, name, cases))) > allowed / _HEADROOM for _ in range(2)):
         message = (
             f"the reference takes {taken:.2g} s of the {allowed:g} s allowed. "
             f"Students need {_HEADROOM} times its time: raise seconds, or draw smaller cases."
@@ -137,16 +154,16 @@ def time_flaws(subject: Subject, name: str) -> Iterator[Flaw]:
         yield subject.flaw("time", name, message)
 
 
-def reference_seconds(subject: Subject, name: str) -> float:
-    """The CPU time that the reference takes on the hidden cases."""
+def reference_seconds(subject: Subject, name: str, cases: Cases) -> list[float]:
+    """The CPU time that the reference takes on each case."""
     reference = Evaluator(subject.exercises[name], getattr(subject.reference, name))
-    cases = subject.hidden.exercises[name].hidden.arguments
     with as_in_a_submission(subject.folders.public):
-        reference.answer(cases[0])  # it may import a package
-        started = time.process_time()
-        for case in cases:
+        reference.answer(cases.arguments[-1])  # it may import a package
+        clock = [time.process_time()]
+        for case in cases.arguments:
             reference.answer(case)
-        return time.process_time() - started
+            clock.append(time.process_time())
+    return [after - before for before, after in pairwise(clock)]
 
 
 def _reasons(result: ExerciseResult) -> list[str]:
