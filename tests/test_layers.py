@@ -7,7 +7,7 @@ from support.commands import ROOT
 
 # Questions are made of grading's parts, and the grader asks them, so the two share a layer.
 LAYERS = [
-    ["values"], ["model"], ["intake"], ["loading"], ["execution"], ["reports"], ["grading", "questions"],
+    ["values"], ["model"], ["intake"], ["loading"], ["pinpoint"], ["execution"], ["reports"], ["grading", "questions"],
     ["notebook"],
     ["classroom"], ["integrations"], ["authoring"], ["cli"],
 ]  # fmt: skip

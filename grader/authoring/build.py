@@ -63,6 +63,7 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
         data=settings.data,
         memory_mb=settings.memory_mb,
         visibility=settings.visibility,
+        pinpoint=settings.pinpoint,
         tests=tuple(path.name for path in tests if not _is_practice(path)),
         exercises=tuple(one.spec for one in built),
         given=given,
@@ -155,7 +156,11 @@ def _build_exercises(folders: Folders, declarations: Declarations, seed: str) ->
             with blaming(
                 folders.public, folders.hidden, otherwise=f"{folders.checks}, line {exercise.line} ({name})"
             ):
-                built.append(build_exercise(folders, exercise, reference, own, data, seed))
+                built.append(
+                    build_exercise(
+                        folders, exercise, reference, own, data, seed, pinpoint=declarations.settings.pinpoint
+                    )
+                )
     return built
 
 

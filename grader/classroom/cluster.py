@@ -34,6 +34,7 @@ class Shipment(msgspec.Struct, frozen=True):
     isolated: bool
     private: tuple[str, ...]  # on the client's machine, which may be the worker's too
     grader: str
+    pinpoint: bool
 
 
 class Cluster:
@@ -102,7 +103,7 @@ def _shipment(setup: Setup) -> Shipment:
     manifest = read_stored(public / FILE_NAME, Manifest)
     wanted = Folders(manifest.name, public, hidden).grading_files(manifest)
     files = {path.relative_to(public.parents[1]).as_posix(): path.read_bytes() for path in wanted}
-    return Shipment(manifest.name, files, setup.isolated, setup.private, grader_fingerprint())
+    return Shipment(manifest.name, files, setup.isolated, setup.private, grader_fingerprint(), setup.pinpoint)
 
 
 class _Run:
@@ -121,7 +122,14 @@ class _Run:
         present = tuple(path for path in private if Path(path).exists())
         threads = worker.state.nthreads
         self.jobs = LocalJobs(
-            Setup(str(folders.public), str(folders.hidden), shipment.isolated, present), threads
+            Setup(
+                str(folders.public),
+                str(folders.hidden),
+                shipment.isolated,
+                present,
+                pinpoint=shipment.pinpoint,
+            ),
+            threads,
         )
         try:
             self.jobs.prove(threads)

@@ -49,7 +49,7 @@ def _work(channel: Channel, setup: Setup) -> None:
         assignment = Assignment(Path(setup.public), None if setup.public_only else Path(setup.hidden))
         assignment.validate()
         launcher.prove()
-        with_grader(assignment, launcher, lambda grader: _serve(channel, grader))
+        with_grader(assignment, launcher, lambda grader: _serve(channel, grader), pinpoint=setup.pinpoint)
 
 
 def _launcher(setup: Setup) -> Launcher:

@@ -42,6 +42,7 @@ class Setup(Struct, frozen=True):
     private: tuple[str, ...]  # what students' code must not reach
     public_only: bool = False  # run the public checks, in place of the hidden ones
     memory_mb: int | None = None  # in place of the assignment's limit
+    pinpoint: bool = True
 
 
 class Task(Struct, frozen=True):
@@ -206,12 +207,12 @@ class LocalJobs:
             job.close()
 
 
-def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool) -> str:
+def context_fingerprint(folders: Folders, manifest: Manifest, *, isolated: bool, pinpoint: bool) -> str:
     """A digest of everything but the submission that a job's result depends on."""
     files = fingerprints.of_files(folders.grading_files(manifest))
     libraries = [_installed_version(name) for name in ("numpy", *manifest.packages)]
     return fingerprints.digest(
-        grader_fingerprint(), files, str(sys.version_info[:2]), *libraries, str(isolated)
+        grader_fingerprint(), files, str(sys.version_info[:2]), *libraries, str((isolated, pinpoint))
     )
 
 

@@ -49,6 +49,7 @@ def add_grade_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask scheduler's workers")
     parser.add_argument("--no-isolation", action="store_true", help="run students' code with your own rights")
+    parser.add_argument("--no-pinpoint", action="store_true", help="do not search for faulty lines")
 
 
 def run_grade(args: argparse.Namespace) -> int:
@@ -74,7 +75,9 @@ def run_grade(args: argparse.Namespace) -> int:
         from grader.model.written import read_guides
 
         given = Given(args.submissions, args.roster, args.due, args.forget)
-        context = context_fingerprint(folders, manifest, isolated=not args.no_isolation)
+        context = context_fingerprint(
+            folders, manifest, isolated=not args.no_isolation, pinpoint=not args.no_pinpoint
+        )
         with (
             open_folder(args.out, assignment=manifest.name) as folder,
             tqdm(unit=" students", leave=False, disable=None) as bar,
@@ -101,6 +104,7 @@ def _pool(args: argparse.Namespace, folders: Folders) -> "Pool":
         str(folders.hidden),
         not args.no_isolation,
         tuple(str(path.resolve()) for path in private),
+        pinpoint=not args.no_pinpoint,
     )
     if args.scheduler:
         from grader.classroom.cluster import Cluster

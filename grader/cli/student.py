@@ -34,6 +34,7 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write your page too (default: report.html)",
     )
+    parser.add_argument("--no-pinpoint", action="store_true", help="do not search for the faulty line")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML too")
     printing.add_argument("--github", action="store_true", help="add GitHub's annotations and job summary")
     parser.add_argument("--classroom50", action="store_true", help="write Classroom 50's result.json too")
@@ -58,7 +59,7 @@ def run_check(args: argparse.Namespace) -> int:
 
 
 def _reported(args: argparse.Namespace) -> Result:
-    result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html))
+    result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html), pinpoint=not args.no_pinpoint)
     if args.json:
         from grader.model.result import for_student, to_json
 
@@ -85,7 +86,7 @@ def _reported(args: argparse.Namespace) -> Result:
     return result
 
 
-def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
+def checked(path: Path, *, fuzz: bool = False, plots: bool = False, pinpoint: bool = True) -> Result:
     if not path.exists():
         raise UsageError(f"There is no file or folder {path}.")
     folder = find_folder(path)
@@ -102,7 +103,11 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False) -> Result:
         except SubmissionError as error:
             return unreadable_result(manifest, student, error, hidden=False)
         return with_grader(
-            Assignment(folder), launcher, lambda grader: grader.grade(work, student, plots=plots), fuzz=fuzz
+            Assignment(folder),
+            launcher,
+            lambda grader: grader.grade(work, student, plots=plots),
+            fuzz=fuzz,
+            pinpoint=pinpoint,
         )
 
 

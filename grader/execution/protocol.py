@@ -93,8 +93,41 @@ class CalledBack(_Message, frozen=True):
     value: bytes  # pickled
 
 
-Request = Load | Batch | Access | CalledBack
-Reply = Starting | Ready | Answered | Returned | Raised | CallBack
+class Search(_Message, frozen=True):
+    """Look for the line at which a small change makes a function pass these public cases."""
+
+    name: str
+    cases: bytes  # from arguments.pack
+    expected: list[Wire]
+    tolerances: list[bytes]  # of each expected entry
+    intermediates: dict[int, list[float]]  # by case
+    kept: list[int]  # the positions of the arguments that a call must leave alone
+    seeded: bool
+    ordered: bool
+    any_shape: bool
+    right: list[str] = []  # the exercises that pass, and so are not to blame
+    call: bytes | None = None
+    judge: bytes | None = None  # the public one, pickled
+
+
+class Blamed(Struct, frozen=True, array_like=True):
+    file: str
+    cell: int | None
+    line: int
+    text: str
+    slip: str  # a key of `pinpoint.slips.SLIPS`
+    mended: str
+
+
+class Searched(_Message, frozen=True):
+    """The reply to a Search."""
+
+    lines: tuple[Blamed, ...] = ()  # one for each change
+    rival: Blamed | None = None  # where a change would do as well
+
+
+Request = Load | Batch | Access | CalledBack | Search
+Reply = Starting | Ready | Answered | Searched | Returned | Raised | CallBack
 
 encode = msgspec.msgpack.Encoder().encode
 decode_request = msgspec.msgpack.Decoder(Request).decode

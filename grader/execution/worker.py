@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,11 +19,15 @@ from grader.execution import protocol
 from grader.execution.arguments import Unpacked, pack
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
-from grader.execution.protocol import Access, Answered, Batch, Load, Ready, Starting
+from grader.execution.protocol import Access, Answered, Batch, Blamed, Load, Ready, Search, Searched, Starting
 from grader.loading import loader
 from grader.loading.loader import Loaded
 from grader.model.submission import Cell, Work
 from grader.values.tree import RAISED, Writer
+
+if TYPE_CHECKING:
+    from grader.pinpoint.search import Line
+    from grader.pinpoint.sources import Sources
 
 _ANSWERS_REREAD = 8  # of a batch, to see whether later calls have changed them
 _WARM_UP_ROUNDS = 3  # more only scatter the heap, and each fork then copies more pages
@@ -53,12 +57,14 @@ class Worker:
             while True:
                 request = protocol.decode_request(self._channel.receive())
                 if isinstance(request, Load):
-                    code, objects = self.load(request), None
+                    code, objects, given = self.load(request), None, request.given
                     self._send(
                         Ready(code.missing, code.broken, code.notes, self._capture.take(), code.left_out)
                     )
                 elif isinstance(request, Batch):
                     self._send(self._answer(code, request))
+                elif isinstance(request, Search):
+                    self._send(self._search(code, given, request))
                 elif isinstance(request, Access):
                     from grader.execution.held_objects import HeldObjects
 
@@ -99,6 +105,29 @@ class Worker:
         writer.forms += [RAISED] * (len(unpacked.cases) - len(writer.forms))
         overwritten = next((case for case, *rest in kept if _has_changed(writer, case, *rest)), None)
         return Answered(writer.wire(), first_error, unpacked.changed(), overwritten, self._capture.take())
+
+    def sources(self, code: Loaded, given: str) -> "Sources":
+        from grader.pinpoint.sources import Sources
+
+        return Sources([*code.given, *code.ran], given)
+
+    def blamed(self, line: "Line") -> Blamed:
+        place = line.statement.place(line.number - line.statement.line + 1)
+        return Blamed(place.file, place.cell, place.line, place.text, line.slip, line.mended)
+
+    def _search(self, code: Loaded, given: str, request: Search) -> Searched:
+        from grader.execution.public_cases import PublicCases
+        from grader.pinpoint.search import pinpoint
+
+        found = None
+        with suppress(Exception):  # a student's values can do anything when they are looked at
+            call = pickle.loads(request.call) if request.call else None
+            cases = PublicCases(request, lambda target: caller(target, call, seeded=request.seeded))
+            found = pinpoint(code.namespace[request.name], self.sources(code, given), cases, request.right)
+        self._capture.take()
+        if found is None:
+            return Searched()
+        return Searched(tuple(map(self.blamed, found.lines)), found.rival and self.blamed(found.rival))
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
@@ -146,6 +175,9 @@ def prepare(packages: Sequence[str], given: str) -> None:
     Serving a made-up file leaves filled caches and specialised bytecode for the forks to inherit.
     """
     import tempfile
+
+    import grader.execution.public_cases
+    import grader.pinpoint.search  # noqa: F401
 
     import_packages(packages)
     load = Load("sample.py", (Cell(None, _WARM_UP_CODE),), {}, "", ("sample",), {})

@@ -12,7 +12,7 @@ from msgspec import Struct
 from grader.execution.protocol import Answered
 from grader.grading.cases import Cases, parts_of
 from grader.model.assignment import ExerciseSpec
-from grader.values.comparison import Mismatch, Pairing, lined_up
+from grader.values.comparison import Mismatch, Pairing, like_expected, lined_up
 from grader.values.outline import Outline, Record, outline_of
 from grader.values.tree import from_wire
 
@@ -134,7 +134,7 @@ class Comparison:
                 continue
             expected, arguments = deepcopy((self.cases.expected[case], self.cases.arguments[case]))
             try:
-                verdict = judge(_like(expected, got), expected, *arguments)
+                verdict = judge(like_expected(expected, got), expected, *arguments)
                 if verdict is not None and not verdict:
                     rejected[case] = ""
             except Exception as error:  # an odd answer can break a judge in any way
@@ -167,14 +167,3 @@ def _align(cases: Cases, outline: Outline, order: tuple[int, ...] | None, ordere
 
 
 _cached_align = lru_cache(maxsize=256)(_align)
-
-
-def _like(expected: Any, got: Any) -> Any:
-    """A list will do for an array, so the judge gets an array wherever the reference gave one."""
-    if isinstance(expected, np.ndarray):
-        return np.asarray(got)
-    if isinstance(expected, tuple) and len(got) == len(expected):
-        return tuple(map(_like, expected, got))
-    if isinstance(expected, dict):
-        return {key: _like(expected.get(key), item) for key, item in got.items()}
-    return got

@@ -1,7 +1,7 @@
 """A built assignment, opened to grade with: its cases, tests, judges and figures."""
 
 import pickle
-from contextlib import chdir
+from contextlib import chdir, suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -117,12 +117,20 @@ class ExerciseCases:
     def pickled_call(self) -> bytes | None:
         if self.spec.call is None:
             return None
+        return self._pickled(self.assignment.declarations.exercises[self.spec.name].call)
+
+    @cached_property
+    def pickled_judge(self) -> bytes | None:
+        """The public judge, for the search. One that cannot be sent leaves it the expected values alone."""
+        with suppress(pickle.PicklingError, TypeError):
+            return self._pickled(self.public_judge) if self.public_judge else None
+        return None
+
+    def _pickled(self, function: object) -> bytes:
         import cloudpickle
 
-        declarations = self.assignment.declarations
-        with declarations.unimportable():
-            call = declarations.exercises[self.spec.name].call
-            return bytes(cloudpickle.dumps(call, pickle.HIGHEST_PROTOCOL))
+        with self.assignment.declarations.unimportable():
+            return bytes(cloudpickle.dumps(function, pickle.HIGHEST_PROTOCOL))
 
     @cached_property
     def public_judge(self) -> Judge | None:

@@ -10,7 +10,7 @@ from grader.execution.arguments import Arguments, pack
 from grader.model.case_files import StoredCases
 from grader.values.comparison import targets_of, tolerances
 from grader.values.outline import Node, Record, item_of, length_of, outline_of
-from grader.values.tree import from_wire, to_wire
+from grader.values.tree import Wire, from_wire, to_wire
 
 
 class Cases:
@@ -51,6 +51,12 @@ class Cases:
         )
         stored = StoredCases(arguments, expected, widening=self.tolerance[self.entries(cases)].tobytes())
         return Cases(stored, self.part_names)
+
+    @cached_property
+    def one_by_one(self) -> tuple[list[Wire], list[bytes]]:
+        """Each case's expected answer, and the tolerances of its entries."""
+        tolerances = [self.tolerance[node.start : node.stop].tobytes() for node in self.outline.nodes]
+        return [to_wire([answer]) for answer in self.expected], tolerances
 
     def close(self, numbers: np.ndarray) -> np.ndarray:
         """Which of these lined-up numbers are within tolerance. NaN never is."""

@@ -21,6 +21,7 @@ from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Plot, Result
 from grader.model.submission import Flag, Problem, Work
 from grader.questions.function import FunctionQuestion
+from grader.questions.pinpoint import PinpointQuestion
 
 if TYPE_CHECKING:
     from grader.questions.tests import TestSuite
@@ -35,6 +36,7 @@ class Grader:
         self, assignment: Assignment, launcher: Launcher, watchdog: Watchdog, *, fuzz: bool = False
     ) -> None:
         self.assignment, self.fuzz = assignment, fuzz
+        self.pinpoint = False  # whether to search wrong functions for their faulty lines
         self.tests: TestSuite | None = None  # set once pytest has collected them
         self._launcher, self._watchdog = launcher, watchdog
 
@@ -78,6 +80,10 @@ class Grader:
             from grader.questions.fuzz import FuzzQuestion
 
             run.questions += map(FuzzQuestion, functions.values())
+        if (
+            self.pinpoint
+        ):  # last, so that nothing it does to the student's process can affect another question
+            run.questions += map(PinpointQuestion, functions.values())
         return run
 
     def _grade_once(
@@ -143,15 +149,18 @@ def with_grader(
     fuzz: bool = False,
     practice: bool = False,
     live: bool = False,
+    pinpoint: bool = False,
 ) -> Made:
     """Call `use` with a grader: inside a pytest session, if the assignment has tests to run.
 
     `practice` adds the practice tests, as `fuzz` does. `live` is for code that runs in this very process.
     Otherwise the author's code, which opens data files by relative paths, runs in the assignment's folder.
+    `pinpoint` adds the search for a wrong function's faulty line, unless the assignment forbids it.
     """
     watchdog = Watchdog(None if live else assignment.manifest.memory_mb)
     with closing(watchdog), nullcontext() if live else chdir(assignment.folder):
         grader = Grader(assignment, launcher, watchdog, fuzz=fuzz)
+        grader.pinpoint = pinpoint and assignment.manifest.pinpoint
         if not assignment.test_files(practice=fuzz or practice):
             return use(grader)
         from grader.grading.pytest_plugin import in_pytest_session

@@ -50,6 +50,7 @@ class Loaded(Struct, frozen=True):
     explain: Callable[[BaseException], Problem]  # for an exception from a later call
     ran: Sequence[Statement] = ()  # the student's statements that ran to their end, those of helpers too
     left_out: bool = False  # whether a load of `everything` could make an exercise behave differently
+    given: Sequence[Statement] = ()  # the author's statements that ran
 
 
 def load(
@@ -186,8 +187,9 @@ class _Loader:
         absent = [name for name in self.wanted if name not in namespace and name not in broken]
         missing = {name: explain_missing(name, self.source, self.statements, self.wanted) for name in absent}
         ran = [statement for statement in self.ran if not statement.source.is_authors]
+        given = [statement for statement in self.ran if statement.source.is_authors]
         notes = self._notes(broken.values())
-        return Loaded(namespace, missing, broken, notes, self.explainer.explain, ran, self._left_out())
+        return Loaded(namespace, missing, broken, notes, self.explainer.explain, ran, self._left_out(), given)
 
     def _run_helper(self, module: ModuleType, path: str) -> None:
         if path not in self.helpers:

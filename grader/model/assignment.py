@@ -78,6 +78,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     stub: str
     stub_digests: dict[str, str]  # of the stubs as they were built, to notice work typed into one
     plots: bool = False
+    pinpoint: bool = True  # whether a wrong answer is searched for its faulty line
     practice: tuple[str, ...] = ()  # the public pytest files that earn no points
     conftest: bool = False  # whether the public tests come with a conftest.py
 

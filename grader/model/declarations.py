@@ -88,6 +88,7 @@ class Settings(Struct, frozen=True):
     data: tuple[str, ...] = ()
     memory_mb: int = 1024
     visibility: Visibility = "after_published"
+    pinpoint: bool = True
 
 
 class Figure(Struct, frozen=True):
@@ -147,13 +148,15 @@ def assignment(
     data: Sequence[str] = (),
     memory_mb: int = 1024,
     visibility: Visibility = "after_published",
+    pinpoint: bool = True,
 ) -> None:
     """Settings for the whole assignment.
 
     `packages` are modules that answers may import beyond NumPy, such as "scipy.optimize". `data` are files in
     the assignment's folder that answers may read. `visibility` is when Gradescope shows the hidden results.
+    `pinpoint=False` keeps feedback from pointing to the faulty line, as in an exam.
     """
-    given = {"packages": _names(packages), "data": _names(data), "memory_mb": memory_mb}
+    given = {"packages": _names(packages), "data": _names(data), "memory_mb": memory_mb, "pinpoint": pinpoint}
     settings = msgspec.convert({"title": title, "visibility": visibility, **given}, Settings)
     if declarations := _current.get():
         declarations.settings = settings

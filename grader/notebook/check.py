@@ -105,6 +105,7 @@ def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object
             assignment,
             launcher,
             lambda grader: grader.grade(Work("", ()), "", plots=plots, only=only),
+            pinpoint=True,
             live=True,
         )
 

@@ -16,19 +16,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Process
-from grader.execution.protocol import Load
+from grader.execution.protocol import Blamed, Load
 from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
 from grader.model.submission import Problem
+
+if TYPE_CHECKING:
+    from grader.pinpoint.search import Line
+    from grader.pinpoint.sources import Sources
 
 
 class LiveWorker(Worker):
@@ -42,6 +47,17 @@ class LiveWorker(Worker):
         absent = [name for name in request.wanted if name not in self._namespace]
         missing = {name: self._missing(name, request.wanted) for name in absent}
         return Loaded(self._namespace, missing, broken={}, notes=(), explain=explain)
+
+    def sources(self, code: Loaded, given: str) -> "Sources":
+        from grader.pinpoint.sources import LiveSources
+
+        return LiveSources(Path.cwd(), given=given)
+
+    def blamed(self, line: "Line") -> Blamed:
+        from grader.pinpoint.sources import is_cell
+
+        file, name = line.statement.file, line.statement.defines or min(line.statement.binds)
+        return replace(super().blamed(line), file=f"the cell of {name}" if is_cell(file) else Path(file).name)
 
     def _missing(self, name: str, wanted: Sequence[str]) -> Problem:
         others = [

@@ -6,7 +6,7 @@ the first place where the two are unlike. It is the same for every answer of one
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
@@ -152,6 +152,17 @@ def tolerances(
     usual: np.ndarray = atol + rtol * sizes + widening
     rounding = np.minimum(_INTEGER_ROUNDING * np.maximum(sizes, 1), _MOST_INTEGER_ERROR)
     return np.where((outline.precisions > 0) & np.isfinite(expected), usual, np.minimum(usual, rounding))
+
+
+def like_expected(expected: Any, got: Any) -> Any:
+    """A list will do for an array, so the judge gets an array wherever the reference gave one."""
+    if isinstance(expected, np.ndarray):
+        return np.asarray(got)
+    if isinstance(expected, tuple) and len(got) == len(expected):
+        return tuple(map(like_expected, expected, got))
+    if isinstance(expected, dict):
+        return {key: like_expected(expected.get(key), item) for key, item in got.items()}
+    return got
 
 
 def _first(mismatches: Sequence[Mismatch | None]) -> Mismatch | None:

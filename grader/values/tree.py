@@ -151,7 +151,10 @@ class Writer:
         vector = np.array(self.entries)
         is_complex = vector.dtype.kind == "c"
         entries = vector.astype(complex if is_complex else float, copy=False).tobytes()
-        return Wire(_encode_forms(self.forms), entries, is_complex)
+        return Wire(self.encoded_forms(), entries, is_complex)
+
+    def encoded_forms(self) -> bytes:
+        return _encode_forms(self.forms)
 
     def _form(self, value: Any) -> Form:
         kind = type(value)

@@ -14,11 +14,17 @@ from grader.authoring.cases.reference import Case
 from grader.authoring.cases.scored_cases import Sampler
 from grader.authoring.cases.specs import function_named, spec_of
 from grader.errors import UsageError
+from grader.execution.public_cases import PublicCases
+from grader.execution.worker import caller
+from grader.grading.cases import Cases
 from grader.model import fingerprints
 from grader.model.assignment import ExerciseSpec, case_file
 from grader.model.case_files import FORMAT, CaseFile, StoredCases, read_case_file
 from grader.model.course import Folders
 from grader.model.declarations import Exercise, Mistake
+from grader.pinpoint.search import intermediates_of
+from grader.pinpoint.sources import LiveSources
+from grader.questions.pinpoint import search_request
 from grader.values.tree import from_wire
 
 
@@ -34,6 +40,8 @@ def build_exercise(
     mistakes: Sequence[Mistake],
     data: str,
     seed: str,
+    *,
+    pinpoint: bool,
 ) -> BuiltExercise:
     """`data` is a fingerprint of the data files, and `seed` the course's secret."""
     name = exercise.name
@@ -63,6 +71,10 @@ def build_exercise(
     public = _still_good(old, sources, tests) or expectations.store(
         *sampler.scored(public_seed, tests), scored=True
     )
+    if not pinpoint:
+        public = replace(public, intermediates=None)
+    elif public.intermediates is None:
+        public = replace(public, intermediates=_intermediates(folders, exercise, spec, reference, public))
     diagnosed_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")
     diagnostics = (
         old.diagnostics if old and old.diagnosed_from == diagnosed_from else None
@@ -84,6 +96,17 @@ def build_exercise(
         hidden_path: CaseFile(drawn_from=hidden_sources, scored=hidden),
     }
     return BuiltExercise(spec, {path: _sealed(file) for path, file in files.items()})
+
+
+def _intermediates(
+    folders: Folders, exercise: Exercise, spec: ExerciseSpec, reference: ModuleType, public: StoredCases
+) -> dict[int, list[float]]:
+    cases = PublicCases(
+        search_request(spec, Cases(public, spec.returns)),
+        lambda target: caller(target, exercise.call, seeded=exercise.seeded),
+    )
+    sources = LiveSources(folders.hidden, folders.public)
+    return intermediates_of(function_named(reference, exercise.name), sources, cases)
 
 
 def _cases_in(stored: StoredCases) -> list[Case]:

@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from grader.authoring.verify.changes import changes
 from grader.model.fingerprints import used_statements
+from grader.pinpoint.changes import basic_changes
 
 MOST_ITEMS, MOST_PASSES, MOST_STEPS = 4, 6, 100
 _LEAST_CHANGE = 1e-3
@@ -44,7 +44,7 @@ def mutants_of(source: str, exercise: str, exercises: Collection[str]) -> list[M
         parameters = {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
         places: list[Any] = [(statement, tree.body, tree.body.index(statement))] if name == exercise else []
         for node, holder, key in [*places, *_places(statement)]:
-            options = [(changed, None) for changed in changes(node)]
+            options = [(changed, None) for _, _, changed in basic_changes(node)]
             for changed, words in [*options, *_shortcuts(node, parameters, is_exercise=node is statement)]:
                 holder[key] = changed
                 mutated = ast.unparse(tree)

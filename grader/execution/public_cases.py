@@ -1,0 +1,115 @@
+"""The worker's side of a search for the faulty line: public cases that it can run and compare by itself."""
+
+import pickle
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from grader.execution.arguments import Unpacked, differ
+from grader.execution.protocol import Search
+from grader.pinpoint.runs import size_of
+from grader.values.comparison import Pairing, like_expected, lined_up, targets_of
+from grader.values.outline import outline_of
+from grader.values.tree import Wire, Writer, from_wire
+
+_IMMUTABLE = (
+    int,
+    float,
+    complex,
+    str,
+    type(None),
+    np.generic,
+    np.ndarray,
+)  # but for arrays, which are copied
+_SPARE_ENTRIES = 1000
+_JUDGE_STEPS = 100
+
+
+class PublicCases:
+    """Implements `pinpoint.runs.Cases`. It accepts what `grading.answers.Comparison` does, one at a time."""
+
+    def __init__(self, request: Search, call: Callable[[Any], Callable[..., Any]]) -> None:
+        self._request, self._call = request, call
+        self._cases = Unpacked(request.cases).cases
+        self._judge = pickle.loads(request.judge) if request.judge else None
+        self._pickled: dict[int, bytes | None] = {}
+        self._wanted: dict[int, tuple[np.ndarray, list[Any], list[float]]] = {}
+        self._pairings: dict[tuple[int, bytes], tuple[bool, np.ndarray]] = {}
+        self.sizes = [size_of(arguments) for arguments in self._cases]
+        self.intermediates = request.intermediates
+        self.steps = _JUDGE_STEPS if self._judge else 0
+
+    def arguments(self, case: int) -> Sequence[Any]:
+        arguments = self._cases[case]
+        if case not in self._pickled:
+            plain = all(isinstance(one, _IMMUTABLE) and getattr(one, "dtype", 0) != "O" for one in arguments)
+            self._pickled[case] = None if plain else pickle.dumps(arguments)
+        if pickled := self._pickled[case]:
+            return pickle.loads(pickled)  # type: ignore[no-any-return]
+        return [one.copy() if type(one) is np.ndarray else one for one in arguments]
+
+    def call(self, target: Any, arguments: Sequence[Any]) -> Any:
+        return self._call(target)(*arguments)
+
+    def expected(self, case: int) -> Any:
+        return from_wire(self._request.expected[case])[0]
+
+    def accepts(self, case: int, answer: Any, arguments: Sequence[Any]) -> bool:
+        writer = Writer(most=len(self._request.expected[case].entries) + _SPARE_ENTRIES)
+        writer.add(answer)
+        right = self._is_accepted(case, writer.wire()) if self._judge else self._is_close(case, writer)
+        return right and not any(differ(self._cases[case][at], arguments[at]) for at in self._request.kept)
+
+    def _is_close(self, case: int, writer: Writer) -> bool:
+        expected = self._request.expected[case]
+        if case not in self._wanted:
+            vector = expected.vector()
+            self._wanted[case] = (
+                vector,
+                vector.tolist(),
+                np.frombuffer(self._request.tolerances[case]).tolist(),
+            )
+        vector, wanted, tolerances = self._wanted[case]
+        numbers = writer.entries
+        if len(numbers) != len(wanted):
+            return False
+        wire = Wire(writer.encoded_forms(), b"")
+        if wire.forms != expected.forms:
+            fits, sources = self._pairing(
+                case, writer.wire() if (case, wire.forms) not in self._pairings else wire
+            )
+            if not fits:
+                return False
+            numbers = [numbers[source] for source in sources.tolist()]
+        for got, want, room in zip(numbers, wanted, tolerances, strict=True):
+            if not abs(got - want) <= room:
+                if abs(want) < np.inf:
+                    return False
+                gaps = np.abs(lined_up(vector, np.array(numbers), None) - targets_of(vector))
+                return bool((gaps <= tolerances).all())
+        return True
+
+    def _is_accepted(self, case: int, answer: Wire) -> bool:
+        if not self._request.any_shape and not self._pairing(case, answer)[0]:
+            return False
+        assert self._judge
+        expected = self.expected(case)
+        try:
+            verdict = self._judge(
+                like_expected(expected, from_wire(answer)[0]), expected, *deepcopy(self._cases[case])
+            )
+        except Exception:  # as `assert` does
+            return False
+        return verdict is None or bool(verdict)
+
+    def _pairing(self, case: int, answer: Wire) -> tuple[bool, np.ndarray]:
+        """Whether an answer of this form can be right, and where it has each expected entry."""
+        if (case, answer.forms) not in self._pairings:
+            expected, got = outline_of(self._request.expected[case]), outline_of(answer)
+            pairing = Pairing(expected, got, ordered=self._request.ordered)
+            mismatch = pairing.pair(expected.nodes[0], got.nodes[0])
+            fits = not mismatch or (bool(self._judge) and mismatch.reason in ("entry", "labels"))
+            self._pairings[case, answer.forms] = fits, pairing.sources
+        return self._pairings[case, answer.forms]

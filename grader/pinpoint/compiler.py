@@ -1,0 +1,395 @@
+"""Compiles a program's functions in three ways, each with the guards of `guards`.
+
+- `install_plain` runs the code as it is written.
+- `install_observed` also notes which nodes run, with the values that they give.
+- `install_switched` puts a *switch* at each node that might be changed. Compiling takes far longer than a run
+  on a small case, so all changes share this one compilation, and trying one is turning its switch on.
+"""
+
+import ast
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from grader.pinpoint.changes import NUMPY, UNSEEN, Change, Edit
+from grader.pinpoint.guards import Guards
+from grader.pinpoint.program import Definition, Function, Program
+
+Trees = Mapping[Definition, Function]
+Formula = Callable[[dict[str, Any]], Any]  # gives an expression's value from the local variables
+
+_AT: dict[str, Any] = {"lineno": 1, "col_offset": 0}
+_LOAD, _STORE = ast.Load(), ast.Store()
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LEAVES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop, ast.arguments, ast.pattern)
+_UNCOMPILED = ("annotation", "returns")
+_UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Not: operator.not_, ast.Invert: operator.invert}
+
+
+class Observation:
+    """What one node did: the first and the last value that it gave, and the variables when it first ran."""
+
+    __slots__ = ("last", "value", "variables")
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.variables = variables
+        self.value = self.last = UNSEEN
+
+    def record(self, value: Any) -> Any:
+        # The code may go on to change an array in place.
+        self.last = value.copy() if type(value) is np.ndarray and value.size < 1000 else value
+        if self.value is UNSEEN:
+            self.value = self.last
+        return value
+
+
+class Compiler:
+    def __init__(self, program: Program, guards: Guards) -> None:
+        self._program, self._guards = program, guards
+        self._formulas: dict[ast.AST, Formula] = {}
+        self._numbers: dict[Any, int] = {}  # of each switch, by its expression or its edit of a statement
+        self._switches: list[Any] = []
+        self._switched: Trees | None = None  # what is installed, if it has switches
+        self._on: list[int] = []
+        self._namespaces: dict[ast.AST, dict[str, Any]] = {}
+        self._plain: dict[Function, CodeType] = {}
+        program.builtins.update(
+            {f"_{name}_": function for name, function in guards.operators.items()},
+            _step_=guards.step,
+            _enter_=guards.enter,
+            _call_=guards.call,
+            _weigh_=guards.weigh,
+            _locals_=locals,
+            **{NUMPY: np},
+        )
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Afterwards, put back the code that is installed now."""
+        codes = [(definition, definition.copies[0].__code__) for definition in self._program.definitions]
+        try:
+            yield
+        finally:
+            for definition, code in codes:
+                _install(definition, code)
+
+    def install_plain(self, trees: Trees) -> None:
+        for definition, tree in trees.items():
+            if tree not in self._plain:
+                self._plain[tree] = _compiled(definition, _Rewriter().function(tree))
+            _install(definition, self._plain[tree])
+
+    def install_observed(self, trees: Trees) -> dict[ast.AST, Observation]:
+        """Returns the observations, which later runs fill."""
+        nodes: list[ast.AST] = []
+        seen: dict[ast.AST, Observation] = {}
+
+        def see(number: int) -> Callable[[Any], Any]:
+            node = nodes[number]
+            if node not in seen:
+                seen[node] = Observation(dict(sys._getframe(1).f_locals))
+            return seen[node].record
+
+        class Observer(_Rewriter):
+            def expression(self, node: ast.expr, guarded: ast.expr) -> ast.expr:
+                nodes.append(node)
+                return ast.Call(_call("_see_", _constant(len(nodes) - 1)), [guarded], [], **_AT)
+
+            def statement(self, node: ast.stmt, guarded: list[ast.stmt]) -> list[ast.stmt]:
+                nodes.append(node)
+                return [ast.Expr(_call("_see_", _constant(len(nodes) - 1)), **_AT), *guarded]
+
+        self._program.builtins["_see_"], self._switched = see, None
+        self._install_with(Observer, trees)
+        return seen
+
+    def install_switched(self, trees: Trees, changes: Iterable[Change]) -> bool:
+        """Every expression gets a switch, and so does each of these edits of a statement.
+
+        Returns False if the code that is installed already had them all.
+        """
+        edits = {edit: None for change in changes for edit in change.edits if type(edit[1]) is tuple}
+        if self._switched is trees and edits.keys() <= self._numbers.keys():
+            return False
+        numbers: dict[Any, int] = {edit: number for number, edit in enumerate(edits)}
+        statements: dict[ast.AST, list[Edit]] = {}
+        for edit in edits:
+            statements.setdefault(edit[0], []).append(edit)
+        namespaces = self._namespaces
+
+        def switch(key: Any) -> ast.expr:
+            return ast.Subscript(_name("_on_"), _constant(numbers[key]), _LOAD, **_AT)
+
+        class Switcher(_Rewriter):
+            def expression(self, node: ast.expr, guarded: ast.expr) -> ast.expr:
+                numbers.setdefault(node, len(numbers))
+                namespaces[node] = self.namespace
+                on = switch(node)
+                return ast.IfExp(on, ast.Call(on, [_LOCALS], [], **_AT), guarded, **_AT)
+
+            def statement(self, node: ast.stmt, guarded: list[ast.stmt]) -> list[ast.stmt]:
+                before: list[ast.stmt] = []
+                after: list[ast.stmt] = []
+                for edit in statements.get(node, ()):
+                    new: Any = edit[1]
+                    if node in new:  # it stays, and is not compiled twice
+                        at = new.index(node)
+                        for side, added in ((before, new[:at]), (after, new[at + 1 :])):
+                            if added:
+                                side.append(ast.If(switch(edit), self.plain(added), [], **_AT))
+                    else:
+                        guarded = [ast.If(switch(edit), self.plain(new), guarded, **_AT)]
+                return [*before, *guarded, *after]
+
+        self._install_with(Switcher, trees)
+        self._switched, self._numbers, self._on = trees, numbers, []
+        self._switches = self._program.builtins["_on_"] = [None] * len(numbers)
+        return True
+
+    def switch_on(self, edits: Sequence[Edit]) -> None:
+        """Turn on the switches of these edits, and no others."""
+        switches = self._switches
+        for number in self._on:
+            switches[number] = None
+        self._on = []
+        for edit in edits:
+            node, new = edit
+            if isinstance(new, tuple):
+                number = self._numbers[edit]
+                switches[number] = True
+            else:
+                number = self._numbers[node]
+                switches[number] = self._formula(new, self._namespaces[node])
+            self._on.append(number)
+
+    def _install_with(self, rewriter: type["_Rewriter"], trees: Trees) -> None:
+        for definition, tree in trees.items():
+            if definition.changeable:
+                _install(definition, _compiled(definition, rewriter(definition).function(tree)))
+            else:
+                self.install_plain({definition: tree})
+
+    def _formula(self, node: ast.AST, namespace: dict[str, Any]) -> Formula:
+        if "lineno" not in node.__dict__:
+            return self._assemble(node, namespace)
+        if node not in self._formulas:  # the student's own nodes are part of many changes
+            self._formulas[node] = self._assemble(node, namespace)
+        return self._formulas[node]
+
+    def _assemble(self, node: Any, namespace: dict[str, Any]) -> Formula:
+        """Make the usual expressions out of closures, which is some twenty times quicker than `compile`."""
+        part, kind, builtins = self._formula, type(node), self._program.builtins
+        if kind is ast.Name:
+            name = node.id
+            return lambda v: (
+                v[name] if name in v else namespace[name] if name in namespace else builtins[name]
+            )
+        if kind is ast.Constant:
+            value = node.value
+            return lambda _: value
+        if kind is ast.BinOp or (kind is ast.Compare and len(node.ops) == 1):
+            sign, right = (node.op, node.right) if kind is ast.BinOp else (node.ops[0], node.comparators[0])
+            if apply := self._guards.operators.get(type(sign).__name__):
+                first, second = part(node.left, namespace), part(right, namespace)
+                return lambda v: apply(first(v), second(v))
+        elif kind is ast.UnaryOp:
+            unary: Any = _UNARY[type(node.op)]
+            operand = part(node.operand, namespace)
+            return lambda v: unary(operand(v))
+        elif kind is ast.Attribute:
+            owner, attribute = part(node.value, namespace), node.attr
+            return lambda v: getattr(owner(v), attribute)
+        elif kind is ast.Subscript:
+            owner, index, weigh = part(node.value, namespace), part(node.slice, namespace), self._guards.weigh
+            return lambda v: weigh(owner(v)[index(v)])
+        elif kind is ast.Slice:
+            ends = [part(end or _NONE, namespace) for end in (node.lower, node.upper, node.step)]
+            return lambda v: slice(ends[0](v), ends[1](v), ends[2](v))
+        elif (kind is ast.Tuple or kind is ast.List) and ast.Starred not in map(type, node.elts):
+            items, container = (
+                [part(item, namespace) for item in node.elts],
+                tuple if kind is ast.Tuple else list,
+            )
+            return lambda v: container([item(v) for item in items])
+        elif (
+            kind is ast.Call and ast.Starred not in map(type, node.args) and all(k.arg for k in node.keywords)
+        ):
+            function, call = part(node.func, namespace), self._guards.call
+            items = [part(item, namespace) for item in node.args]
+            named = [(keyword.arg, part(keyword.value, namespace)) for keyword in node.keywords]
+            if not named:
+                return lambda v: call(function(v))(*[item(v) for item in items])
+            return lambda v: call(function(v))(*[item(v) for item in items], **{k: f(v) for k, f in named})
+        code = compile(ast.Expression(_Rewriter().visit(node)), "<change>", "eval", dont_inherit=True)
+        return lambda v: eval(code, namespace | v)
+
+
+class _Rewriter:
+    """Makes a guarded copy of a tree. A subclass adds its own code at each expression and statement."""
+
+    def __init__(self, definition: Definition | None = None) -> None:
+        self.namespace = definition.namespace if definition else {}
+        self._nodes = 0
+        # A comprehension sees only the variables that it mentions, and a change may need another.
+        names = (*definition.code.co_varnames, *definition.code.co_cellvars) if definition else ()
+        self._mention = names and ast.IfExp(
+            _constant(False), ast.Tuple(list(map(_name, names)), _LOAD, **_AT), _constant(True), **_AT
+        )
+
+    def expression(self, node: ast.expr, guarded: ast.expr) -> ast.expr:
+        return guarded
+
+    def statement(self, node: ast.stmt, guarded: list[ast.stmt]) -> list[ast.stmt]:
+        return guarded
+
+    def plain(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
+        return _Rewriter().block(statements) or [ast.Pass(**_AT)]
+
+    def function(self, tree: Function) -> Any:
+        start = self._nodes
+        arguments = _without_annotations(tree.args)
+        if isinstance(tree, ast.Lambda):
+            value = self.visit(tree.body)
+            tests = [self._charge("_enter_", start), *filter(None, [self._mention]), value]
+            return ast.Lambda(arguments, ast.BoolOp(ast.And(), tests, **_AT), **_AT)
+        body = self.block(tree.body)
+        entry = ast.Expr(self._charge("_enter_", start), **_AT)
+        return _copy(tree, args=arguments, body=[entry, *body], returns=None)
+
+    def block(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
+        return [new for node in statements for new in self.statement(node, self._guard_statement(node))]
+
+    def visit(self, node: Any) -> Any:
+        kind = type(node)
+        self._nodes += 1
+        if kind is ast.Name or kind is ast.Constant:
+            guarded = node if "lineno" in node.__dict__ else _copy(node)
+            if kind is ast.Name and type(node.ctx) is not ast.Load:
+                return guarded
+        elif kind is ast.BinOp:
+            guarded = _call(f"_{type(node.op).__name__}_", self.visit(node.left), self.visit(node.right))
+        elif kind is ast.Lambda:
+            guarded = self.function(node)
+        elif kind is ast.JoinedStr:
+            pieces = [
+                piece if type(piece) is ast.Constant else self._children(piece) for piece in node.values
+            ]
+            guarded = _call("_weigh_", ast.JoinedStr(pieces, **_AT))
+        elif isinstance(node, _LEAVES):
+            return node
+        else:
+            start = self._nodes
+            guarded = self._children(node)
+            if kind is ast.Call:
+                guarded.func = _call("_call_", guarded.func)
+            elif kind in _COMPREHENSIONS:
+                for loop in guarded.generators:
+                    loop.ifs = [self._charge("_step_", start), *filter(None, [self._mention]), *loop.ifs]
+            elif kind in (ast.List, ast.Tuple) and ast.Starred in map(type, node.elts):
+                guarded = _call("_weigh_", guarded) if type(node.ctx) is ast.Load else guarded
+            stored = type(getattr(node, "ctx", _LOAD)) is not ast.Load
+            if stored or kind is ast.Starred or not isinstance(node, ast.expr):
+                return guarded
+        return self.expression(node, guarded)
+
+    def _children(self, node: Any) -> Any:
+        new = _copy(node)
+        fields = new.__dict__
+        for field in node._fields:
+            value = fields.get(field)
+            if type(value) is list:
+                if value and isinstance(value[0], ast.stmt):
+                    fields[field] = self.block(value)
+                else:
+                    fields[field] = [
+                        self.visit(item) if isinstance(item, ast.AST) else item for item in value
+                    ]
+            elif isinstance(value, ast.AST) and field not in _UNCOMPILED:
+                fields[field] = self.visit(value)
+        return new
+
+    def _guard_statement(self, node: Any) -> list[ast.stmt]:
+        kind, start = type(node), self._nodes
+        if kind is ast.FunctionDef:
+            return [self.function(node)]
+        new = self._children(node)
+        if kind is ast.For or kind is ast.While:
+            new.body.insert(0, ast.Expr(self._charge("_step_", start), **_AT))
+        elif kind is ast.AugAssign:
+            # `a[f()] += b` must still work out `a` and `f()` once.
+            target, steps = new.target, []
+            for field in ("value", "slice"):
+                if hasattr(target, field):
+                    kept = ast.Name(f"_{field}_", _STORE, **_AT)
+                    steps.append(ast.Assign([kept], getattr(target, field), **_AT))
+                    setattr(target, field, _name(kept.id))
+            result = _call(f"_{type(node.op).__name__}InPlace_", _copy(target, ctx=_LOAD), new.value)
+            return [*steps, ast.Assign([target], result, **_AT)]
+        return [new]
+
+    def _charge(self, guard: str, start: int) -> ast.expr:
+        """Charge for the code that was visited since `start`."""
+        return _call(guard, _constant(1 + (self._nodes - start) // 6))
+
+
+def _compiled(definition: Definition, function: Any) -> CodeType:
+    """Compile it inside a function and a class, so that it keeps its free variables and its private names."""
+    code = definition.code
+    free = list(map(_name, code.co_freevars))
+    mention = ast.IfExp(_constant(False), ast.Tuple(free, _LOAD, **_AT), _constant(True), **_AT)
+    if isinstance(function, ast.Lambda):
+        function.body.values.insert(0, mention)  # type: ignore[attr-defined]
+        inner: ast.stmt = ast.Expr(function, **_AT)
+    else:
+        function.body.append(ast.Expr(mention, **_AT))
+        # Under its own name, a call to itself would become a free variable.
+        inner = _copy(function, name="_function_", decorator_list=[])
+    owner = code.co_qualname.rpartition(".")[0].rpartition(".")[2]
+    module: Any = ast.parse(
+        f"class {owner if owner.isidentifier() else '_'}:\n def _({', '.join(code.co_freevars)}): pass"
+    )
+    module.body[0].body[0].body = [inner]
+    compiled = compile(module, "<copy>", "exec", dont_inherit=True)
+    for _ in range(3):
+        compiled = [constant for constant in compiled.co_consts if type(constant) is CodeType][-1]
+    return compiled
+
+
+def _install(definition: Definition, code: CodeType) -> None:
+    for function in definition.copies:
+        function.__code__ = code
+
+
+def _without_annotations(arguments: ast.arguments) -> ast.arguments:
+    bare = {
+        field: [ast.arg(argument.arg, **_AT) for argument in getattr(arguments, field)]
+        for field in ("posonlyargs", "args", "kwonlyargs")
+    }
+    return _copy(arguments, **bare)  # type: ignore[no-any-return]
+
+
+def _copy(node: Any, **fields: Any) -> Any:
+    new = ast.AST.__new__(type(node))
+    new.__dict__ = node.__dict__ | fields if "lineno" in node.__dict__ else _AT | node.__dict__ | fields
+    return new
+
+
+def _name(name: str) -> ast.Name:
+    return ast.Name(name, _LOAD, **_AT)
+
+
+def _constant(value: Any) -> ast.Constant:
+    return ast.Constant(value, **_AT)
+
+
+def _call(name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(_name(name), list(arguments), [], **_AT)
+
+
+_NONE = _constant(None)
+_LOCALS = _call("_locals_")

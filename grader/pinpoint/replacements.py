@@ -1,0 +1,508 @@
+"""Changes that alter what one expression says, chosen by the values that it and its parts gave."""
+
+import ast
+import builtins
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from grader.pinpoint.changes import (
+    COMPARISONS,
+    SIMILAR,
+    Option,
+    binary,
+    called,
+    indexed,
+    is_number,
+    member,
+    number,
+    off_by_one,
+    operator_slip,
+    put,
+    replaced,
+    variable,
+)
+from grader.pinpoint.sites import NUMBERS, NUMERIC, SIZED, Body, name_of
+
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod, ast.MatMult)
+_SUMS, _PRODUCTS = (ast.Add, ast.Sub), (ast.Mult, ast.Div)
+_ORDERINGS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+# Functions and methods that are taken for one another.
+_FAMILIES = [
+    family.split()
+    for family in (
+        "sum mean max min prod cumsum len",
+        "max argmax maximum",
+        "min argmin minimum",
+        "log log2 log10 exp",
+        "sin cos tan tanh",
+        "real imag abs angle",
+        "arctan arctan2 arcsin arccos",
+        "atan atan2 asin acos",
+        "radians degrees",
+        "deg2rad rad2deg",
+        "int float round floor ceil abs",
+        "dot outer multiply matmul",
+        "zeros ones eye empty",
+        "zeros_like ones_like empty_like copy",
+        "arange linspace",
+        "convolve correlate",
+        "stdev pstdev variance pvariance",
+        "mean nanmean",
+        "sum nansum count size nunique",
+        "append extend add update",
+        "remove pop discard",
+        "pop popleft",
+        "append appendleft",
+        "keys values items",
+        "sort reverse",
+        "sorted reversed list set tuple",
+        "lower upper",
+        "strip lstrip rstrip",
+        "find rfind index count",
+        "isalpha isalnum isdigit islower isupper",
+        "startswith endswith",
+        "bisect_left bisect_right",
+    )
+]
+_REDUCTIONS = "sum mean max min amax amin std var prod argmax argmin norm median any all average nanmean"
+_ALONG_AN_AXIS = "cumsum sort argsort diff concatenate stack append flip roll"
+_OPTIONS: dict[str, list[dict[str, Any]]] = {
+    "std": [{"ddof": 1}, {"ddof": 0}],
+    "var": [{"ddof": 1}, {"ddof": 0}],
+    "cov": [{"rowvar": False}, {"ddof": 0}],
+    "corrcoef": [{"rowvar": False}],
+    "sort": [{"reverse": True}],
+    "sorted": [{"reverse": True}],
+    "sort_values": [{"ascending": False}],
+    "linspace": [{"endpoint": False}],
+    "enumerate": [{"start": 1}],
+    "triu": [{"k": 1}],
+    "tril": [{"k": -1}],
+}
+_EVERYTHING = ast.Slice(None, None, None)
+
+
+def replacements(node: Any, body: Body) -> Iterator[Option]:
+    """What `basic_changes` cannot offer, or offers `verify` too little for its time."""
+    match node:
+        case ast.BinOp():
+            yield from _of_operation(node, body)
+            yield from (("brackets", 1.3, new) for new in _regrouped(node))
+        case ast.UnaryOp(op, operand):
+            if type(op) is ast.Invert:
+                yield "operator", 1.5, binary(1, ast.Sub, operand)
+            if type(operand) is ast.BinOp and type(operand.op) in (*_SUMS, ast.Pow):
+                yield "brackets", 1.4, replaced(operand, left=replaced(node, operand=operand.left))
+            elif type(operand) is ast.BoolOp:
+                first, *rest = operand.values
+                yield "brackets", 1.6, replaced(operand, values=[replaced(node, operand=first), *rest])
+        case ast.BoolOp(op, [ast.Compare(left, [sign], [_]) as first, *rest]):
+            if not any(type(other) is ast.Compare for other in rest):  # x == 1 or 2
+                tests = [ast.Compare(left, [sign], [other]) for other in rest]
+                yield "half a test", 1.2, ast.BoolOp(op, [first, *tests])
+            yield "order", 2, replaced(node, values=node.values[::-1])
+        case ast.Compare():
+            yield from _of_comparison(node, body)
+        case ast.Constant():
+            yield from _of_constant(node, body)
+        case ast.Call():
+            yield from _of_call(node, body)
+        case ast.Subscript():
+            yield from _of_subscript(node, body)
+        case ast.Slice(lower, upper, step):
+            if lower:
+                yield from (("slice", 1.6, replaced(node, lower=moved)) for moved in off_by_one(lower))
+            yield "slice", 2.2, replaced(node, lower=upper, upper=lower)
+            yield "slice", 2.2, replaced(node, step=None if step else number(-1))
+            for term in body.terms(node):
+                if term.kind == "int":
+                    for end in ("lower", "upper"):
+                        if not getattr(node, end):
+                            yield "slice", 2.8 + term.cost, replaced(node, **{end: term.node})
+        case ast.Attribute(owner, name) if not _is_callee(node, body):
+            if body.kind(node) == "function":
+                yield "not called", 1, called(node)
+            elif body.kind(node) == "unseen":
+                yield from (
+                    ("spelling", 1, member(owner, other)) for other in _spellings(name, body.value(owner))
+                )
+        case ast.IfExp(test, yes, no):
+            yield "condition", 1.8, ast.IfExp(test, no, yes)
+        case ast.List([item]) | ast.Tuple([item]):
+            yield "nesting", 1.8, item
+        case ast.List(items) | ast.Tuple(items) if len(items) > 2:
+            yield "order", 2, replaced(node, elts=items[::-1])
+        case ast.Tuple([first, second]) if type(body.parents[node]) is ast.Return:
+            yield from (("returned", 2.5, new) for new in (first, second, binary(first, ast.Add, second)))
+        case ast.Dict(keys, values) if type(body.parents[node]) is ast.Return and all(keys):
+            yield from (("container", 2.5, ast.Tuple(order, ast.Load())) for order in (values, values[::-1]))
+        case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]) if loop.ifs:
+            yield "condition", 2.5, replaced(node, generators=[replaced(loop, ifs=[])])
+    if type(node) in (ast.List, ast.Tuple, ast.Dict) and not getattr(node, "elts", getattr(node, "keys", 0)):
+        for empty in (ast.List([], ast.Load()), ast.Tuple([], ast.Load()), ast.Dict([], []), number(0)):
+            if type(empty) is not type(node):
+                yield "container", 2, empty
+        if type(node) is ast.List and node in body.seen:
+            yield from (
+                ("start", 2.8 + term.cost, ast.List([term.node], ast.Load())) for term in body.terms(node)
+            )
+    yield from _other_terms(node, body)
+
+
+def _other_terms(node: Any, body: Body) -> Iterator[Option]:
+    """Another variable, entry or size in the place of this one."""
+    kind, parent = body.kind(node), body.parents[node]
+    if kind == "module" or (type(parent) is ast.Call and parent.func is node and kind != "unseen"):
+        return
+    if type(node) is ast.Name:
+        slip, cost = "variable", 2.0
+        if kind == "unseen":
+            slip, cost = "undefined", 1.2
+        elif node.id not in body.seen[node].variables and not hasattr(builtins, node.id):
+            slip, cost = "global", 1.2
+    elif type(node) is ast.Constant:
+        slip, cost = "fixed value", 2.6
+    elif type(node) in (ast.Subscript, ast.Attribute) or name_of(getattr(node, "func", node)) == "len":
+        slip, cost = "variable", 2.5
+    elif type(parent) is ast.Return or kind == "int" or (type(node) is ast.List and not node.elts):
+        slip, cost = "value", 3.4
+    else:
+        return
+    own = getattr(node, "id", None)
+    for term in body.terms(node):
+        if term.text != own and term.node is not node:
+            if term.kind == kind or kind in ("unseen", "none") or (kind in NUMBERS and term.kind in NUMBERS):
+                yield slip, cost + term.cost + 0.3 * (term.kind != kind and kind != "unseen"), term.node
+            elif kind != "int" or term.kind != "function":
+                yield slip, cost + term.cost + 1.2, term.node
+    if slip == "undefined":
+        if own.capitalize() in ("True", "False", "None"):
+            yield "spelling", 1, ast.Constant(ast.literal_eval(own.capitalize()))
+        yield from (("undefined", 1.5, variable(name)) for name in body.helpers)
+        if hasattr(np, own):
+            yield "undefined", 1, called(f"np.{own}").func
+        yield "undefined", 1.5, member(variable("self"), own)
+        yield from (("undefined", 2.5, number(value)) for value in (0, 1))
+
+
+def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
+    left, op, right = node.left, type(node.op), node.right
+    kinds = body.kind(left), body.kind(right)
+    others: list[type] = []
+    if op is ast.Mult:
+        others = [ast.Pow, ast.Sub, *([ast.MatMult] if kinds == ("array", "array") else [])]
+    elif op in _SUMS:
+        others = [ast.Mult, ast.Div]
+    elif op is ast.Div:
+        others = [ast.Sub, ast.Mod]
+    elif op is ast.FloorDiv:
+        others = [ast.Mod]
+    elif op is ast.Mod:
+        others = [ast.Div]
+    for other in others:
+        slip, cost = operator_slip(node.op, other)
+        yield slip, cost + 0.3, replaced(node, op=other())
+    if op is ast.BitXor:
+        # It binds more loosely than a power would: a + b * c ^ 2 / d is (a + b * c) ^ (2 / d).
+        yield "caret", 1, _rebuilt([*_flattened(left), ast.Pow(), *_flattened(right)])
+    if op in (ast.Pow, ast.Mod, ast.FloorDiv) or (op is ast.Add and kinds[0] in ("list", "text")):
+        yield "order", 1.8, replaced(node, left=right, right=left)
+    if op in (ast.Mult, ast.MatMult) and kinds == ("array", "array"):
+        yield "product", 2.2, called("np.outer", left, right)
+        yield "transpose", 2.4, binary(member(left, "T"), ast.MatMult, right)
+    if op is ast.Pow and kinds[0] == "array":
+        yield "function", 2.6, called("abs", left)
+    if op is ast.Mult and type(left) is ast.List and len(left.elts) == 1 and body.kind(left.elts[0]) in SIZED:
+        each = ast.comprehension(ast.Name("_", ast.Store()), called("range", right), [], 0)
+        yield "one list", 1, ast.ListComp(left.elts[0], [each])
+    if op is ast.Add and kinds[0] in NUMERIC and kinds[1] in NUMERIC:
+        yield "operator", 3.4, called("np.hypot", left, right)
+    if op is ast.Mult and is_number(right) != is_number(left):
+        factor, rest = (right, left) if is_number(right) else (left, right)
+        yield "operator", 2.3, binary(rest, ast.Div, factor)
+
+
+def _regrouped(node: ast.BinOp) -> Iterator[ast.expr]:
+    """The same operands and operators in the same order, with brackets elsewhere."""
+    left, op, right = node.left, node.op, node.right
+    if type(left) is ast.BinOp and not _associates(left.op, op):
+        yield ast.BinOp(left.left, left.op, ast.BinOp(left.right, op, right))
+    if type(right) is ast.BinOp and not _associates(op, right.op):
+        yield ast.BinOp(ast.BinOp(left, op, right.left), right.op, right.right)
+    if type(left) is ast.UnaryOp and type(op) not in _PRODUCTS:
+        yield ast.UnaryOp(left.op, ast.BinOp(left.operand, op, right))
+    parts = _flattened(node)
+    if 5 < len(parts) < 16:
+        for start in range(0, len(parts), 2):
+            for stop in range(start + 3, len(parts) + (start > 0), 2):
+                inner = parts[start:stop]
+                around = [parts[at] for at in (start - 1, stop) if 0 <= at < len(parts)]
+                loosest = min(map(_precedence, inner[1::2]))
+                if max(map(_precedence, around)) > loosest or (
+                    start and type(around[0]) in (ast.Sub, ast.Div) and _precedence(around[0]) == loosest
+                ):
+                    yield _rebuilt([*parts[:start], _rebuilt(inner), *parts[stop:]])
+    if type(op) in _SUMS and type(first := parts[0]) is ast.UnaryOp and len(parts) > 3:
+        yield ast.UnaryOp(first.op, _rebuilt([first.operand, *parts[1:]]))
+    # The operation belongs inside a call.
+    if type(left) is ast.Call and left.args:
+        yield replaced(left, args=put(left.args, 0, ast.BinOp(left.args[0], op, right)))
+    elif type(left) is ast.Call and type(method := left.func) is ast.Attribute:
+        yield replaced(left, func=replaced(method, value=ast.BinOp(method.value, op, right)))
+    if type(right) is ast.Call and right.args:
+        yield replaced(right, args=put(right.args, 0, ast.BinOp(left, op, right.args[0])))
+    if type(left) is ast.Subscript and type(op) in _SUMS and is_number(right):
+        yield replaced(left, slice=ast.BinOp(left.slice, op, right))
+
+
+def _associates(first: ast.operator, second: ast.operator) -> bool:
+    return type(first) in (ast.Add, ast.Mult) and type(second) in (
+        _SUMS if type(first) is ast.Add else _PRODUCTS
+    )
+
+
+def _precedence(op: ast.operator) -> int:
+    return 3 if type(op) is ast.Pow else 1 if type(op) in _SUMS else 2 if type(op) in _ARITHMETIC else 0
+
+
+def _flattened(node: ast.expr, least: int = 1) -> list[Any]:
+    """Operands and operators by turns, as far as they are written without brackets."""
+    if type(node) is not ast.BinOp or (level := _precedence(node.op)) < least:
+        return [node]
+    return [*_flattened(node.left, level + (level == 3)), node.op, *_flattened(node.right, level + 1)]
+
+
+def _rebuilt(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    at = min(range(len(parts) - 2, 0, -2), key=lambda at: _precedence(parts[at]))
+    return ast.BinOp(_rebuilt(parts[:at]), parts[at], _rebuilt(parts[at + 1 :]))
+
+
+def _of_comparison(node: ast.Compare, body: Body) -> Iterator[Option]:
+    for at, op in enumerate(node.ops):
+        others: tuple[type, ...] = _ORDERINGS if isinstance(op, _ORDERINGS) else ()
+        if isinstance(op, ast.Is | ast.IsNot):
+            others = (ast.Eq if isinstance(op, ast.Is) else ast.NotEq,)
+        elif isinstance(op, ast.Eq | ast.NotEq) and body.kind(node.comparators[at]) in SIZED:
+            others = (*others, ast.In if isinstance(op, ast.Eq) else ast.NotIn)
+        for other in others:
+            if other is not type(op) and other not in COMPARISONS[type(op)]:
+                slip, cost = operator_slip(op, other)
+                yield slip, cost + 0.1, replaced(node, ops=put(node.ops, at, other()))
+    match node:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is() as op], [right]):
+            if body.kind(left) in SIZED and body.kind(right) != body.kind(left) or body.kind(right) == "list":
+                sign = ast.NotEq() if type(op) is ast.NotEq else ast.Eq()
+                yield "emptiness", 1.4, ast.Compare(called("len", left), [sign], [number(0)])
+        case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
+            yield "order", 2, ast.Compare(right, [op], [left])
+    if len(node.ops) == 1 and body.kind(node.left) == body.kind(node.comparators[0]) == "list":
+        for index in map(number, (0, 1)):
+            sides = indexed(node.left, index), indexed(node.comparators[0], index)
+            yield "whole for part", 2.2, ast.Compare(sides[0], node.ops, [sides[1]])
+
+
+def _of_constant(node: ast.Constant, body: Body) -> Iterator[Option]:
+    value, parent = node.value, body.parents[node]
+    if is_number(node):
+        assert isinstance(value, int | float)
+        written = [other for other in body.constants if type(other) in (int, float)]
+        near = (value + 1, value - 1) if type(value) is int else (value * 2 or 1.0, value / 2)
+        likely = [0, 1, 2, -1, -value, value * 2, 0.5, *written]
+        for other in dict.fromkeys(likely):
+            if other != value and other not in near:
+                yield "number", 2.2, number(other)
+        for other in dict.fromkeys(
+            [3, 4, 6, 10, 100, value + 2, value - 2, value / 2, value * 10, value / 10]
+        ):
+            if other != value and other not in near and other not in likely:
+                yield "number", 3, number(int(other) if other == int(other) else other)
+        if type(parent) in (ast.Assign, ast.Call, ast.UnaryOp):
+            yield from (("start", 2.2, number(other)) for other in (math.inf, -math.inf))
+        if 0 < value < 0.1:
+            yield "number", 2, number(1e-12)
+    elif isinstance(value, str):
+        for other in dict.fromkeys([*body.constants, "", " ", value.lower(), value.upper()]):
+            if isinstance(other, str) and other != value and len(other) < 40:
+                yield "text", 2.2, ast.Constant(other)
+    if type(parent) is ast.Return or value is None:
+        others: list[Any] = [0, True, False, None]
+        yield from (("value", 2.4, ast.Constant(other)) for other in others if other is not value)
+        yield from (("value", 2.4, new) for new in (number(-1), ast.List([], ast.Load())))
+
+
+def _of_subscript(node: ast.Subscript, body: Body) -> Iterator[Option]:
+    owner, index = node.value, node.slice
+    if body.kind(owner) == "module":
+        return
+    yield "part for whole", 2.2, owner
+    if body.kind(index) not in ("object", "list", "unseen"):
+        yield "position for item", 2.2, index
+    if body.kind(owner) == "function":
+        yield "call", 1, called(owner, *getattr(index, "elts", [index]))
+    if getattr(body.value(owner), "ndim", 0) > 1 and type(index) is not ast.Tuple:
+        yield "axis", 2, indexed(owner, _EVERYTHING, index)
+    if type(owner) is ast.Subscript:
+        yield "order", 1.6, indexed(indexed(owner.value, index), owner.slice)
+    if type(index) is ast.BinOp and is_number(index.right):
+        yield "brackets", 2, ast.BinOp(indexed(owner, index.left), index.op, index.right)
+    if body.kind(owner) == "dict" and body.kind(node) == "unseen":
+        yield "missing key", 2, called(member(owner, "get"), index, number(0))
+    match index:
+        case ast.Tuple([ast.Slice(None, None, None), labels]) if body.kind(labels) == "array":
+            yield "index", 2, indexed(owner, called("np.arange", called("len", labels)), labels)
+        case ast.Name() | ast.Constant() | ast.BinOp() if body.kind(index) == "int":
+            yield "slice", 2.8, indexed(owner, ast.Slice(None, index, None))
+            yield "slice", 2.8, indexed(owner, ast.Slice(index, None, None))
+
+
+def _of_call(node: ast.Call, body: Body) -> Iterator[Option]:
+    function, arguments, name = node.func, node.args, name_of(node.func)
+    if ast.Starred in map(type, arguments):
+        return
+    owner = getattr(function, "value", None)
+    is_method = type(function) is ast.Attribute and body.kind(function.value) != "module"
+    subject = owner if is_method else arguments[0] if arguments else None
+    callee = body.kind(function)
+    if callee not in ("function", "unseen"):
+        if not arguments:
+            yield "call", 1, function
+        elif callee in SIZED:
+            yield "call", 1, indexed(function, *arguments)
+        if len(arguments) == 1:
+            yield "missing times", 1, binary(function, ast.Mult, arguments[0])
+        if type(function) is ast.Name and hasattr(np, name):
+            yield "shadowed", 1, replaced(node, func=called(f"np.{name}").func)
+        return
+    yield from _other_functions(node, body, is_method)
+    yield from _other_options(node, body.value(subject) if subject else None)
+    if len(arguments) == 1 and type(inner := arguments[0]) is ast.BinOp:
+        # The operation belongs outside the call.
+        yield "brackets", 1.5, replaced(inner, left=replaced(node, args=[inner.left]))
+        yield "brackets", 1.7, replaced(inner, right=replaced(node, args=[inner.right]))
+    if len(arguments) == 1 and type(inner := arguments[0]) is ast.Call and len(inner.args) == 1:
+        yield "brackets", 1.8, replaced(inner, args=[replaced(node, args=inner.args)])
+    if len(arguments) > 1:
+        for at in range(len(arguments)):
+            yield "arguments", 2.2, replaced(node, args=[*arguments[:at], *arguments[at + 1 :]])
+        yield "extra call", 2.4, arguments[1]
+        if body.kind(node) == "unseen":
+            yield "brackets", 1.5, replaced(node, args=[ast.Tuple(arguments, ast.Load())])
+    if len(arguments) > 2:
+        yield "order", 2.2, replaced(node, args=[arguments[2], arguments[1], arguments[0], *arguments[3:]])
+    if is_method and owner:
+        if arguments:
+            yield "extra call", 2.2, owner
+        if name == "reshape":
+            yield "transpose", 2, member(owner, "T")
+        elif name == "dot" and arguments:
+            yield "product", 1.7, binary(owner, ast.Mult, arguments[0])
+            yield "order", 1.7, called("np.dot", arguments[0], owner)
+        elif name == "pop" and not arguments:
+            yield "index", 1.8, replaced(node, args=[number(0)])
+        elif name == "append":
+            yield "order", 2.4, called(member(owner, "insert"), number(0), *arguments)
+        elif name == "insert" and len(arguments) == 2:
+            yield "order", 2.4, called(member(owner, "append"), arguments[1])
+        elif name == "sort":
+            yield "returns none", 1.1, replaced(node, func=variable("sorted"), args=[owner])
+    if name == "range" and arguments:
+        yield from _of_range(node, body)
+    elif name in body.helpers or body.kind(node) == "unseen" or name in ("round", "split", "get"):
+        for term in body.terms(node):
+            for at in {0, len(arguments)}:
+                yield (
+                    "arguments",
+                    2.6 + term.cost,
+                    replaced(node, args=[*arguments[:at], term.node, *arguments[at:]]),
+                )
+    if name == "set" and len(arguments) == 1:
+        yield "set order", 2, called(member(variable("dict"), "fromkeys"), *arguments)
+
+
+def _of_range(node: ast.Call, body: Body) -> Iterator[Option]:
+    arguments = node.args
+    if len(arguments) > 1:
+        for start in off_by_one(arguments[0]) if not is_number(arguments[0]) else ():
+            yield "range", 1.5, replaced(node, args=put(arguments, 0, start))
+        for stop in off_by_one(arguments[1]):
+            for start in off_by_one(arguments[0]):
+                yield "range", 2.4, replaced(node, args=[start, stop, *arguments[2:]])
+    else:
+        yield "range", 2, replaced(node, args=[number(1), binary(arguments[0], ast.Add, 1)])
+        for term in body.terms(node):
+            if term.kind == "int":
+                for start in (term.node, binary(term.node, ast.Add, 1)):
+                    yield "range", 2.8 + term.cost, replaced(node, args=[start, *arguments])
+    if len(arguments) == 2:
+        yield from (("range", 2.2, replaced(node, args=[*arguments, number(step)])) for step in (-1, 2))
+    match arguments:
+        case [ast.Call(ast.Name("len"), [items])] | [_, ast.Call(ast.Name("len"), [items])]:
+            yield "position for item", 1.8, items
+
+
+def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Option]:
+    function, name = node.func, name_of(node.func)
+    owner = body.value(function.value) if type(function) is ast.Attribute else builtins
+    if owner in (math, builtins) if not is_method else False:
+        for same in (name, f"{name}imum", "power" if name == "pow" else ""):
+            if hasattr(np, same) and "array" in map(body.kind, node.args):
+                yield "one number", 1, replaced(node, func=called(f"np.{same}").func)
+    others = [other for family in _FAMILIES if name in family for other in family]
+    others = [
+        other for other in dict.fromkeys(others) if other != name and other not in SIMILAR.get(name, ())
+    ]
+    slip = "function"
+    if body.kind(function) == "unseen":
+        slip, others = "spelling", [*others, *_spellings(name, owner)]
+    for other in others:
+        if hasattr(owner, other):
+            new = replaced(function, attr=other) if type(function) is ast.Attribute else variable(other)
+            yield slip, 2, replaced(node, func=new)
+        elif not is_method and hasattr(np, other):
+            yield slip, 2.3, replaced(node, func=called(f"np.{other}").func)
+    if name in body.helpers:
+        for other, parameters in body.helpers.items():
+            if other != name and parameters == body.helpers[name]:
+                yield "function", 2, replaced(node, func=variable(other))
+
+
+def _other_options(node: ast.Call, subject: Any) -> Iterator[Option]:
+    name = name_of(node.func)
+    options: list[tuple[str, float, dict[str, Any]]] = [
+        ("option", 1.7, one) for one in _OPTIONS.get(name, ())
+    ]
+    reduces = name in _REDUCTIONS.split()
+    if (reduces or name in _ALONG_AN_AXIS.split()) and (
+        getattr(subject, "ndim", 0) > 1 or type(subject) in (list, tuple)
+    ):
+        options += [("axis", 1.5, {"axis": axis}) for axis in (0, 1)]
+        if reduces:
+            options.append(("broadcast", 1.5, {"keepdims": True}))
+            options += [("axis", 2.2, {"axis": axis, "keepdims": True}) for axis in (0, 1)]
+    if name.endswith("_like") or name in ("array", "zeros", "full", "asarray", "empty", "ones"):
+        options.append(("integers", 1.6, {"dtype": variable("float")}))
+    for slip, cost, option in options:
+        keywords = [keyword for keyword in node.keywords if keyword.arg not in option]
+        for key, value in option.items():
+            keywords.append(ast.keyword(key, value if isinstance(value, ast.expr) else ast.Constant(value)))
+        yield slip, cost, replaced(node, keywords=keywords)
+    if name in ("sort", "sorted", "max", "min") and type(subject) in (list, tuple):
+        item = ast.arguments([], [ast.arg("item")], None, [], [], None, [])
+        for index in (0, 1) if subject and type(subject[0]) in (list, tuple) else ():
+            key = ast.keyword("key", ast.Lambda(item, indexed(variable("item"), number(index))))
+            yield "option", 2.4, replaced(node, keywords=[*(k for k in node.keywords if k.arg != "key"), key])
+
+
+def _spellings(name: str, owner: Any) -> list[str]:
+    import difflib
+
+    return difflib.get_close_matches(name, [other for other in dir(owner) if other[:1] == name[:1]])
+
+
+def _is_callee(node: ast.AST, body: Body) -> bool:
+    return getattr(body.parents[node], "func", None) is node

@@ -1,0 +1,434 @@
+"""Changes to whole statements: what they assign or return, where they stand, and those that are missing."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from grader.pinpoint.changes import (
+    Change,
+    Edit,
+    Option,
+    binary,
+    called,
+    indexed,
+    is_number,
+    member,
+    number,
+    replaced,
+    swaps,
+    variable,
+)
+from grader.pinpoint.sites import NUMBERS, SIZED, Body, kind_of, name_of
+
+_LOOPS = (ast.For, ast.While)
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
+_MOST_MOVED = 5  # statements
+_IN_PLACE = ("sort", "reverse", "append", "extend", "insert", "remove", "add", "update")
+
+
+def statement_changes(node: Any, body: Body) -> Iterator[Change]:
+    """The changes at one statement that ran."""
+    for slip, cost, new in _rewritten(node, body):
+        yield Change(cost, slip, node, ((node, new if type(new) is tuple else (new,)),))
+    block = _block_of(node, body)
+    at = block.index(node)
+    if isinstance(node, ast.For | ast.While | ast.If):
+        yield from _moved_out(node, body)
+        yield from _moved_in(node, block[:at], block[at + 1 :])
+    if isinstance(node, _SIMPLE):
+        yield from _reordered(node, block, at)
+        yield from _of_stragglers(node, block[:at])
+    if isinstance(node, ast.If):
+        yield from _of_branches(node, block[at + 1 :], body)
+
+
+def _rewritten(node: Any, body: Body) -> Iterator[Option]:
+    variables, in_loop = body.seen[node].variables, body.loop_around(node) is not None
+    match node:
+        case ast.Assign([ast.Tuple(targets) as target]):
+            for swapped in swaps(targets):
+                yield "order", 1.5, replaced(node, targets=[replaced(target, elts=swapped)])
+        case ast.For(ast.Tuple(targets) as target):
+            for swapped in swaps(targets):
+                yield "order", 1.5, replaced(node, target=replaced(target, elts=swapped))
+        case ast.Assign([target], value):
+            yield from _of_assignment(node, target, value, body)
+        case ast.AugAssign(target, op, value):
+            yield "in place", 2, ast.Assign([target], ast.BinOp(_loaded(target), op, value))
+            if type(op) is ast.Add:
+                yield "operator", 2, replaced(node, op=ast.Mult())
+                yield "order", 2.4, ast.Assign([target], ast.BinOp(value, op, _loaded(target)))
+            if type(target) is ast.Name:
+                yield from _other_targets(node, target, body)
+                for term in (
+                    body.terms(node) if kind_of(variables.get(target.id)) in ("array", "list") else ()
+                ):
+                    if term.kind == "int" and term.cost <= 0:
+                        yield (
+                            "whole for part",
+                            2.4,
+                            replaced(node, target=_stored(indexed(_loaded(target), term.node))),
+                        )
+            elif type(target) is ast.Subscript and body.kind(target.value) == "dict":
+                start = called(member(target.value, "get"), target.slice, number(0))
+                yield "missing key", 2, ast.Assign([target], ast.BinOp(start, op, value))
+        case ast.Expr(ast.Call(ast.Name("print"), [*_, last])):
+            yield "printed", 1, ast.Return(last)
+        case ast.Expr(ast.Compare(ast.Name() | ast.Subscript() as target, [ast.Eq()], [value])):
+            yield "compared", 1, ast.Assign([_stored(target)], value)
+        case ast.Expr(value) if (
+            body.kind(value) not in ("none", "unseen") and type(value) is not ast.Constant
+        ):
+            yield "no return", 1.2, ast.Return(value)
+            for name in dict.fromkeys(part.id for part in ast.walk(value) if type(part) is ast.Name):
+                if name in variables:
+                    yield "discarded", 1.3, ast.Assign([_stored(variable(name))], value)
+        case ast.Return(ast.Call(ast.Attribute(owner, method)) as call) if method in _IN_PLACE:
+            yield "returns none", 1, (ast.Expr(call), ast.Return(owner))
+        case ast.Return(None):
+            yield from (("no return", 1.5 + cost, ast.Return(value)) for cost, value in _results(body))
+        case ast.Raise(raised) if (
+            raised and name_of(getattr(raised, "func", raised)) == "NotImplementedError"
+        ):
+            yield "stub", 0.5, ()
+        case ast.Break():
+            yield "leaves loop", 1.8, ast.Continue()
+        case ast.Continue() | ast.Pass() if in_loop:
+            yield "stays in loop", 2, ast.Break()
+        case ast.If(test, inside, []) if not _jumps(inside):
+            yield "once", 2.4, ast.While(test, inside, [])
+    match node:
+        case ast.Expr(
+            ast.Call(ast.Attribute(ast.Attribute(ast.Name("self"), field) as held, "append"), [item])
+        ):
+            if field not in getattr(variables.get("self"), "__dict__", field):
+                longer = binary(held, ast.Add, ast.List([item], ast.Load()))
+                yield "class attribute", 1.5, ast.Assign([_stored(held)], longer)
+    if type(node) is ast.Return and in_loop:
+        yield "early return", 2.4, ()
+    if type(node) is ast.Expr and type(call := node.value) is ast.Call and name_of(call.func) == "sort":
+        owner = getattr(call.func, "value", None)
+        if type(owner) is ast.Name and owner.id in variables:
+            ordered = replaced(call, func=variable("sorted"), args=[owner])
+            yield "in place", 2, ast.Assign([_stored(owner)], ordered)
+
+
+def _of_assignment(node: ast.Assign, target: ast.expr, value: ast.expr, body: Body) -> Iterator[Option]:
+    variables, in_loop = body.seen[node].variables, body.loop_around(node) is not None
+    if type(target) is not ast.Name or target.id in variables:
+        slip = "overwritten in loop" if in_loop else "overwritten"
+        for op, cost in ((ast.Add, 1.0), (ast.Sub, 1.6), (ast.Mult, 1.6)):
+            yield (
+                slip,
+                cost + 0.6 * (not in_loop) + 1.0 * (is_number(value) and op is not ast.Add),
+                ast.AugAssign(target, op(), value),
+            )
+        if kind_of(variables.get(name_of(target))) == "list":
+            yield slip, 1.8, ast.Expr(called(member(_loaded(target), "append"), value))
+    if type(target) is not ast.Subscript and (type(target) is not ast.Name or target.id in variables):
+        yield "extra statement", 2.3, ()
+    if type(value) is ast.Call and name_of(value.func) in _IN_PLACE and body.kind(value) == "none":
+        yield "returns none", 1, ast.Expr(value)
+    if type(target) is ast.Name:
+        if type(value) is ast.Name and value.id in variables:
+            yield "backwards", 1.8, ast.Assign([_stored(value)], _loaded(target))
+        if not body.reads[target.id] or type(value) in (ast.Name, ast.Subscript, ast.Constant):
+            yield from _other_targets(node, target, body)
+        if "self" in variables:
+            yield "local", 1.8, replaced(node, targets=[_stored(member(variable("self"), target.id))])
+    if type(target) is ast.Subscript and body.kind(target.value) == "list":
+        yield "no such entry", 2.2, ast.Expr(called(member(target.value, "append"), value))
+
+
+def _other_targets(node: ast.Assign | ast.AugAssign, target: ast.Name, body: Body) -> Iterator[Option]:
+    kind = body.kind(node.value)
+    for term in body.terms(node):
+        if term.text != target.id and term.kind == kind and term.cost <= 0:
+            other = _stored(term.node)
+            new = (
+                replaced(node, targets=[other]) if type(node) is ast.Assign else replaced(node, target=other)
+            )
+            yield "target", 3 if body.reads[target.id] else 1.8, new
+
+
+def _moved_out(node: ast.For | ast.While | ast.If, body: Body) -> Iterator[Change]:
+    is_loop = isinstance(node, _LOOPS)
+    for inside in (node.body, node.orelse):
+        for at, first in enumerate(inside):
+            tail = inside[at:]
+            if len(tail) <= _MOST_MOVED and (at or inside is node.orelse) and not _jumps(tail):
+                slip = "early return" if type(first) is ast.Return else "inside loop"
+                yield _move(1.1 + 0.1 * len(tail), slip if is_loop else "inside branch", tail, after=node)
+            if is_loop and isinstance(first, _SIMPLE) and len(inside) > 1:
+                resets = type(first) is ast.Assign and not _names(first.value) & _assigned(node)
+                yield _move(
+                    1.4 if resets else 2.8, "reset" if resets else "inside loop", [first], before=node
+                )
+                if len(tail) > 1:
+                    yield _move(2.4, "inside loop", [first], after=node)
+    if is_loop:
+        # A return at the end of a branch or an inner loop, which should wait for this loop to end.
+        last: Any = node.body[-1]
+        while isinstance(last, ast.If | ast.For | ast.While):
+            if last.orelse and type(last.body[-1]) is ast.Return:
+                yield _move(2.2, "early return", last.body[-1:], after=node)
+            last = (last.orelse or last.body)[-1]
+            if type(last) is ast.Return:
+                yield _move(1.4, "early return", [last], after=node)
+
+
+def _moved_in(node: Any, earlier: Sequence[ast.stmt], later: Sequence[ast.stmt]) -> Iterator[Change]:
+    is_loop = isinstance(node, _LOOPS)
+    last, cost = node, 1.4
+    while isinstance(last, ast.If | ast.For | ast.While):
+        slip = "outside loop" if isinstance(last, _LOOPS) else "outside branch"
+        last = last.body[-1]
+        for count in range(1, min(len(later), _MOST_MOVED) + 1):
+            if type(later[count - 1]) is ast.Return or _jumps(later[:count]):
+                break
+            yield _move(cost + 0.1 * count, slip, later[:count], after=last)
+        cost += 0.5
+    for statement in earlier[-_MOST_MOVED:] if is_loop else ():
+        if type(statement) is ast.Assign:
+            resets, stale = _assigned(statement) & _assigned(node), _names(statement.value) & _assigned(node)
+            if resets or stale:
+                edit = node.body[0], (statement, node.body[0])
+                yield Change(1.7, "stale" if stale else "never reset", statement, (edit,))
+
+
+def _reordered(node: Any, block: Sequence[ast.stmt], at: int) -> Iterator[Change]:
+    """Move a statement past others that use what it sets, or set what it uses."""
+    sets, uses = _assigned(node), _names(node)
+    later = [other for other in block[at + 1 :] if sets & _names(other) or uses & _assigned(other)]
+    earlier = [other for other in block[:at] if sets & _names(other)]
+    # A variable's first assignment cannot wait until it has been used.
+    updates = type(node) is not ast.Assign or sets & _names(node.value) or earlier
+    for other in dict.fromkeys([*later[:2], *later[-1:]]) if updates else later[:1]:
+        if not isinstance(other, ast.Return | ast.Break | ast.Continue):
+            if updates or uses & _assigned(other):
+                yield _move(2.3 if updates else 2.6, "too early", [node], after=other)
+    for other in dict.fromkeys([*earlier[-1:], *earlier[:1]]):
+        yield _move(2.5, "too late", [node], before=other)
+    match block[at : at + 2]:
+        case [ast.Assign([first], one), ast.Assign([second], other) as following] if sets & _names(other):
+            both = ast.Assign([ast.Tuple([first, second], ast.Store())], ast.Tuple([one, other], ast.Load()))
+            yield Change(1.9, "old value", node, ((node, (both,)), (following, ())))
+
+
+def _of_stragglers(node: ast.stmt, earlier: Sequence[ast.stmt]) -> Iterator[Change]:
+    """A statement that was meant as part of an earlier one."""
+    match earlier, node:
+        case [*_, ast.Assign() | ast.AugAssign() as above], ast.Expr(ast.UnaryOp() | ast.BinOp() as rest):
+            joined = replaced(above, value=binary(above.value, ast.Add, rest))
+            yield Change(1, "line break", node, ((above, (joined,)), (node, ())))
+    for loop in (inner for statement in earlier for inner in (statement, *getattr(statement, "body", ()))):
+        if type(loop) is ast.For and _names(loop.target) & _names(node):
+            yield Change(2, "outside loop", node, ((node, (replaced(loop, body=[node], orelse=[]),)),))
+
+
+def _of_branches(node: ast.If, later: Sequence[ast.stmt], body: Body) -> Iterator[Change]:
+    match node.orelse, later:
+        case [ast.If() as second], _:
+            yield Change(2.2, "branches", second, ((node, (replaced(node, orelse=[]), second)),))
+            first = replaced(node, orelse=second.orelse)
+            yield Change(2.3, "branch order", node, ((node, (replaced(second, orelse=[first]),)),))
+        case [], [ast.If() as second, *_]:
+            yield Change(2.2, "branches", second, ((node, (replaced(node, orelse=[second]),)), (second, ())))
+        case [], [ast.Assign() | ast.AugAssign() | ast.Expr() as second, *_]:
+            yield Change(2.5, "branches", second, ((node, (replaced(node, orelse=[second]),)), (second, ())))
+        case [_, *_], _:
+            yield Change(
+                2, "condition", node, ((node, (replaced(node, body=node.orelse, orelse=node.body),)),)
+            )
+    last = node.body[-1]
+    if body.loop_around(node) and isinstance(last, _SIMPLE):
+        yield Change(2.5, "stays in loop", last, ((last, (last, ast.Break())),))
+
+
+def missing_statements(body: Body) -> Iterator[Change]:
+    """A return at the end, an early return for the smallest input, or a copy of an argument."""
+    tree = body.tree
+    if not isinstance(tree, ast.FunctionDef) or not body.nodes:
+        return
+    first, last = tree.body[0], tree.body[-1]
+    steps = [
+        node
+        for node in tree.body
+        if type(getattr(node, "value", None)) is not ast.Constant or type(node) is not ast.Expr
+    ]
+    if steps and type(last) is not ast.Return:
+        returns = any(type(node) is ast.Return for node in body.parents)
+        for cost, value in _results(body):
+            edit: Edit = last, (last, ast.Return(value))
+            if type(last) is ast.Raise:
+                yield Change(1 + cost, "stub without return", last, ((last, (ast.Return(value),)),))
+            else:
+                yield Change(1.5 + cost, "falls off" if returns else "no return", steps[-1], (edit,))
+    if first not in body.seen:
+        return
+    # The line at which the run ended, by raising or returning.
+    ended = next(node for node in reversed(body.seen.keys()) if node in body.parents)  # type: ignore[call-overload]
+    for name in body.parameters:
+        value = body.seen[first].variables.get(name)
+        size = len(value) if kind_of(value) in SIZED else value if kind_of(value) in NUMBERS else None
+        if size in (0, 1):
+            measured = called("len", variable(name)) if kind_of(value) in SIZED else variable(name)
+            test = ast.Compare(measured, [ast.Eq()], [number(size)])
+            for result in (*_plain_results(), variable(name)):
+                guard = ast.If(test, [ast.Return(result)], [])
+                yield Change(3 + size / 2, "smallest input", ended, ((first, (guard, first)),))
+        if kind_of(value) in ("list", "array", "dict") and name != "self":
+            copied = ast.Assign([_stored(variable(name))], called(member(variable(name), "copy")))
+            changer = next(
+                (
+                    node
+                    for node in body.nodes
+                    if type(node) in (*_SIMPLE, ast.Delete) and name in _altered(node)
+                ),
+                None,
+            )
+            if changer:
+                yield Change(2.4, "in place", changer, ((first, (copied, first)),))
+
+
+def missing_loop_steps(body: Body) -> Iterator[Change]:
+    """An update that a loop never makes, or one of its steps that is needed once more after it."""
+    for node in body.nodes:
+        loop = body.loop_around(node) if isinstance(node, _SIMPLE) else None
+        if loop and node is _block_of(node, body)[-1]:
+            yield from _missing_updates(loop, node, body)
+        elif loop is None and isinstance(node, ast.If) and (loop := body.loop_around(node)):
+            if node is loop.body[-1]:
+                yield from _missing_updates(loop, node, body)
+        if isinstance(node, _LOOPS):
+            block = _block_of(node, body)
+            following = block[min(block.index(node) + 1, len(block) - 1)]
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Expr | ast.AugAssign) and type(body.parents.get(inner)) is ast.If:
+                    yield Change(3, "last group", following, ((node, (node, inner)),))
+
+
+def _missing_updates(loop: ast.For | ast.While, end: ast.stmt, body: Body) -> Iterator[Change]:
+    terms = [term for term in body.terms(end) if term.cost <= 0]
+    used, assigned = _names(loop), _assigned(loop)
+    for stuck in terms:
+        if (
+            stuck.text in used
+            and stuck.text not in assigned
+            and (body.stores[stuck.text] or type(loop) is ast.While)
+        ):
+            target = _stored(stuck.node)
+            updates: list[ast.stmt] = []
+            if stuck.kind in NUMBERS:
+                amounts = [number(1), number(-1), *(term.node for term in terms if term.kind in NUMBERS)]
+                updates += [ast.AugAssign(target, ast.Add(), amount) for amount in amounts]
+            updates += [
+                ast.Assign([target], term.node)
+                for term in terms
+                if term.text in assigned and stuck.kind in (term.kind, "none")
+            ]
+            yield from (Change(3.4, "never updated", end, ((end, (end, update)),)) for update in updates)
+
+
+def _results(body: Body) -> Iterator[tuple[float, ast.expr]]:
+    """What a function might have been meant to return, each with a cost."""
+    names = list(dict.fromkeys([*body.parameters, *body.stores]))
+    unused = [variable(name) for name in body.stores if not body.reads[name]]
+    yield from ((0.0, variable(name)) for name in names)
+    yield from ((0.3, called("len", variable(name))) for name in body.parameters)
+    yield from ((0.3, value) for value in _plain_results())
+    if "self" in names:
+        fields = [
+            node for node in body.parents if type(node) is ast.Attribute and name_of(node.value) == "self"
+        ]
+        yield from ((0.2, member(variable("self"), name)) for name in dict.fromkeys(map(name_of, fields)))
+    updated = [variable(name_of(node.target)) for node in body.nodes if type(node) is ast.AugAssign]
+    last = list({node.id: node for node in (*updated, *unused) if node.id}.values())[-3:]
+    for one in last:
+        for other in last:
+            if one is not other:
+                yield 0.8, ast.Tuple([one, other], ast.Load())
+                yield 1.0, binary(one, ast.Add, other)
+
+
+def _plain_results() -> list[ast.expr]:
+    constants: list[Any] = [0, 1, True, False, None, ""]
+    empty: list[ast.expr] = [ast.List([], ast.Load()), ast.Dict([], [])]
+    return [*map(ast.Constant, constants), number(-1), *empty]
+
+
+def _move(
+    cost: float, slip: str, statements: Sequence[ast.stmt], before: Any = None, after: Any = None
+) -> Change:
+    arrival = (before, (*statements, before)) if before else (after, (after, *statements))
+    return Change(cost, slip, statements[0], (arrival, *((statement, ()) for statement in statements)))
+
+
+def _block_of(node: ast.stmt, body: Body) -> list[ast.stmt]:
+    parent = body.parents[node]
+    blocks = (getattr(parent, field, []) for field in ("body", "orelse", "finalbody"))
+    return next(block for block in blocks if node in block)
+
+
+def _jumps(statements: Sequence[ast.AST]) -> bool:
+    """Whether they hold something that would not compile, or not mean the same, in another loop."""
+    return any(
+        isinstance(node, ast.Break | ast.Continue | ast.Global | ast.Nonlocal)
+        or (
+            not isinstance(node, _LOOPS)
+            and _jumps([*getattr(node, "body", ()), *getattr(node, "orelse", ())])
+        )
+        or _jumps(
+            [*getattr(node, "handlers", ()), *getattr(node, "cases", ()), *getattr(node, "finalbody", ())]
+        )
+        for node in statements
+    )
+
+
+@lru_cache(maxsize=1024)
+def _names(node: ast.AST) -> frozenset[str]:
+    """The variables that it mentions. Each attribute of `self` counts as one."""
+    if type(node) is ast.Name or (type(node) is ast.Attribute and name_of(node.value) == "self"):
+        return frozenset([_root(node)])
+    return frozenset().union(*map(_names, ast.iter_child_nodes(node)))
+
+
+def _assigned(node: Any) -> set[str]:
+    """The variables that a statement binds or changes."""
+    found = _altered(node)
+    for target in getattr(node, "targets", None) or filter(None, [getattr(node, "target", None)]):
+        found.update(map(_root, getattr(target, "elts", [target])))
+    if isinstance(node, ast.For | ast.While | ast.If):
+        found = found.union(*map(_assigned, (*node.body, *node.orelse)))
+    return found
+
+
+def _altered(node: Any) -> set[str]:
+    """The variables whose values a simple statement may change in place."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(owner))) | ast.AugAssign(owner):
+            return {_root(owner)}
+        case ast.Assign(_, ast.Call(ast.Attribute(owner, "pop"))):
+            return {_root(owner)}
+        case ast.Assign(targets) | ast.Delete(targets):
+            parts = [part for target in targets for part in getattr(target, "elts", [target])]
+            return {_root(part) for part in parts if type(part) is ast.Subscript}
+    return set()
+
+
+def _root(node: Any) -> str:
+    """The `a` of `a.b[0]`, and the `self.b` of `self.b[0]`."""
+    field = ""
+    while type(node) in (ast.Attribute, ast.Subscript):
+        field, node = getattr(node, "attr", ""), node.value
+    name: str = getattr(node, "id", "")
+    return f"self.{field}" if name == "self" and field else name
+
+
+def _loaded(target: Any) -> Any:
+    return replaced(target, ctx=ast.Load())
+
+
+def _stored(target: Any) -> Any:
+    return replaced(target, ctx=ast.Store())

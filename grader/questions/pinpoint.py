@@ -1,0 +1,157 @@
+"""The question that asks a student's process which line of a wrong function is at fault. It earns no points."""
+
+import keyword
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from grader.errors import UnreadableError
+from grader.execution.limits import Stopped, TimeBudget
+from grader.execution.protocol import Blamed, Search, Searched
+from grader.execution.remote_session import Exposure
+from grader.grading.cases import Cases
+from grader.intake.sources import read_cells
+from grader.model.assignment import ExerciseSpec
+from grader.model.question import Outcome, Stage
+from grader.model.result import ExerciseResult, Finding
+from grader.model.submission import Place, Problem, Work
+from grader.pinpoint.slips import SLIPS
+from grader.questions.function import FunctionQuestion
+
+# The search counts steps and ends by itself. This only stops a library's call that never returns.
+_BACKSTOP_SECONDS = 20
+_MOST_LINES = 4
+_LONGEST = 300  # characters of a line
+
+
+class PinpointQuestion:
+    def __init__(self, function: FunctionQuestion) -> None:
+        self._function = function
+        self._reply = Searched()
+
+    def collect(self, stage: Stage) -> None:
+        function = self._function
+        if (
+            stage is not Stage.EVIDENCE
+            or function.exercise.absent
+            or (function.public and function.public.passed)
+        ):
+            return
+        session, budget = function.run.session, TimeBudget(_BACKSTOP_SECONDS)
+        request = self._request()
+        with suppress(Stopped):
+            session.make_ready(budget, Exposure.SHOWN)
+            reply = session.exchange(request, budget)
+            if not isinstance(reply, Searched):
+                raise session.reject(budget)
+            self._reply = reply
+
+    def outcomes(self) -> list[Outcome]:
+        return []
+
+    def explain(self, result: ExerciseResult) -> ExerciseResult:
+        if result.name != self._function.spec.name:
+            return result
+        found = self._findings() or _syntax_findings(result.error, self._function.spec.parameters)
+        if not found:
+            return result
+        if result.status == "missing":  # it is written after all
+            result = replace(result, status="error", error=None)
+        titles = {finding.mistake for finding in found}
+        # The line says more than a finding that names neither a cause nor a term.
+        others = [one for one in result.diagnosis if one.mistake not in titles and (one.mistake or one.where)]
+        return replace(result, diagnosis=(*found, *others))
+
+    def _request(self) -> Search:
+        function = self._function
+        return replace(
+            search_request(function.spec, function.cases.public),
+            right=[name for name, other in function.others.items() if other.public and other.public.passed],
+            call=function.cases.pickled_call,
+            judge=function.cases.pickled_judge,
+        )
+
+    def _findings(self) -> list[Finding]:
+        """Of the reply, only numbers and the names of slips are believed, and only if they exist."""
+        work, lines = self._function.run.work, self._reply.lines
+        places = [_place(line, work) for line in lines[:_MOST_LINES]]
+        by_place: dict[Place, list[Blamed]] = {}
+        for line, place in zip(lines, places, strict=False):
+            if place is None or line.slip not in SLIPS:
+                return []
+            by_place.setdefault(place, []).append(line)
+        rival = self._reply.rival and _place(self._reply.rival, work)
+        findings = []
+        for place, here in by_place.items():
+            sentences = list(dict.fromkeys(SLIPS[line.slip][1] for line in here))
+            if not findings:
+                sentences.insert(0, self._promise(len(lines), list(by_place), rival))
+            mended = here[-1].mended[:_LONGEST]
+            findings.append(Finding(None, "\n".join(sentences), SLIPS[here[0].slip][0], place, mended))
+        return findings
+
+    def _promise(self, changes: int, places: Sequence[Place], rival: Place | None) -> str:
+        first, *others = places
+        if others:
+            where = f"a small change here and on {' and '.join(_named(other, first) for other in others)}"
+        else:
+            where = f"{'one small change' if changes == 1 else 'two small changes'} on this line"
+        instead = f" A change on {_named(rival, first)} would do too." if rival else ""
+        return f"With {where}, your code passes all {len(self._function.cases.public)} public cases.{instead}"
+
+
+def search_request(spec: ExerciseSpec, cases: Cases) -> Search:
+    """The request for an exercise with no way of its own to be called or judged."""
+    return Search(
+        spec.name,
+        cases.packed,
+        *cases.one_by_one,
+        intermediates=cases.stored.intermediates or {},
+        kept=[at for at, name in enumerate(spec.parameters) if name not in spec.may_change],
+        seeded=spec.seeded,
+        ordered=spec.ordered,
+        any_shape=spec.any_shape,
+    )
+
+
+def _place(line: Blamed, work: Work) -> Place | None:
+    """The line, with its text from the grader's own copy of the code."""
+    if not work.cells:  # a running notebook, which is this very process
+        return Place(line.file, line.line, None, line.text[:_LONGEST])
+    cells = work.cells if line.file == work.file else ()
+    if not cells and line.file in work.beside:
+        with suppress(UnreadableError):
+            cells = read_cells(line.file, work.beside[line.file])
+    texts = next((cell.text.split("\n") for cell in cells if cell.number == line.cell), [])
+    if not 0 < line.line <= len(texts):
+        return None
+    return Place(line.file, line.line, line.cell, texts[line.line - 1].strip()[:_LONGEST])
+
+
+def _named(place: Place, beside: Place) -> str:
+    if place.file != beside.file:
+        return f"line {place.line} of {place.file}"
+    return f"line {place.line}" if place.cell == beside.cell else f"line {place.line} of cell {place.cell}"
+
+
+def _syntax_findings(error: Problem | None, parameters: Sequence[str]) -> list[Finding]:
+    """Two slips that leave no function to search, since Python cannot read it."""
+    if error is None or error.exception != "SyntaxError" or error.place is None:
+        return []
+    code = error.place.text.partition("#")[0]
+    for name in parameters:
+        word = name.removesuffix("_")
+        # As a value: before an operator, a comma or the line's end.
+        if keyword.iskeyword(word) and re.search(rf"\b{word}\s*(?:[-+*/@=<>,)]|$)", code):
+            message = (
+                f"`{word}` is one of Python's own words, so it cannot name a value. The parameter is {name}."
+            )
+            return [Finding(None, message, "a keyword used as a name", error.place)]
+    if re.search(r"(?<![\w.])\d+(?:\.\d*)?(?![eE][-+]?\d|[jJ]\b|[xob_\d])[A-Za-z]", code):
+        message = (
+            "A number stands right before a name. Python does not multiply things that stand side by side."
+        )
+        return [Finding(None, message, SLIPS["missing times"][0], error.place)]
+    return []
