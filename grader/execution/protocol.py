@@ -123,6 +123,7 @@ class Searched(_Message, frozen=True):
     """The reply to a Search."""
 
     lines: tuple[Blamed, ...] = ()  # one for each change
+    is_proven: bool = False  # whether the changes make it pass, or only get it past an exception
     rival: Blamed | None = None  # where a change would do as well
 
 

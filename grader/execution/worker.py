@@ -127,7 +127,9 @@ class Worker:
         self._capture.take()
         if found is None:
             return Searched()
-        return Searched(tuple(map(self.blamed, found.lines)), found.rival and self.blamed(found.rival))
+        return Searched(
+            tuple(map(self.blamed, found.lines)), found.is_proven, found.rival and self.blamed(found.rival)
+        )
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))

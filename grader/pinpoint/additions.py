@@ -18,7 +18,8 @@ from grader.pinpoint.changes import (
 )
 from grader.pinpoint.sites import NUMERIC, SIZED, Body, kind_of, name_of
 
-_SUMS, _PRODUCTS = (ast.Add, ast.Sub), (ast.Mult, ast.Div)
+_SUMS: tuple[type, ...] = (ast.Add, ast.Sub)
+_PRODUCTS: tuple[type, ...] = (ast.Mult, ast.Div)
 _EVERYTHING = ast.Slice(None, None, None)
 _BACKWARDS = ast.Slice(None, None, number(-1))
 
@@ -26,7 +27,7 @@ _BACKWARDS = ast.Slice(None, None, number(-1))
 def usual_conversions(node: Any, body: Body) -> Iterator[Option]:
     """The conversions that learners most often leave out."""
     value, kind, parent = body.value(node), body.kind(node), body.parents[node]
-    if getattr(parent, "iter", None) is node:
+    if isinstance(parent, ast.For | ast.comprehension) and parent.iter is node:
         yield from _of_iterable(node, kind)
     if kind == "array" and value.ndim > 1:
         # A column that only works as a row should not have been a column.
@@ -35,9 +36,13 @@ def usual_conversions(node: Any, body: Body) -> Iterator[Option]:
         ) in ("dot", "matmul")
         slip = "shape" if 1 in value.shape and not multiplied else "transpose"
         yield slip, 1.4 if multiplied else 1.9, member(node, "T")
-    if kind in ("array", "list", "dict", "set") and type(node) in (ast.Name, ast.Subscript, ast.Attribute):
-        if type(parent) in (ast.Return, ast.Assign, ast.Call):
-            yield "alias", 1.7 if type(parent) is ast.Assign else 2, called(member(node, "copy"))
+    is_held = type(node) in (ast.Name, ast.Subscript, ast.Attribute)
+    if (
+        kind in ("array", "list", "dict", "set")
+        and is_held
+        and type(parent) in (ast.Return, ast.Assign, ast.Call)
+    ):
+        yield "alias", 1.7 if type(parent) is ast.Assign else 2, called(member(node, "copy"))
     if type(value) is tuple and len(value) == 2 and type(node) in (ast.Call, ast.Name):
         yield from (("pair", 2 - 0.3 * (type(node) is ast.Call), indexed(node, number(at))) for at in (0, 1))
     if type(parent) in (ast.BinOp, ast.AugAssign) and type(parent.op) is ast.Add:
@@ -59,6 +64,8 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
     if kind in ("module", "function", "unseen", "none") or type(node) in (ast.Slice, ast.Constant):
         return
     if type(node) is ast.Tuple and type(parent) is ast.Subscript:
+        return
+    if type(parent) is ast.Call and name_of(parent.func) in ("type", "isinstance"):
         return
     if kind == "array":
         if value.ndim > 1:
@@ -84,14 +91,14 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
                     yield "slice", 3.4 + term.cost, indexed(node, ast.Slice(None, term.node, None))
     if kind in ("list", "set", "dict", "object", "text"):
         for container in ("list", "tuple", "sorted", "set") if kind != "text" else ("list", "int", "float"):
-            if container != type(value).__name__:
+            # To sort at the very end would hide any slip in a sort of the student's own.
+            if container != type(value).__name__ and (container != "sorted" or _is_unordered(node, body)):
                 yield "unsorted" if container == "sorted" else "container", 2.7, called(container, node)
     if kind == "list":
         yield "container", 2.7, called("np.array", node)
         yield "missing call", 3.2, called("sum", node)
         if is_whole:
             yield "container", 3, called(member(ast.Constant(""), "join"), node)
-            yield "reversed", 3.2, called("sorted", node, reverse=ast.Constant(True))
     elif kind == "dict":
         yield from (("container", 2.5, called(member(node, view))) for view in ("items", "values"))
     elif kind == "text":
@@ -109,6 +116,13 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
         yield from (("off by one", 2.4, moved) for moved in off_by_one(node))
 
 
+def _is_unordered(node: ast.expr, body: Body) -> bool:
+    """Whether it is an argument as it was given, or comes from a set or a dict."""
+    if type(body.parents[node]) is not ast.Return and name_of(node) in body.parameters:
+        return True
+    return any(body.kind(other) in ("set", "dict") for other in body.nodes)
+
+
 def _of_iterable(node: ast.expr, kind: str) -> Iterator[Option]:
     if kind == "int":
         yield "not iterable", 1, called("range", node)
@@ -122,7 +136,7 @@ def _of_iterable(node: ast.expr, kind: str) -> Iterator[Option]:
 def additions(node: Any, body: Body) -> Iterator[Option]:
     """One more operation. Many lines could often take it, so the costs say where it would be written."""
     kind, parent = body.kind(node), body.parents[node]
-    if getattr(parent, "test", None) is node:
+    if isinstance(parent, ast.If | ast.While | ast.IfExp) and parent.test is node:
         yield from _of_test(node, body)
     if kind not in NUMERIC or _is_index(node, body) or type(parent) in (ast.Attribute, ast.keyword, ast.Expr):
         return

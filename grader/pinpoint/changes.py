@@ -55,6 +55,7 @@ SIMILAR = {
     "vstack": ["hstack"], "column_stack": ["vstack"], "triu": ["tril"], "tril": ["triu"],
     "sort": ["argsort"], "argsort": ["sort"],
 }  # fmt: skip
+_SELDOM_NEEDED = ("log1p", "expm1", "exp2", "cumprod")
 
 
 class Change(NamedTuple):
@@ -74,7 +75,7 @@ def basic_changes(node: ast.AST) -> Iterator[Option]:
             slip = "extra term" if isinstance(op, ast.Add | ast.Sub) else "extra factor"
             for kept, dropped in ((left, right), (right, left)):
                 by_one = slip == "extra term" and is_number(dropped, 1)
-                cost = 1.5 if is_number(dropped) else 2
+                cost = 1.25 if by_one else 1.5 if is_number(dropped) else 2
                 yield "off by one" if by_one else "power" if type(op) is ast.Pow else slip, cost, kept
             if isinstance(op, ast.Sub | ast.Div | ast.MatMult):
                 yield "order", 1.5, replaced(node, left=right, right=left)
@@ -141,14 +142,15 @@ def _of_call(call: ast.Call) -> Iterator[Option]:
             )
         case ast.Attribute(owner, name):
             for other in SIMILAR.get(name, []):
-                yield "function", 1.6, replaced(call, func=replaced(function, attr=other))
+                cost = 2.4 if other in _SELDOM_NEEDED else 1.6
+                yield "function", cost, replaced(call, func=replaced(function, attr=other))
             if not arguments:
                 yield "extra call", 2, owner
     if arguments and not isinstance(arguments[0], ast.Starred):
         yield "extra call", 2, arguments[0]
 
 
-def operator_slip(old: ast.AST, new: type) -> tuple[str, float]:
+def operator_slip(old: ast.AST, new: Any) -> tuple[str, float]:
     slip = _OPERATOR_SLIPS.get(frozenset({type(old), new}))
     return (slip, 1.3) if slip else ("comparison" if isinstance(old, ast.cmpop) else "operator", 1.7)
 
@@ -164,7 +166,7 @@ def replaced(node: Node, **fields: Any) -> Node:
 
 
 def applied(node: Any, edits: dict[Any, Any]) -> Any:
-    """The tree with these edits made. What they do not touch is shared with the tree, which stays as it is."""
+    """The tree with these edits made. What they do not touch is shared, and the tree stays as it is."""
 
     def inside(node: Any) -> Any:
         changed: dict[str, Any] = {}

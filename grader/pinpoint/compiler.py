@@ -237,9 +237,7 @@ class _Rewriter:
         self._nodes = 0
         # A comprehension sees only the variables that it mentions, and a change may need another.
         names = (*definition.code.co_varnames, *definition.code.co_cellvars) if definition else ()
-        self._mention = names and ast.IfExp(
-            _constant(False), ast.Tuple(list(map(_name, names)), _LOAD, **_AT), _constant(True), **_AT
-        )
+        self._mentions = [_mention(names)] if names else []
 
     def expression(self, node: ast.expr, guarded: ast.expr) -> ast.expr:
         return guarded
@@ -255,7 +253,7 @@ class _Rewriter:
         arguments = _without_annotations(tree.args)
         if isinstance(tree, ast.Lambda):
             value = self.visit(tree.body)
-            tests = [self._charge("_enter_", start), *filter(None, [self._mention]), value]
+            tests = [self._charge("_enter_", start), *self._mentions, value]
             return ast.Lambda(arguments, ast.BoolOp(ast.And(), tests, **_AT), **_AT)
         body = self.block(tree.body)
         entry = ast.Expr(self._charge("_enter_", start), **_AT)
@@ -289,7 +287,7 @@ class _Rewriter:
                 guarded.func = _call("_call_", guarded.func)
             elif kind in _COMPREHENSIONS:
                 for loop in guarded.generators:
-                    loop.ifs = [self._charge("_step_", start), *filter(None, [self._mention]), *loop.ifs]
+                    loop.ifs = [self._charge("_step_", start), *self._mentions, *loop.ifs]
             elif kind in (ast.List, ast.Tuple) and ast.Starred in map(type, node.elts):
                 guarded = _call("_weigh_", guarded) if type(node.ctx) is ast.Load else guarded
             stored = type(getattr(node, "ctx", _LOAD)) is not ast.Load
@@ -340,8 +338,7 @@ class _Rewriter:
 def _compiled(definition: Definition, function: Any) -> CodeType:
     """Compile it inside a function and a class, so that it keeps its free variables and its private names."""
     code = definition.code
-    free = list(map(_name, code.co_freevars))
-    mention = ast.IfExp(_constant(False), ast.Tuple(free, _LOAD, **_AT), _constant(True), **_AT)
+    mention = _mention(code.co_freevars)
     if isinstance(function, ast.Lambda):
         function.body.values.insert(0, mention)  # type: ignore[attr-defined]
         inner: ast.stmt = ast.Expr(function, **_AT)
@@ -358,6 +355,12 @@ def _compiled(definition: Definition, function: Any) -> CodeType:
     for _ in range(3):
         compiled = [constant for constant in compiled.co_consts if type(constant) is CodeType][-1]
     return compiled
+
+
+def _mention(names: Iterable[str]) -> ast.expr:
+    """An expression that is always true, and that names these variables without reading them."""
+    unread = ast.Tuple([_name(name) for name in names], _LOAD, **_AT)
+    return ast.IfExp(_constant(False), unread, _constant(True), **_AT)
 
 
 def _install(definition: Definition, code: CodeType) -> None:

@@ -23,7 +23,7 @@ MOST_BITS = 20_000  # in one integer
 MOST_DEPTH = 200  # calls inside calls
 _SPARE_BYTES = 512 * 2**20
 _ITEMS_A_STEP = 32
-_LIBRARY_STEPS = 4
+_LIBRARY_STEPS = 7
 _OBJECT_STEPS = 60  # an operation on a table or a tensor is slow even if that is small
 
 _OPERATORS = {
@@ -209,10 +209,9 @@ class Guards:
             else:
                 size = math.prod(np.broadcast_shapes(left.shape, right.shape))
         elif operation == "mul":
-            if isinstance(left, _SEQUENCES):
-                size = len(left) * operator.index(right)
-            elif isinstance(right, _SEQUENCES) and isinstance(left, int | np.integer):
-                size = len(right) * int(left)
+            items, times = (left, right) if isinstance(left, _SEQUENCES) else (right, left)
+            if isinstance(items, _SEQUENCES) and isinstance(times, int | np.integer):
+                size = len(items) * int(times)
         elif isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
             bits = (left.numerator * left.denominator).bit_length() - 1
             if (operation == "pow" and bits * abs(right) > MOST_BITS) or (
@@ -224,7 +223,8 @@ class Guards:
 
     def _foresee_call(self, name: str, arguments: tuple[Any, ...]) -> None:
         """Take each integer for the length of an axis, and refuse if that would make too large an array."""
-        size = largest = 1
+        size: float = 1
+        largest = 1
         for argument in arguments:
             for part in argument if type(argument) in (tuple, list) and len(argument) < 5 else (argument,):
                 if isinstance(part, int | np.integer):

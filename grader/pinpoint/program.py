@@ -94,7 +94,7 @@ class Program:
                 namespace.update(saved)
         if self._state:
             unpickler = pickle.Unpickler(io.BytesIO(self._snapshot))
-            unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign,assignment]
+            unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
             for (setter, _), value in zip(self._state, unpickler.load(), strict=True):
                 setter(value)
         for cache in self._caches:
@@ -138,7 +138,7 @@ class Program:
                 return snapshot
 
     def _is_formula(self, value: Any) -> bool:
-        """Whether it is a helper of one argument that needs only libraries. An answer may forget to call it."""
+        """Whether it is a helper of one argument that needs only libraries, which an answer may leave out."""
         if type(value) is not FunctionType or value.__closure__ or value.__defaults__:
             return False
         code, live = value.__code__, value.__globals__
@@ -162,7 +162,7 @@ class Program:
 
         buffer = io.BytesIO()
         pickler = pickle.Pickler(buffer, pickle.HIGHEST_PROTOCOL)
-        pickler.persistent_id = shared  # type: ignore[method-assign,assignment]
+        pickler.persistent_id = shared  # type: ignore[method-assign]
         try:
             pickler.dump(values)
         except Exception as error:
@@ -288,7 +288,7 @@ class Program:
 
     def _copy_class(self, live: type) -> type:
         members = dict(vars(live))
-        first = {
+        first: dict[str, Any] = {
             name: members.pop(name) for name in ("__module__", "__slots__", "__doc__") if name in members
         }
         try:
@@ -307,7 +307,7 @@ class Program:
                 self._state.append((setter, member))  # such as a count of instances
             else:
                 self._bind(setter, member)
-        return copy  # type: ignore[no-any-return]
+        return copy
 
     def _import(self, name: str, *arguments: Any) -> Any:
         module = __import__(name, *arguments)
@@ -347,7 +347,8 @@ def _function_in(statement: ast.AST, code: CodeType) -> Function:
     found: list[Function] = []
     for node in ast.walk(statement):
         if type(node) is ast.FunctionDef and node.name == code.co_name:
-            if min(part.lineno for part in (node, *node.decorator_list)) == code.co_firstlineno:
+            parts: list[Any] = [node, *node.decorator_list]
+            if min(part.lineno for part in parts) == code.co_firstlineno:
                 return node
         elif type(node) is ast.Lambda and (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno):
             found.append(node)

@@ -171,7 +171,7 @@ def _other_terms(node: Any, body: Body) -> Iterator[Option]:
         slip, cost = "value", 3.4
     else:
         return
-    own = getattr(node, "id", None)
+    own = getattr(node, "id", "")
     for term in body.terms(node):
         if term.text != own and term.node is not node:
             if term.kind == kind or kind in ("unseen", "none") or (kind in NUMBERS and term.kind in NUMBERS):
@@ -295,7 +295,9 @@ def _of_comparison(node: ast.Compare, body: Body) -> Iterator[Option]:
                 yield slip, cost + 0.1, replaced(node, ops=put(node.ops, at, other()))
     match node:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is() as op], [right]):
-            if body.kind(left) in SIZED and body.kind(right) != body.kind(left) or body.kind(right) == "list":
+            if (body.kind(left) in SIZED and body.kind(right) != body.kind(left)) or body.kind(
+                right
+            ) == "list":
                 sign = ast.NotEq() if type(op) is ast.NotEq else ast.Eq()
                 yield "emptiness", 1.4, ast.Compare(called("len", left), [sign], [number(0)])
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
@@ -494,8 +496,8 @@ def _other_options(node: ast.Call, subject: Any) -> Iterator[Option]:
     if name in ("sort", "sorted", "max", "min") and type(subject) in (list, tuple):
         item = ast.arguments([], [ast.arg("item")], None, [], [], None, [])
         for index in (0, 1) if subject and type(subject[0]) in (list, tuple) else ():
-            key = ast.keyword("key", ast.Lambda(item, indexed(variable("item"), number(index))))
-            yield "option", 2.4, replaced(node, keywords=[*(k for k in node.keywords if k.arg != "key"), key])
+            by = ast.keyword("key", ast.Lambda(item, indexed(variable("item"), number(index))))
+            yield "option", 2.4, replaced(node, keywords=[*(k for k in node.keywords if k.arg != "key"), by])
 
 
 def _spellings(name: str, owner: Any) -> list[str]:

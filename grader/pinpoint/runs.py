@@ -12,7 +12,8 @@ from grader.pinpoint.guards import Guards, OverrunError
 from grader.pinpoint.program import Program
 
 RAISED: Any = object()  # in place of an answer
-_STEPS_A_RUN = 20  # to make the arguments and compare the answer
+MOST_STEPS = 200_000  # on one case
+_STEPS_A_RUN = 60  # to make the arguments and compare the answer
 _MOST_ENTRIES = 400  # of a value that is compared with the reference's
 _MOST_PASSES = 1000
 _CONTAINERS = (list, tuple, dict, set)
@@ -53,6 +54,7 @@ class Runner:
     def __init__(self, program: Program, cases: Cases, budget: int) -> None:
         self.guards, self.left = Guards(), budget
         self.steps = 0  # of the latest run
+        self.error: tuple[type, str] | None = None  # what the latest run that raised did raise
         self._program, self._cases = program, cases
 
     def spend(self, steps: int) -> None:
@@ -74,7 +76,9 @@ class Runner:
                     guards.weigh_deeply(value)
             guards.step(0)  # a bare `except` may have swallowed the overrun
             return cases.accepts(case, answer, arguments), answer
-        except (Exception, OverrunError):
+        except (Exception, OverrunError) as error:
+            text = error.args[0] if error.args else ""
+            self.error = type(error), text if type(text) is str else ""
             return False, RAISED
         finally:
             self.steps = limit - max(guards.left, 0)

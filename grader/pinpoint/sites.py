@@ -136,7 +136,8 @@ class Body:
                     cost = 0.3 + 0.4 * (length in sizes) + 0.2 * (not given)
                     add(called("len", term.node), f"len({term.text})", length, cost)
                     lengths.add(length)
-                if given and len(shape := getattr(term.value, "shape", ())) > 1:
+                if given and getattr(term.value, "ndim", 0) > 1:
+                    shape = term.value.shape
                     columns = indexed(member(term.node, "shape"), number(1))
                     add(columns, f"{term.text}.shape[1]", shape[1], 0.5 + 0.4 * (shape[1] in sizes))
         return list(terms.values())[:_MOST_TERMS]
@@ -144,7 +145,7 @@ class Body:
     @cached_property
     def _phrases(self) -> list[tuple[ast.expr, str, set[str]]]:
         """The entries and lengths that the function mentions, each with its text and its variables."""
-        found = []
+        found: list[tuple[ast.expr, str, set[str]]] = []
         for node in self.nodes:
             if type(node) is ast.Subscript or (type(node) is ast.Call and name_of(node.func) == "len"):
                 parts = list(ast.walk(node))

@@ -105,16 +105,14 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
             if field not in getattr(variables.get("self"), "__dict__", field):
                 longer = binary(held, ast.Add, ast.List([item], ast.Load()))
                 yield "class attribute", 1.5, ast.Assign([_stored(held)], longer)
-    if type(node) is ast.Return and in_loop:
-        yield "early return", 2.4, ()
-    if type(node) is ast.Expr and type(call := node.value) is ast.Call and name_of(call.func) == "sort":
-        owner = getattr(call.func, "value", None)
-        if type(owner) is ast.Name and owner.id in variables:
-            ordered = replaced(call, func=variable("sorted"), args=[owner])
-            yield "in place", 2, ast.Assign([_stored(owner)], ordered)
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name) as items, "sort")) as call) if name in variables:
+            ordered = replaced(call, func=variable("sorted"), args=[items])
+            yield "in place", 2, ast.Assign([_stored(items)], ordered)
+        case ast.Return() if in_loop:
+            yield "early return", 2.4, ()
 
 
-def _of_assignment(node: ast.Assign, target: ast.expr, value: ast.expr, body: Body) -> Iterator[Option]:
+def _of_assignment(node: ast.Assign, target: Any, value: ast.expr, body: Body) -> Iterator[Option]:
     variables, in_loop = body.seen[node].variables, body.loop_around(node) is not None
     if type(target) is not ast.Name or target.id in variables:
         slip = "overwritten in loop" if in_loop else "overwritten"
@@ -205,14 +203,15 @@ def _reordered(node: Any, block: Sequence[ast.stmt], at: int) -> Iterator[Change
     # A variable's first assignment cannot wait until it has been used.
     updates = type(node) is not ast.Assign or sets & _names(node.value) or earlier
     for other in dict.fromkeys([*later[:2], *later[-1:]]) if updates else later[:1]:
-        if not isinstance(other, ast.Return | ast.Break | ast.Continue):
-            if updates or uses & _assigned(other):
-                yield _move(2.3 if updates else 2.6, "too early", [node], after=other)
+        if not isinstance(other, ast.Return | ast.Break | ast.Continue) and (
+            updates or uses & _assigned(other)
+        ):
+            yield _move(2.3 if updates else 2.6, "too early", [node], after=other)
     for other in dict.fromkeys([*earlier[-1:], *earlier[:1]]):
         yield _move(2.5, "too late", [node], before=other)
     match block[at : at + 2]:
-        case [ast.Assign([first], one), ast.Assign([second], other) as following] if sets & _names(other):
-            both = ast.Assign([ast.Tuple([first, second], ast.Store())], ast.Tuple([one, other], ast.Load()))
+        case [ast.Assign([first], one), ast.Assign([second], two) as following] if sets & _names(two):
+            both = ast.Assign([ast.Tuple([first, second], ast.Store())], ast.Tuple([one, two], ast.Load()))
             yield Change(1.9, "old value", node, ((node, (both,)), (following, ())))
 
 
@@ -264,21 +263,22 @@ def missing_statements(body: Body) -> Iterator[Change]:
             if type(last) is ast.Raise:
                 yield Change(1 + cost, "stub without return", last, ((last, (ast.Return(value),)),))
             else:
-                yield Change(1.5 + cost, "falls off" if returns else "no return", steps[-1], (edit,))
+                yield Change(1 + cost, "falls off" if returns else "no return", _last_in(steps[-1]), (edit,))
     if first not in body.seen:
         return
     # The line at which the run ended, by raising or returning.
     ended = next(node for node in reversed(body.seen.keys()) if node in body.parents)  # type: ignore[call-overload]
     for name in body.parameters:
-        value = body.seen[first].variables.get(name)
-        size = len(value) if kind_of(value) in SIZED else value if kind_of(value) in NUMBERS else None
+        given: Any = body.seen[first].variables.get(name)
+        kind = kind_of(given)
+        size: Any = len(given) if kind in SIZED else given if kind in NUMBERS else None
         if size in (0, 1):
-            measured = called("len", variable(name)) if kind_of(value) in SIZED else variable(name)
+            measured = called("len", variable(name)) if kind in SIZED else variable(name)
             test = ast.Compare(measured, [ast.Eq()], [number(size)])
             for result in (*_plain_results(), variable(name)):
                 guard = ast.If(test, [ast.Return(result)], [])
                 yield Change(3 + size / 2, "smallest input", ended, ((first, (guard, first)),))
-        if kind_of(value) in ("list", "array", "dict") and name != "self":
+        if kind in ("list", "array", "dict") and name != "self":
             copied = ast.Assign([_stored(variable(name))], called(member(variable(name), "copy")))
             changer = next(
                 (
@@ -295,12 +295,9 @@ def missing_statements(body: Body) -> Iterator[Change]:
 def missing_loop_steps(body: Body) -> Iterator[Change]:
     """An update that a loop never makes, or one of its steps that is needed once more after it."""
     for node in body.nodes:
-        loop = body.loop_around(node) if isinstance(node, _SIMPLE) else None
+        loop = body.loop_around(node) if isinstance(node, (*_SIMPLE, ast.If, *_LOOPS)) else None
         if loop and node is _block_of(node, body)[-1]:
             yield from _missing_updates(loop, node, body)
-        elif loop is None and isinstance(node, ast.If) and (loop := body.loop_around(node)):
-            if node is loop.body[-1]:
-                yield from _missing_updates(loop, node, body)
         if isinstance(node, _LOOPS):
             block = _block_of(node, body)
             following = block[min(block.index(node) + 1, len(block) - 1)]
@@ -329,6 +326,13 @@ def _missing_updates(loop: ast.For | ast.While, end: ast.stmt, body: Body) -> It
                 if term.text in assigned and stuck.kind in (term.kind, "none")
             ]
             yield from (Change(3.4, "never updated", end, ((end, (end, update)),)) for update in updates)
+
+
+def _last_in(statement: Any) -> ast.stmt:
+    """The statement that is written last in this one, or itself."""
+    while inside := getattr(statement, "orelse", None) or getattr(statement, "body", None):
+        statement = inside[-1]
+    return statement  # type: ignore[no-any-return]
 
 
 def _results(body: Body) -> Iterator[tuple[float, ast.expr]]:

@@ -1,4 +1,4 @@
-"""The question that asks a student's process which line of a wrong function is at fault. It earns no points."""
+"""The question that asks a student's process for the faulty line of a wrong function. It earns no points."""
 
 import keyword
 import re
@@ -59,10 +59,19 @@ class PinpointQuestion:
             return result
         if result.status == "missing":  # it is written after all
             result = replace(result, status="error", error=None)
-        titles = {finding.mistake for finding in found}
         # The line says more than a finding that names neither a cause nor a term.
+        titles = {finding.mistake for finding in found}
         others = [one for one in result.diagnosis if one.mistake not in titles and (one.mistake or one.where)]
+        if len(found) == len(others) == 1 and self._reply.is_proven:
+            return replace(result, diagnosis=(self._joined(found[0], others[0]),))
         return replace(result, diagnosis=(*found, *others))
+
+    def _joined(self, line: Finding, other: Finding) -> Finding:
+        """One message for one slip. The author's own words for a known mistake are better than ours."""
+        is_known = any(other.mistake == known.title for known in self._function.cases.diagnostics.mistakes)
+        ours = line.message.partition("\n")[0] if is_known else line.message
+        message, title = f"{ours}\n{other.message}", other.mistake or line.mistake
+        return replace(line, where=other.where, message=message, mistake=title)
 
     def _request(self) -> Search:
         function = self._function
@@ -82,8 +91,8 @@ class PinpointQuestion:
             if place is None or line.slip not in SLIPS:
                 return []
             by_place.setdefault(place, []).append(line)
-        rival = self._reply.rival and _place(self._reply.rival, work)
-        findings = []
+        rival = _place(self._reply.rival, work) if self._reply.rival else None
+        findings: list[Finding] = []
         for place, here in by_place.items():
             sentences = list(dict.fromkeys(SLIPS[line.slip][1] for line in here))
             if not findings:
@@ -94,6 +103,8 @@ class PinpointQuestion:
 
     def _promise(self, changes: int, places: Sequence[Place], rival: Place | None) -> str:
         first, *others = places
+        if not self._reply.is_proven:
+            return "Start with this line, where your code stops. More may be wrong."
         if others:
             where = f"a small change here and on {' and '.join(_named(other, first) for other in others)}"
         else:

@@ -1,0 +1,141 @@
+"""Scores the search for the faulty line on a set of labelled wrong answers, and times it.
+
+A set is a TOML file. Each `[[exercise]]` has a `name`, a `reference` module and its lines of `checks`.py.
+Each `[[answer]]` has an `exercise`, its `code`, and the `lines` at which it is at fault, if those are known.
+The answers are graded in the sandbox, on the public cases.
+"""
+
+import argparse
+import ast
+import statistics
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+
+from grader.execution.sandbox.launcher import Sandbox
+from grader.grading.assignment import Assignment
+from grader.grading.grader import with_grader
+from grader.model.question import Stage
+from grader.model.submission import Cell, Work
+from grader.questions.pinpoint import PinpointQuestion
+
+IMPORTS = """\
+import numpy as np
+from hypothesis import strategies as st
+
+from grader import assignment, exercise
+from grader.strategies import dense, number
+
+"""
+
+
+def marked(reference):
+    """The reference, with the body of each function and method between solution markers."""
+    lines = reference.splitlines()
+    tops = ast.parse(reference).body
+    functions = [one for top in tops for one in (top.body if isinstance(top, ast.ClassDef) else [top])]
+    for function in reversed([one for one in functions if isinstance(one, ast.FunctionDef)]):
+        indent = " " * function.body[0].col_offset
+        lines.insert(function.end_lineno, f"{indent}# END SOLUTION")
+        lines.insert(function.body[bool(ast.get_docstring(function))].lineno - 1, f"{indent}# BEGIN SOLUTION")
+    return "\n".join(lines) + "\n"
+
+
+def built(course, exercise):
+    """An assignment of this one exercise."""
+    name = f"only_{exercise['name'].lower()}"
+    public, hidden = course / "assignments" / name, course / "solutions" / name
+    if not (public / "assignment.json").exists():
+        public.mkdir(parents=True, exist_ok=True)
+        hidden.mkdir(parents=True, exist_ok=True)
+        (public / "README.md").write_text(f"# {name}\n")
+        (public / "checks.py").write_text(IMPORTS + exercise["checks"])
+        (hidden / f"{name}.py").write_text(marked(exercise["reference"]))
+        command = [sys.executable, "-m", "grader", "build", name, "--course", course]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return Assignment(public)
+
+
+def cpu_seconds():
+    """Of this process and those below it. Unlike wall time, it changes little on a busy machine."""
+    total = 0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        total += int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
+    return total / 1e9
+
+
+def time_searches(times):
+    """Add the time of each search to this list."""
+    collect = PinpointQuestion.collect
+
+    def timed(question, stage):
+        if stage is not Stage.EVIDENCE:
+            return collect(question, stage)
+        overhead, start = -cpu_seconds() + cpu_seconds(), cpu_seconds()
+        collect(question, stage)
+        times.append(max(cpu_seconds() - start - overhead, 0))
+
+    PinpointQuestion.collect = timed
+
+
+def verdict(answer, result):
+    lines = [finding.place.line for finding in result.diagnosis if finding.place]
+    if result.status == "passed":
+        return "passes the public cases"
+    if not lines:
+        return "no line"
+    if "lines" not in answer:
+        return "a line, not labelled"
+    return "the right line" if lines[0] in answer["lines"] else "another line"
+
+
+def score(course, answers_set, show):
+    tally, times, searches = Counter(), [], []
+    time_searches(searches)
+    for exercise in answers_set["exercise"]:
+        assignment = built(course, exercise)
+
+        def grade_all(grader, name=exercise["name"]):
+            for answer in answers_set["answer"]:
+                if answer["exercise"] == name and answer.get("kind") != "right":
+                    work = Work("answer.py", (Cell(None, answer["code"]),))
+                    (result,) = grader.grade(work, "answer").exercises
+                    tally[outcome := verdict(answer, result)] += 1
+                    times.extend(searches[-1:] if result.status != "passed" else [])
+                    if outcome in show:
+                        print(f"## {name}: {outcome}. {answer.get('fault', '')} {answer.get('lines', '')}")
+                        print(answer["code"].rstrip())
+                        for finding in filter(lambda one: one.place, result.diagnosis):
+                            print(f">> {finding.place.line}: {finding.mistake}: {finding.mended}")
+
+        given = assignment.manifest.given
+        with closing(Sandbox(packages=(), given=given, memory_mb=1024, private=[course])) as sandbox:
+            with_grader(assignment, sandbox, grade_all, pinpoint=True)
+    del tally["passes the public cases"]
+    for outcome, count in tally.most_common():
+        print(f"{outcome}: {count} of {tally.total()} ({count / tally.total():.0%})")
+    median, slow = (1000 * statistics.quantiles(times, n=10)[at] for at in (4, 8))
+    print(
+        f"CPU time of a search: median {median:.0f} ms, 90% within {slow:.0f}, most {1000 * max(times):.0f}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", type=Path)
+    parser.add_argument("--course", type=Path, help="keep the built assignments here, for the next run")
+    parser.add_argument("--show", action="append", default=[], help='print answers with, say, "no line"')
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        course = (args.course or Path(folder)).resolve()
+        score(course, tomllib.loads(args.set.read_text("utf-8")), args.show)
+
+
+if __name__ == "__main__":
+    main()
