@@ -64,6 +64,11 @@ class OverrunError(BaseException):
     """The copy went past a limit. It is not an Exception, so that the student's handlers let it through."""
 
 
+def is_copy(function: Any) -> bool:
+    """Whether it is a copy of one of the student's functions, and so has guards of its own."""
+    return type(function) is FunctionType and "_step_" in function.__builtins__  # type: ignore[attr-defined]
+
+
 def is_endless(value: Any) -> bool:
     """Whether it takes any index, as `np.r_` does. A library that went through it would never stop."""
     return type(value).__name__ in _ENDLESS
@@ -107,7 +112,7 @@ class Guards:
 
     def call(self, function: Any) -> Any:
         """What to call in place of this function."""
-        if type(function) is FunctionType and "_step_" in function.__builtins__:  # type: ignore[attr-defined]
+        if is_copy(function):
             return function
         name = getattr(function, "__name__", "")
         if name in _QUICK:
@@ -205,7 +210,7 @@ class Guards:
             if left.size * right.size <= MOST_ITEMS:
                 return
             if operation == "matmul":
-                size = math.prod(left.shape[:-1]) * (right.shape[-1] if right.ndim > 1 else 1)
+                size = math.prod(left.shape[:-1] + right.shape[1:][-1:])
             else:
                 size = math.prod(np.broadcast_shapes(left.shape, right.shape))
         elif operation == "mul":
@@ -214,7 +219,7 @@ class Guards:
                 size = len(items) * int(times)
         elif isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
             bits = (left.numerator * left.denominator).bit_length() - 1
-            if (operation == "pow" and bits * abs(right) > MOST_BITS) or (
+            if (operation == "pow" and bits * abs(int(right)) > MOST_BITS) or (
                 operation == "lshift" and right > MOST_BITS
             ):
                 self._refuse()

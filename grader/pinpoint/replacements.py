@@ -24,6 +24,7 @@ from grader.pinpoint.changes import (
     replaced,
     variable,
 )
+from grader.pinpoint.guards import is_copy
 from grader.pinpoint.sites import NUMBERS, NUMERIC, SIZED, Body, name_of
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod, ast.MatMult)
@@ -450,7 +451,12 @@ def _of_range(node: ast.Call, body: Body) -> Iterator[Option]:
 def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Option]:
     function, name = node.func, name_of(node.func)
     owner = body.value(function.value) if type(function) is ast.Attribute else builtins
-    if owner in (math, builtins) if not is_method else False:
+    if is_copy(body.value(function)):
+        for other, parameters in body.helpers.items():
+            if other != name and parameters == body.helpers.get(name):
+                yield "function", 2, replaced(node, func=variable(other))
+        return
+    if owner is math or owner is builtins:
         for same in (name, f"{name}imum", "power" if name == "pow" else ""):
             if hasattr(np, same) and "array" in map(body.kind, node.args):
                 yield "one number", 1, replaced(node, func=called(f"np.{same}").func)
@@ -467,10 +473,6 @@ def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Op
             yield slip, 2, replaced(node, func=new)
         elif not is_method and hasattr(np, other):
             yield slip, 2.3, replaced(node, func=called(f"np.{other}").func)
-    if name in body.helpers:
-        for other, parameters in body.helpers.items():
-            if other != name and parameters == body.helpers[name]:
-                yield "function", 2, replaced(node, func=variable(other))
 
 
 def _other_options(node: ast.Call, subject: Any) -> Iterator[Option]:

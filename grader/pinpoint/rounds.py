@@ -281,7 +281,9 @@ def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Chang
             uses = [other for other in body.parents if getattr(other, "id", None) == node.id]  # type: ignore[attr-defined]
             if len(uses) > 1 and not body.stores[uses[0].id]:  # type: ignore[attr-defined]
                 yield Change(cost, slip, node, tuple((use, new) for use in uses))
-        if slip in ("number", "off by one"):
+        if slip == "order" and type(node) is ast.Tuple and type(body.parents[node]) is ast.Return:
+            slip = "return order"
+        elif slip in ("number", "off by one"):
             slip = _slip_by_place(node, body) or slip
         yield Change(cost, slip, node, ((node, new),))
 

@@ -328,7 +328,7 @@ def _lines(mend: Mend) -> tuple[Line, ...]:
 
 
 def _mended(step: Step, edits: dict[Any, Any]) -> str:
-    """The changed statement with these edits of expressions, or what becomes of it."""
+    """The statement with these edits of expressions, or what becomes of it. It is empty for a deletion."""
     change, _, body = step
     node, new = change.edits[0]
     if not isinstance(new, tuple):
@@ -340,8 +340,12 @@ def _mended(step: Step, edits: dict[Any, Any]) -> str:
     elif change.at in new and change.at is not node:
         text = f"# move it {'before' if new[-1] is node else 'after'} the statement at line {node.lineno}"
     else:
-        added = [applied(ast.Module([node], []), {node: (part,)}) for part in new if part is not node]
-        text = "\n".join(map(ast.unparse, added)) or "# delete it"
+        added = [
+            applied(ast.Module([node], []), {node: (part,)})
+            for part in new
+            if part is not node and type(part) is not ast.Pass
+        ]
+        text = "\n".join(map(ast.unparse, added))
         if node in new:
             text += f"  # {'before' if new[-1] is node else 'after'} the statement at line {node.lineno}"
     return text.replace("_np_.", "np.")

@@ -87,6 +87,7 @@ range | a range with the wrong ends | Check the first and the last value that th
 reduction | a missing sum or mean | An array is used here where its entries should first be combined.
 remembers | a value kept between calls | This value is made only once, so each call starts with what the last one left in it.
 reset | a value reset in a loop | This starts afresh on every pass of the loop, and loses what was found.
+return order | the returned values are in the wrong order | Check the order in which the values are to be returned.
 returned | the wrong things are returned | Check what the function is asked to return.
 returns none | a method that returns None | A method here changes its object in place, and gives back None.
 reversed | the reverse order | The items here are in the opposite order to the one that is needed.

@@ -60,18 +60,18 @@ class PinpointQuestion:
         if result.status == "missing":  # it is written after all
             result = replace(result, status="error", error=None)
         # The line says more than a finding that names neither a cause nor a term.
-        titles = {finding.mistake for finding in found}
-        others = [one for one in result.diagnosis if one.mistake not in titles and (one.mistake or one.where)]
+        others = [one for one in result.diagnosis if one.mistake or one.where]
         if len(found) == len(others) == 1 and self._reply.is_proven:
             return replace(result, diagnosis=(self._joined(found[0], others[0]),))
-        return replace(result, diagnosis=(*found, *others))
+        titles = {finding.mistake for finding in found}
+        return replace(result, diagnosis=(*found, *(one for one in others if one.mistake not in titles)))
 
     def _joined(self, line: Finding, other: Finding) -> Finding:
         """One message for one slip. The author's own words for a known mistake are better than ours."""
-        is_known = any(other.mistake == known.title for known in self._function.cases.diagnostics.mistakes)
-        ours = line.message.partition("\n")[0] if is_known else line.message
-        message, title = f"{ours}\n{other.message}", other.mistake or line.mistake
-        return replace(line, where=other.where, message=message, mistake=title)
+        titles = [line.mistake, *(known.title for known in self._function.cases.diagnostics.mistakes)]
+        if other.mistake in titles:
+            line = replace(line, message=line.message.partition("\n")[0], mistake=other.mistake)
+        return replace(line, where=other.where, message=f"{line.message}\n{other.message}")
 
     def _request(self) -> Search:
         function = self._function

@@ -13,7 +13,7 @@ FILES = {f"{answer['name']}.py": script_of(answer) for answer in RIGHT + WRONG +
 
 @pytest.fixture(scope="module")
 def hidden(tmp_path_factory):
-    return grade(tmp_path_factory.mktemp("hidden"), FILES)
+    return grade(tmp_path_factory.mktemp("hidden"), FILES, "--no-pinpoint")
 
 
 def verdicts(result):

@@ -82,7 +82,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def told(folder):
-    results = grade(folder, FILES)
+    results = grade(folder, FILES, "--no-pinpoint")
     return lambda student, name=None: exercises_of(results[student])[
         name or CASES.get(student, [LINEAR_COST])[0]
     ]

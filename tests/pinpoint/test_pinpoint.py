@@ -1,0 +1,303 @@
+"""The search for the faulty line, on an assignment that declares little but its inputs."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from support.answers import notebook_of
+from support.commands import exercises_of, grade, grader, run, write_files
+
+CHECKS = """\
+import numpy as np
+from hypothesis import strategies as st
+
+from grader import assignment, exercise
+from grader.strategies import dense, number
+
+assignment("Slips")
+
+
+def use(Tally, items):
+    first, second = Tally(), Tally()
+    for item in items:
+        first.add(item)
+    second.add(1)
+    return first.total(), second.total()
+
+
+def is_a_root(got, expected, x):
+    assert abs(got * got - x) < 1e-6
+
+
+pairs = st.integers(1, 4).flatmap(lambda m: st.tuples(dense((m, 3)), dense(m), number(0.5, 3)))
+items = st.tuples(st.lists(st.integers(0, 9), max_size=6))
+exercise("pull", pairs, points=1, cases=20)
+exercise("distinct", items, points=1, cases=20)
+exercise("Tally", items, points=1, cases=20, call=use)
+exercise("root", st.tuples(number(0.5, 9)), points=1, cases=20, judge=is_a_root)
+"""
+REFERENCE = """\
+import numpy as np
+
+
+def pull(X, err, lambda_):
+    # BEGIN SOLUTION
+    weights = np.exp(err)
+    return lambda_ * (X.T @ weights) / len(err) + np.sum(err**2)
+    # END SOLUTION
+
+
+def distinct(items):
+    # BEGIN SOLUTION
+    return list(dict.fromkeys(items))
+    # END SOLUTION
+
+
+class Tally:
+    def __init__(self):
+        # BEGIN SOLUTION
+        self.sum = 0
+        # END SOLUTION
+
+    def add(self, item):
+        # BEGIN SOLUTION
+        self.sum += item
+        # END SOLUTION
+
+    def total(self):
+        # BEGIN SOLUTION
+        return self.sum
+        # END SOLUTION
+
+
+def root(x):
+    # BEGIN SOLUTION
+    return x**0.5
+    # END SOLUTION
+"""
+
+
+def pull(weights="np.exp(err)", spread="np.sum(err**2)", result="lambda_ * (X.T @ w) / len(err) + s", top=""):
+    return f"{top}def pull(X, err, lambda_):\n    w = {weights}\n    s = {spread}\n    return {result}\n"
+
+
+def distinct(body, parameters="items"):
+    return f"def distinct({parameters}):\n" + "".join(f"    {line}\n" for line in body.splitlines())
+
+
+KEEP = "kept = []\nfor item in items:\n    if item not in kept:\n        kept.append(item)\n"
+LOOP = """\
+def pull(X, err, lambda_):
+    total = 0
+    for i in range(len(err)):
+        total = X[i] * np.exp(err[i])
+    return lambda_ * total / len(err) + err @ err
+"""
+TALLY = """\
+class Tally:
+    def __init__(self):
+        self.__items = []
+
+    def add(self, item):
+        self.__items.append(item)
+
+    def total(self):
+        return sum(item for item in self.__items[1:])
+"""
+# Most changes to this one would never end, or would fill the memory, and they are tried before the mend is.
+RUNAWAY = """\
+def climb(n):
+    try:
+        return climb(n - 1) + 1 if n != 0 else 0
+    except:
+        return 0
+
+def root(x):
+    count, text, size = 0, "ab", 40
+    while count != 2:
+        count += 1
+        text = text + text
+        size = size * 3
+    big = size * size
+    cells = np.ones((size, 2)), [0] * size, sum(range(size)), 7 * big * big, climb(3), list(np.r_[1.0, x])
+    return x if cells else 0
+"""
+# By student: the exercise, the code, and each line with its slip.
+SLIPS = {
+    "loop": ("pull", LOOP, {4: "overwritten in a loop"}),
+    "transpose": ("pull", pull(result="lambda_ * (X @ w) / len(err) + s"), {4: "a transpose"}),
+    "caret": ("pull", pull(spread="np.sum(err^2)"), {3: "^ in place of **"}),
+    "times": ("pull", pull(result="lambda_(X.T @ w) / len(err) + s"), {4: "a missing *"}),
+    "keyword": ("pull", pull(result="lambda * (X.T @ w) / len(err) + s"), {4: "a keyword used as a name"}),
+    "scalar": (
+        "pull",
+        pull("math.exp(err)", top="import math\n"),
+        {3: "a function of one number, on an array"},
+    ),
+    "global": ("pull", pull("np.exp(e)", top="e = np.ones(2)\n"), {3: "a global in place of an argument"}),
+    "pair": (
+        "pull",
+        pull(spread="both(err)", top="def both(e): return e @ e, 2 * e\n"),
+        {4: "a pair used as one value"},
+    ),
+    "factor": ("pull", pull(result="(X.T @ w) / len(err) + s"), {4: "a missing factor"}),
+    "constant": ("pull", pull(spread="np.sum(err**P)", top="P = 3\n"), {1: "the wrong number"}),
+    "two": (
+        "pull",
+        pull("np.exp(-err)", "np.sum(err) ** 2"),
+        {2: "the wrong sign", 3: "brackets or precedence"},
+    ),
+    "no_return": ("distinct", distinct(KEEP), {5: "nothing is returned"}),
+    "stub_above": (
+        "distinct",
+        distinct(f"raise NotImplementedError\n{KEEP}return kept"),
+        {2: "NotImplementedError was left in"},
+    ),
+    "stub_below": (
+        "distinct",
+        distinct(f"{KEEP}raise NotImplementedError"),
+        {6: "NotImplementedError was left in"},
+    ),
+    "early": ("distinct", distinct(f"{KEEP}    return kept"), {6: "a return inside the loop"}),
+    "empty": (
+        "distinct",
+        distinct(KEEP.replace("[]", "[items[0]]") + "return kept"),
+        {2: "the smallest input is not handled"},
+    ),
+    "default": (
+        "distinct",
+        distinct(KEEP.replace("kept = []\n", "") + "return kept", "items, kept=[]"),
+        {1: "a value kept between calls"},
+    ),
+    "method": ("Tally", TALLY, {9: "a slice with the wrong ends"}),
+    "judged": ("root", "def root(x):\n    return -(x ** 1 / 2)\n", {2: "brackets or precedence"}),
+    "runaway": ("root", RUNAWAY, {15: "a missing square root"}),
+}
+OTHERS = {
+    "right.py": REFERENCE,
+    "outside.py": LOOP.replace("total = 0", "total = 0; open('log.txt', 'a').close()"),
+    "unlike.py": distinct("return [7, 7, 7]"),
+    "stops.py": distinct("for item in itemz:\n    pass\nreturn [7, 7, 7]"),
+    "helped/slips.py": "from tools import exp\n" + pull("exp(err)"),
+    "helped/tools.py": "import numpy as np\n\ndef exp(values):\n    return np.exp(values + 1)\n",
+    "cells.ipynb": notebook_of("import numpy as np", LOOP),
+}
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    files = {
+        "assignments/slips/checks.py": CHECKS,
+        "assignments/slips/README.md": "# Slips\n",
+        "solutions/slips/slips.py": REFERENCE,
+    }
+    folder = write_files(tmp_path_factory.mktemp("course"), files)
+    grader("build", "slips", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def graded(course):
+    files = {f"{student}.py": code for student, (_, code, _) in SLIPS.items()} | OTHERS
+    return grade(course, files, "--jobs", "1", name="slips", course=course)
+
+
+def located(result, exercise):
+    return [finding for finding in exercises_of(result)[exercise]["diagnosis"] if finding["place"]]
+
+
+def checked(course, folder, code, *options):
+    shutil.copytree(course / "assignments/slips", folder, dirs_exist_ok=True)
+    (folder / "slips.py").write_text(code)
+    return grader("check", "slips.py", *options, cwd=folder, expect=1).stdout
+
+
+@pytest.mark.parametrize("student", SLIPS)
+def test_the_line_and_the_slip_are_named(graded, student):
+    exercise, code, lines = SLIPS[student]
+    found = located(graded[student], exercise)
+    assert {finding["place"]["line"]: finding["mistake"] for finding in found} == lines
+    assert all(one["place"]["text"] == code.splitlines()[one["place"]["line"] - 1].strip() for one in found)
+
+
+def test_a_line_may_be_in_a_cell_or_in_another_file(graded):
+    places = [located(graded[student], "pull")[0]["place"] for student in ("cells", "helped")]
+    assert [(place["file"].rpartition("/")[2], place["cell"], place["line"]) for place in places] == [
+        ("cells.ipynb", 2, 4),
+        ("tools.py", None, 4),
+    ]
+
+
+def test_no_line_is_given_without_a_mend_or_for_code_that_reaches_outside(graded):
+    assert graded["right"]["score"] == 4
+    assert located(graded["unlike"], "distinct") == located(graded["outside"], "pull") == []
+
+
+def test_a_line_that_raises_is_named_without_a_promise(graded):
+    (finding,) = located(graded["stops"], "distinct")
+    assert (finding["place"]["line"], finding["mistake"]) == (2, "a name that is not defined")
+    assert "passes" not in finding["message"]
+
+
+def test_only_staff_see_the_mended_line(course, graded, tmp_path):
+    mended = "total += X[i]"
+    assert mended in (course / "out/index.html").read_text("utf-8")
+    assert (
+        mended
+        not in checked(course, tmp_path, LOOP, "--json", "--html") + (tmp_path / "report.html").read_text()
+    )
+
+
+def test_check_says_what_grade_does_and_can_be_told_not_to(course, graded, tmp_path):
+    (finding,) = located(graded["loop"], "pull")
+    assert "Each pass of the loop replaces what the earlier ones found." in finding["message"]
+    said = " ".join(checked(course, tmp_path, LOOP).split())
+    assert f"Line 4: {finding['place']['text']} {' '.join(finding['message'].split())}" in said
+    assert located(json.loads(checked(course, tmp_path, LOOP, "--json", "--no-pinpoint")), "pull") == []
+
+
+def test_scores_are_the_same_without_the_search(course, graded, tmp_path):
+    shutil.copytree(course / "out", tmp_path / "out")
+    plain = grade(tmp_path, {"extra.py": LOOP}, "--no-pinpoint", "--jobs", "1", name="slips", course=course)
+    assert {name: plain[name]["score"] for name in graded} == {
+        name: one["score"] for name, one in graded.items()
+    }
+    assert not any(located(result, name) for result in plain.values() for name in exercises_of(result))
+
+
+def test_an_exam_turns_it_off(course, tmp_path):
+    exam = shutil.copytree(course, tmp_path / "exam", ignore=shutil.ignore_patterns("out", "class"))
+    cases = exam / "assignments/slips/cases/pull.json"
+    assert "intermediates" in cases.read_text()
+    write_files(exam, {"assignments/slips/checks.py": CHECKS.replace('"Slips"', '"Slips", pinpoint=False')})
+    grader("build", "slips", cwd=exam)
+    assert "intermediates" not in cases.read_text()
+    assert located(json.loads(checked(exam, tmp_path / "ada", LOOP, "--json")), "pull") == []
+
+
+LIVE = """\
+import functools
+import grader
+
+calls = []
+
+@functools.cache
+def half(n):
+    calls.append(n)
+    return n / 3
+
+def root(x):
+    return x ** half(1)
+
+code = half.__wrapped__.__code__
+grader.check("root")
+print("afterwards:", calls, half(1) == 1 / 3, half.__wrapped__.__code__ is code)
+"""
+
+
+def test_live_functions_are_searched_and_left_as_they_were(course, tmp_path):
+    folder = write_files(shutil.copytree(course / "assignments/slips", tmp_path / "ada"), {"live.py": LIVE})
+    printed = run(sys.executable, folder / "live.py", cwd=folder).stdout
+    assert "return n / 3" in printed and "A number written here" in printed
+    assert "afterwards: [1] True True" in printed
