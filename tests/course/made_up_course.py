@@ -21,13 +21,17 @@ def stub_of(name):
 
 
 def hidden_results(folder, name, scripts):
-    return grade(folder, {f"{student}.py": text for student, text in scripts.items()}, name=name)
+    return grade(
+        folder, {f"{student}.py": text for student, text in scripts.items()}, "--no-pinpoint", name=name
+    )
 
 
 def public_result(folder, name, script):
     folder = student_folder(folder, name)
     (folder / f"{name}.py").write_text(script, "utf-8")
-    return json.loads(grader("check", f"{name}.py", "--json", cwd=folder, expect=None).stdout)
+    return json.loads(
+        grader("check", f"{name}.py", "--json", "--no-pinpoint", cwd=folder, expect=None).stdout
+    )
 
 
 def failures(result):

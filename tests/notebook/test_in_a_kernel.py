@@ -95,6 +95,13 @@ def test_all_or_one_is_checked(kernel):
     assert "did you mean total?" in kernel.run("totals = total\ndel total\ngrader.check()")
 
 
+def test_the_faulty_line_is_found_in_another_cell(kernel):
+    kernel.run("%time pass\ndef square(value):\n    return value * 2")
+    shown = kernel.run("def total(x):\n    return sum(map(square, x))\ngrader.check(total)")
+    assert "cell of square, line 3:  return value * 2" in shown and "one small change" in shown
+    assert kernel.run("square(3)") == "6"
+
+
 def test_an_error_names_the_line_and_stays_text(kernel):
     shown = kernel.run("def total(x):\n    print('<img src=x>')\n    raise ValueError('<b>')\ngrader.check()")
     assert "the cell of total, line 3" in shown
