@@ -46,7 +46,10 @@ def collect_garbage_as_usual() -> None:
 
 
 def main() -> None:
-    """Serve the judge as a student's process with no sandbox. The first message is its id, or a complaint."""
+    """Serve the grader as a student's process with no sandbox.
+
+    The first message is its id, or a complaint.
+    """
     read_fd, write_fd = take_standard_streams()
     when_orphaned(lambda: os._exit(1))
     channel = Channel(read_fd, write_fd)

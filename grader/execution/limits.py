@@ -90,7 +90,7 @@ class Watchdog:
         if self._last_seen and self._last_seen[0] is process:
             used = total - self._last_seen[1]
             if self._memory_mb is None:
-                used = min(used, TICK_SECONDS)  # in a notebook, the total holds the judge's own work too
+                used = min(used, TICK_SECONDS)  # in a notebook, the total holds the grader's own work too
             allowance.computing += used
             if waiting or (sys.platform == "win32" and not used):  # Windows calls every process running
                 allowance.sleeping += max(TICK_SECONDS - used, 0)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from grader.intake.sources import STRING_OR_COMMENT
 from grader.loading import ipython
 from grader.loading.dependencies import Usage, analyse, estimate
+from grader.loading.endless_loops import add_loop_checks
 from grader.model.submission import Cell, Place, Problem
 
 MAX_LINE_SHOWN = 200
@@ -103,7 +104,11 @@ class Statement:
 
     def compile(self, *, lazy_annotations: bool = False) -> CodeType:
         flags = __future__.annotations.compiler_flag if lazy_annotations or self.lazy_annotations else 0
-        code = compile(self.text, self.source.label(self.cell), "exec", flags, dont_inherit=True, optimize=0)
+        source: str | ast.Module = self.text
+        if self.defines and "while" in self.text:
+            tree = _parse(self.text)
+            source = tree if add_loop_checks(tree, (cell.text for cell in self.source.cells)) else source
+        code = compile(source, self.source.label(self.cell), "exec", flags, dont_inherit=True, optimize=0)
         return _moved(code, self.line - 1) if self.line > 1 else code
 
 

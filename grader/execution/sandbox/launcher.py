@@ -1,4 +1,4 @@
-"""The judge's side of the sandbox: decides what may be read, starts the supervisor, and asks for forks."""
+"""The grader's side of the sandbox: decides what may be read, starts the supervisor, and asks for forks."""
 
 import os
 import signal

@@ -34,7 +34,8 @@ def explained(question: FunctionQuestion, result: ExerciseResult) -> ExerciseRes
         return result
     raised = not question.answered
     if raised:
-        result = replace(result, status="error")
+        is_endless = any(one.error and one.error.exception == "EndlessLoopError" for one in question.scored)
+        result = replace(result, status="timeout" if is_endless else "error")
     public = filter(None, (question.diagnostic, question.public))
     shown = next((batch for batch in public if (batch.error if raised else not batch.passed)), None)
     if shown is None:
