@@ -128,14 +128,17 @@ def history(standings: Standings, standing: Standing) -> Iterator[str]:
         yield f"  May be the same student as {rival.partition(' ')[2]}."
     attempts = [each for member in standing.team or [standing] for each in member.attempts]
     for attempt in sorted(attempts, key=lambda each: each.number):
-        yield f"  {_attempt_line(record, standing, attempt)}"
+        marker = " (counts)" if attempt is standing.counted else ""
+        summary = attempt_summary(record, standing, attempt)
+        yield f"  Attempt {attempt.number}{marker}: {summary}; {_files(attempt)}"
     ids = {sender.id for sender in standing.student.senders}
     yield from (
         f"  Decision {describe(each)}" for each in record.decisions if ids.intersection(each.students)
     )
 
 
-def _attempt_line(record: Record, standing: Standing, attempt: StoredAttempt) -> str:
+def attempt_summary(record: Record, standing: Standing, attempt: StoredAttempt) -> str:
+    """Where an attempt came from, when, and what the checks gave it."""
     sender, receipt, counts = record.senders[attempt.sender], attempt.receipt, attempt is standing.counted
     checked = record.result(attempt, standing.file if counts else None)
     source = sender.keys[0] if sender.kind == "file" else sender.id
@@ -146,8 +149,7 @@ def _attempt_line(record: Record, standing: Standing, attempt: StoredAttempt) ->
         "late" if not receipt.replacement and lateness(standing, attempt) else None,
         out_of(checked.raw_score, checked.max_score) if checked else None,
     ]
-    marker = " (counts)" if counts else ""
-    return f"Attempt {attempt.number}{marker}: {', '.join(filter(None, parts))}; {_files(attempt)}"
+    return ", ".join(filter(None, parts))
 
 
 def _files(attempt: StoredAttempt) -> str:

@@ -30,6 +30,9 @@ from grader.reports.pages import class_page, student_page
 
 ScoreChange = tuple[str, float | None, float | None]  # a student, their old score and their new one
 
+LOCK_NAME = ".lock"
+LOCK_SECONDS = 2  # `grader review` holds the lock for a moment at a time, and a run until it ends
+
 
 class ResultsFolder:
     """Use `open_folder`. Then change `record`, and call `commit`, `write_views` and `finish` in turn."""
@@ -73,9 +76,20 @@ class ResultsFolder:
         record.remove_view_stamps(student for student in removed if student in stamps)
         for standing in standings.dropped:
             record.remove_sender(standing.student.senders[0])
+        record.settings.marked_since_reports &= not to_grade
         record.save_settings()
         record.commit()
         return outdated
+
+    def commit_marks(self, students: Iterable[Standing]) -> None:
+        """As `commit`, after it, and far quicker, for a change to the marks of these students alone."""
+        views = (view for standing in students for view in self._views(standing.id, False))
+        for view in (*map(str, self.class_reports), *views):
+            with suppress(FileNotFoundError):
+                os.unlink(view)  # noqa: PTH108
+        self.record.settings.marked_since_reports = True
+        self.record.save_settings()
+        self.record.commit()
 
     def write_views(self, standings: Standings, students: Iterable[Standing]) -> None:
         """Write the files of students whose results are committed."""
@@ -91,12 +105,20 @@ class ResultsFolder:
                 write_whole(Path(views[0]), to_json(for_student(result)))
             self.record.save_view_stamp(standing.id, self._stamp(standing, result))
 
-    def finish(self) -> tuple[list[Row], list[ScoreChange]]:
-        """Write the class's reports. Gives its rows, and the scores that changed since the last reports."""
-        rows, settings = [row for _, row in sorted(self._rows.items())], self.record.settings
-        table, page = self.class_reports
-        write_whole(page, class_page(rows).encode())
-        write_whole(table, grades_csv(rows))
+    def rows(self) -> list[Row]:
+        """Each student's, as of their last views."""
+        return [row for _, row in sorted(self._rows.items())]
+
+    def finish(self, reports: tuple[bytes, bytes] | None = None) -> tuple[list[Row], list[ScoreChange]]:
+        """Write the class's reports. Gives its rows, and the scores that changed since the last reports.
+
+        `reports` are those of `render_reports`, for a caller who has made them already.
+        """
+        rows, settings = self.rows(), self.record.settings
+        table, page = reports or render_reports(rows)
+        write_whole(self.class_reports[1], page)
+        write_whole(self.class_reports[0], table)  # last, since it shows that the run finished
+        settings.marked_since_reports = False
         before, settings.reported = settings.reported, {row.student: row.score for row in rows}
         self.record.save_settings()
         self.record.commit()
@@ -121,7 +143,13 @@ class ResultsFolder:
                 files.append((status.st_size, status.st_mtime_ns))
         # The fingerprint stands for all that the checks gave.
         outline = replace(result, exercises=(), notes=(), code=(), output="", plots=())
-        return fingerprints.digest(encode((outline, self.record.settings.context, files)))
+        marks = [exercise.mark for exercise in result.exercises]
+        return fingerprints.digest(encode((outline, marks, self.record.settings.context, files)))
+
+
+def render_reports(rows: list[Row]) -> tuple[bytes, bytes]:
+    """The contents of grades.csv and index.html."""
+    return grades_csv(rows), class_page(rows).encode()
 
 
 @contextmanager
@@ -142,7 +170,7 @@ def open_folder(
         with ExitStack() as stack:
             if writing or not (file.exists() or in_memory):
                 path.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(path / ".lock", blocking=False))
+                stack.enter_context(FileLock(path / LOCK_NAME, LOCK_SECONDS))
                 stack.callback(_remove_if_empty, file)
             record = stack.enter_context(closing(Record(None if in_memory else file)))
             folder = ResultsFolder(path, record)
@@ -202,7 +230,7 @@ def current_results(path: Path, *, whole: Collection[str] = ()) -> dict[str, Res
 def current_standings(path: Path) -> Iterator[Standings]:
     """The standings of a class whose last run finished."""
     with open_folder(path, writing=False) as folder:
-        if not folder.class_reports[0].exists():
+        if not (folder.class_reports[0].exists() or folder.record.settings.marked_since_reports):
             raise UsageError(
                 f"{path} has no grades.csv, so grading has not finished. Run grader grade again."
             )

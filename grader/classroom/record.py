@@ -6,6 +6,7 @@ This module only stores. docs/record.md defines the terms, and gives the rules t
 - A *student* is one sender, or several that a decision says are the same (`students.py`).
 - An *attempt* is one hand-in. Each distinct file is held once, under its digest.
 - A *decision* is something that staff settled (`decisions.py`).
+- A *mark* is what a person made of an answer (`marks.py`). Every version of a mark and of a rubric is kept.
 
 Changes are made in one transaction, which lasts until `commit`. A kill loses only what came after that.
 """
@@ -27,9 +28,10 @@ from msgspec.structs import replace
 
 from grader.errors import UsageError
 from grader.intake.roster import RosterRow
-from grader.model.result import Result
+from grader.model import fingerprints
+from grader.model.result import LineComment, Result
 from grader.model.submission import Flag, Identity, Receipt
-from grader.model.written import MarkingGuide
+from grader.model.written import MarkingGuide, WrittenAnswer
 
 FILE_NAME = "record.sqlite"
 FORMAT = 1  # kept as SQLite's user_version
@@ -39,6 +41,9 @@ CREATE TABLE settings (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE senders (id TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE attempts (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE decisions (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE marks (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE rubrics (number INTEGER PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE claims (id TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE files (digest TEXT PRIMARY KEY, content BLOB NOT NULL, compressed INTEGER NOT NULL);
 CREATE TABLE results (attempt INTEGER, file TEXT, brief TEXT, json TEXT, PRIMARY KEY (attempt, file));
 CREATE TABLE views (student TEXT PRIMARY KEY, stamp TEXT NOT NULL)
@@ -63,6 +68,8 @@ class Settings(Struct):
     replacements: dict[str, int] = {}  # the attempt that each file now in replacements/ is, by sender
     reported: dict[str, float | None] = {}  # the scores when the class's reports were last written
     guides: tuple[MarkingGuide, ...] = ()  # for staff alone, as the latest run found them
+    marked_since_reports: bool = False  # so if the class's reports are missing, no run is unfinished
+    markers: dict[str, str] = {}  # a digest of the token in each invited marker's link, by name
 
 
 class Sender(Struct):
@@ -119,6 +126,49 @@ class Decision(Struct, kw_only=True):
     undone: tuple[str, datetime, str] | None = None
 
 
+class StoredMark(Struct, kw_only=True):
+    """One version of a mark. `marks.py` defines an answer's key and origin."""
+
+    number: int = 0
+    question: str
+    key: str
+    origins: tuple[str, ...]
+    student: str | None  # set in a personal mark
+    who: str
+    when: datetime
+    removed: bool = False
+    items: tuple[int, ...] = ()  # the numbers of rubric items
+    offset: float = 0  # added to what the items give; with no items, it is the points
+    comment: str = ""
+    lines: tuple[LineComment, ...] = ()  # in a written answer, `cell` counts its code cells from 0
+    summary: str = ""  # its points and items at the time, for its history
+
+
+class RubricItem(Struct, frozen=True):
+    number: int
+    text: str
+    points: float
+
+
+class Rubric(Struct, frozen=True, kw_only=True):
+    """One version of a question's rubric."""
+
+    question: str
+    items: tuple[RubricItem, ...] = ()
+    from_full: bool = False  # its items are added to full marks, and not to 0
+    who: str = ""
+    when: datetime | None = None
+    change: str = ""  # how it differs from the version before
+
+
+class Claim(Struct, frozen=True):
+    """The answer that a marker has open, which no other is handed until the claim ends."""
+
+    question: str
+    key: str
+    until: datetime
+
+
 class Record:
     """An open record. Several threads may read files and store results at once."""
 
@@ -147,6 +197,9 @@ class Record:
         self.senders = {sender.id: sender for sender in self._all("senders", Sender)}  # oldest first
         self.attempts = {attempt.number: attempt for attempt in self._all("attempts", StoredAttempt)}
         self.decisions = self._all("decisions", Decision)
+        self.marks, self.rubrics = self._all("marks", StoredMark), self._all("rubrics", Rubric)
+        claims = self._run("SELECT id, json FROM claims")
+        self.claims = {marker: msgspec.json.decode(text, type=Claim) for marker, text in claims}
         self._attempts_of: dict[str, list[StoredAttempt]] = defaultdict(list)
         for attempt in self.attempts.values():
             self._attempts_of[attempt.sender].append(attempt)
@@ -160,6 +213,10 @@ class Record:
     def close(self) -> None:
         """What was not committed is dropped."""
         self._database.close()
+
+    def version(self) -> tuple[int, int]:
+        """Two counts: of changes that other commands committed, and of those made through this object."""
+        return self._run("PRAGMA data_version")[0][0], self._database.total_changes
 
     def save_settings(self) -> None:
         if (data := encode(self.settings)) != self._saved_settings:
@@ -204,6 +261,22 @@ class Record:
     def in_force(self, *kinds: DecisionKind) -> list[Decision]:
         return [each for each in self.decisions if not each.undone and (each.kind in kinds or not kinds)]
 
+    def add_mark(self, mark: StoredMark) -> None:
+        self.marks.append(mark)
+        mark.number = len(self.marks)
+        self._save("marks", mark.number, mark)
+
+    def add_rubric(self, rubric: Rubric) -> None:
+        self.rubrics.append(rubric)
+        self._save("rubrics", len(self.rubrics), rubric)
+
+    def save_claim(self, marker: str, claim: Claim | None) -> None:
+        if claim:
+            self.claims[marker] = claim
+            self._save("claims", marker, claim)
+        elif self.claims.pop(marker, None):
+            self._run("DELETE FROM claims WHERE id = ?", marker)
+
     def add_file(self, content: bytes) -> str:
         """Gives its digest."""
         digest = hashlib.sha256(content).hexdigest()
@@ -223,7 +296,7 @@ class Record:
     def save_result(self, attempt: StoredAttempt, file: str | None, result: Result) -> None:
         """Keep what the checks gave for an attempt. `file` is the one that staff chose, if they did."""
         exercises = tuple(
-            replace(each, counterexample=None, answer=each.answer and replace(each.answer, figures=()))
+            replace(each, counterexample=None, answer=each.answer and _brief(each.answer))
             for each in result.exercises
         )
         brief = replace(result, exercises=exercises, code=(), output="", plots=())
@@ -264,6 +337,11 @@ class Record:
             if not self._database.in_transaction:
                 raise sqlite3.OperationalError("a write failed")
             return self._database.execute(statement, values).fetchall()
+
+
+def _brief(answer: WrittenAnswer) -> WrittenAnswer:
+    """With digests in place of figures, which is enough to tell which answers are identical."""
+    return replace(answer, figures=tuple(map(fingerprints.digest, answer.figures)))
 
 
 def now() -> datetime:

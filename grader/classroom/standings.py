@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.classroom.arrivals import is_fetched
+from grader.classroom.marks import Marks, marked_points
 from grader.classroom.record import Decision, Record, StoredAttempt
 from grader.classroom.students import Roster, Student, find_students
 from grader.intake.filenames import fold
@@ -68,6 +69,11 @@ class Standing(Struct, eq=False):
         return self.student.id
 
     @property
+    def sender_ids(self) -> list[str]:
+        """Their id, and those that they had before they were joined."""
+        return [sender.id for sender in self.student.senders]
+
+    @property
     def facts(self) -> set[str]:
         """The work that staff would see if they looked now."""
         return {f"attempt {each.digest}" for member in self.team or [self] for each in member.offered}
@@ -77,7 +83,7 @@ class Standings:
     """The standing of every student of a record."""
 
     def __init__(self, record: Record, roster: Roster, adjustments: Path) -> None:
-        self.record = record
+        self.record, self.marks = record, Marks(record)
         self._replacements = set(record.settings.replacements.values())
         students = find_students(record, roster)
         found = {student: self._standing(student) for student in dict.fromkeys(students.values())}
@@ -164,7 +170,7 @@ class Standings:
         return checked.fingerprint.partition(":")[0] == self.record.settings.context
 
     def result(self, standing: Standing, *, whole: bool = False) -> Result:
-        """The student's result, with adjustments and decisions. `whole` is as in `Record.result`."""
+        """The student's result, with marks, adjustments and decisions. `whole` is as in `Record.result`."""
         result = self._before_acceptance(standing, whole)
         if not standing.decisions:
             return result
@@ -179,9 +185,11 @@ class Standings:
     def facts(self, standing: Standing, result: Result) -> frozenset[str]:
         """What staff accept when they accept this result. Anything more needs another look."""
         counted = standing.counted and standing.counted.digest
+        # Marking goes on after a flag is settled, and gives no reason to look again.
+        checked = None if result.raw_score is None else f"{result.raw_score - marked_points(result):z.4f}"
         return frozenset(
             {
-                f"graded {counted} {result.file} {result.raw_score} of {result.max_score}",
+                f"graded {counted} {result.file} {checked} of {result.max_score}",
                 *standing.facts,
                 *(f"flag {flag.kind} {fingerprints.digest(flag.message)}" for flag in result.flags),
                 *([f"rival {standing.student.rival}"] if standing.student.rival else []),
@@ -204,6 +212,7 @@ class Standings:
         elif not checked:
             flags.append(_OUTDATED if attempt.migrated and not attempt.migrated.work else _NOT_GRADED)
         else:
+            result = self.marks.applied(checked, attempt, standing.sender_ids)
             flags += checked.flags
             if not self._is_current(checked) and "outdated" not in (flag.kind for flag in flags):
                 flags.append(_OUTDATED if attempt.migrated and not attempt.migrated.work else _NOT_GRADED)

@@ -19,6 +19,8 @@ COMMANDS = {
     "check": ("student", "run the public checks on your own work"),
     "update": ("student", "bring an assignment's checks up to date, and leave your work as it is"),
     "grade": ("staff", "grade a class with the hidden checks"),
+    "review": ("marking", "mark answers and settle flags in your browser"),
+    "marks": ("marking", "move a class's marks or rubrics to or from a CSV file"),
     "decide": ("record", "settle a flag or a student's place in a graded class, or undo that"),
     "export": ("staff", "fill in a gradebook file from a graded class"),
     "term": ("record", "join several graded classes into one table, with a row for each student"),

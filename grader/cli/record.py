@@ -94,7 +94,7 @@ def _named(standings: Standings, args: argparse.Namespace) -> list[Standing]:
 
 
 def _decide(standings: Standings, args: argparse.Namespace) -> list[Decision]:
-    decider = Decider(standings, _valid(args.by or _login()), _valid(args.why))
+    decider = Decider(standings, staff_name(args.by), _valid(args.why))
     if args.action == "undo":
         if not all(map(str.isdecimal, args.ids)):
             raise UsageError(f"Undo takes decisions' numbers, which `grader decide {args.results}` lists.")
@@ -107,11 +107,12 @@ def _decide(standings: Standings, args: argparse.Namespace) -> list[Decision]:
     return [getattr(decider, args.action)(standing) for standing in dict.fromkeys(named)]
 
 
-def _login() -> str:
+def staff_name(given: str | None) -> str:
+    """The name that --by gave, or else the user's login."""
     try:
-        return getpass.getuser()
+        return _valid((given or "").strip() or getpass.getuser())
     except (KeyError, OSError):
-        raise UsageError("Say who decided, with --by NAME.") from None
+        raise UsageError("Say who you are, with --by NAME.") from None
 
 
 def _valid(text: str) -> str:

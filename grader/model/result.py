@@ -52,6 +52,29 @@ class CheckResult(Struct, frozen=True):
     message: str | None = None
 
 
+class RubricLine(Struct, frozen=True):
+    text: str
+    points: float
+
+
+class LineComment(Struct, frozen=True):
+    """A marker's comment on one line of code."""
+
+    cell: int | None
+    line: int
+    code: str  # the line, as the marker saw it
+    text: str
+
+
+class Mark(Struct, frozen=True):
+    """What a person made of an answer. It does not say who."""
+
+    points: float  # in the exercise's score already: all of it for a written question, or else points back
+    items: tuple[RubricLine, ...] = ()
+    comment: str = ""
+    lines: tuple[LineComment, ...] = ()
+
+
 class ExerciseResult(Struct, frozen=True):
     name: str
     status: Status
@@ -66,6 +89,7 @@ class ExerciseResult(Struct, frozen=True):
     hidden_example: Counterexample | None = None  # for staff alone: a hidden input on which it is wrong
     signature: str | None = None  # a digest of what it gave on the public cases, if that was wrong
     answer: WrittenAnswer | None = None  # of a question that a person marks, whether or not they have
+    mark: Mark | None = None
 
 
 class Plot(Struct, frozen=True):
@@ -87,7 +111,7 @@ class Result(Struct, frozen=True, kw_only=True):
     student: str
     score: float | None  # after adjustments; None where nothing was graded (no submission, a grader's fault)
     max_score: float
-    raw_score: float | None  # what the checks gave
+    raw_score: float | None  # what the checks and the marks gave
     adjustments: tuple[Adjustment, ...] = ()
     title: str = ""
     version: str = ""  # the assignment's
@@ -137,7 +161,9 @@ def to_json(result: Result) -> bytes:
     """Whole scores are written as integers."""
     data = msgspec.to_builtins(result)
     checks = (check for exercise in data["exercises"] for check in exercise["checks"])
-    for scored in (data, *data["adjustments"], *data["exercises"], *checks):
+    marks = [exercise["mark"] for exercise in data["exercises"] if exercise["mark"]]
+    items = (item for mark in marks for item in mark["items"])
+    for scored in (data, *data["adjustments"], *data["exercises"], *checks, *marks, *items):
         for key in ("score", "max_score", "raw_score", "points"):
             if isinstance(scored.get(key), float) and scored[key].is_integer():
                 scored[key] = int(scored[key])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from grader.reports.overview import Overview, Row, exercise_names, in_order, overview_of
+from grader.reports.overview import Overview, Row, exercise_names, head_count, in_order, overview_of
 from grader.reports.terminal import Line, joined, paragraphs
 from grader.reports.text import NOT_GRADED, counted, flag_title, inert, out_of, percent, points, signed
 
@@ -81,7 +81,7 @@ def _flags(overview: Overview) -> Iterator[Line]:
 def _totals(overview: Overview) -> Iterator[Line]:
     flagged = sum(bool(row.flags) for row in overview.rows)
     students = counted(len(overview.rows), "student")
-    yield f"{students}: {len(overview.scores):,} graded, {flagged:,} flagged.", "bold"
+    yield f"{students}: {head_count(overview)}, {flagged:,} flagged.", "bold"
     if unmarked := sum(len(row.unmarked) for row in overview.rows):
         yield (
             f"{counted(unmarked, 'answer')} to mark. A total is exported once it is all marked.",

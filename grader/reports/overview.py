@@ -75,7 +75,9 @@ class Row(Struct, frozen=True, kw_only=True):
             "late attempt not counted": self.receipt.late_attempt,
             "settled by staff": self.decisions,
             "replaced": self.receipt.replacement,
-            f"adjusted from {out_of(self.raw_score, self.max_score)}": self.adjustments,
+            f"adjusted from {out_of(self.raw_score, self.max_score)}": self.raw_score is not None
+            and self.adjustments,
+            "points given by staff": self.raw_score is None and self.adjustments,
         }
         flags = dict.fromkeys(flag_title(flag.kind) for flag in self.flags)
         return [*flags, *(remark for remark, applies in others.items() if applies)]
@@ -97,11 +99,11 @@ def row_of(result: Result) -> Row:
         flags=result.flags,
         accepted=result.accepted,
         decisions=result.decisions,
-        exercises=tuple(_exercise_row(exercise, result.file) for exercise in graded),
+        exercises=tuple(exercise_row(exercise, result.file) for exercise in graded),
     )
 
 
-def _exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
+def exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
     status, example = status_of(exercise), exercise.hidden_example
     unexplained = status == "failed" and not any(finding.mistake for finding in exercise.diagnosis)
     mends = tuple(
@@ -114,7 +116,7 @@ def _exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
         hidden.append(("difference", example.difference))
     signature = exercise.signature if unexplained else None
     scores = exercise.score, exercise.max_score
-    return ExerciseRow(exercise.name, status, *scores, _mistakes(exercise), signature, mends, tuple(hidden))
+    return ExerciseRow(exercise.name, status, *scores, mistakes_of(exercise), signature, mends, tuple(hidden))
 
 
 def _code(text: str) -> str:
@@ -122,7 +124,8 @@ def _code(text: str) -> str:
     return clipped(text.rstrip(), 2 * CODE_LINE_LIMIT)
 
 
-def _mistakes(exercise: ExerciseResult) -> tuple[str, ...]:
+def mistakes_of(exercise: ExerciseResult) -> tuple[str, ...]:
+    """Short titles for what is wrong with an answer."""
     if exercise.answer:
         return ("left blank",) if exercise.answer.blank else ()
     match status_of(exercise):
@@ -206,6 +209,17 @@ def overview_of(unordered: Iterable[Row]) -> Overview:
         # The rarest first, so that one fault is not buried under a hundred absences.
         flags=dict(sorted(flags.items(), key=lambda item: (len(item[1]), item[0]))),
     )
+
+
+def head_count(overview: Overview) -> str:
+    """Such as "12 graded, 4 scored with no file to grade, 1 not graded". The parts add up to the class."""
+    scored = sum(row.score is not None for row in overview.rows)
+    parts = {
+        "scored with no file to grade": scored - len(overview.scores),
+        "not graded": len(overview.rows) - scored,
+    }
+    others = (f"{count:,} {words}" for words, count in parts.items() if count)
+    return ", ".join([f"{len(overview.scores):,} graded", *others])
 
 
 def _with_signatures_grouped(rows: list[Row]) -> list[Row]:

@@ -9,22 +9,27 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
+from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from grader.files import file_stem
-from grader.model.result import CheckResult, ExerciseResult, Result, Status
+from grader.model.result import CheckResult, ExerciseResult, LineComment, Result, Status
 from grader.model.submission import Cell, Place
 from grader.reports import text
-from grader.reports.overview import ExerciseRow, Overview, Row, overview_of
+from grader.reports.overview import ExerciseRow, Overview, Row, exercise_row, head_count, overview_of
 from grader.reports.text import check_message, example_rows, status_of, tally, unix_newlines
 
 Run = tuple[str, str | None]  # some lines of code, and an anchor if they are one marked line
 
 
+STUDENT_ASSETS = ("student.css", "student.js")
+CLASS_ASSETS = ("class.css", "class.js")
+
 _BANDS = 10
+_CHECKS = {"public": "the public checks only", "hidden": "all checks, public and hidden"}
 
 # What staff can do about a flag. The words in backticks follow `grader decide DIR`.
 _NEXT_STEPS = {
@@ -44,10 +49,39 @@ _NEXT_STEPS = {
 _USUAL_STEP = "Open their page. Then add a replacement file, or `accept ID` to post the score as it is."
 
 
+# What a student can do about a flag.
+_STUDENTS_STEPS = {
+    "unreadable": "Check that this is the saved script or notebook itself. Hand that in, if you may.",
+    "refused": "Hand in only the files that the assignment asks for, if you still may.",
+    "no_submission": "If you did hand something in, send your course's staff the receipt.",
+    "not_fetched": "Check that your repository is still there, and that your course's staff can read it.",
+    "several_candidates": "If the file named at the top is not the one that you meant, say which it is.",
+    "several_attempts": "If this is not the attempt that you meant, say which it is.",
+    "untouched": "If you wrote answers, they were not saved here. Save them, and hand in again if you may.",
+    "missing_package": "Use only the packages that the assignment names, or ask about this one.",
+}
+_NO_STEP = "Nothing: your course's staff can see this too, and will settle it."
+_HELD = "Your score is not final until your course's staff have looked."
+
+
+def render(name: str, assets: tuple[str, ...], /, *, served: bool = False, **values: object) -> str:
+    """Fills in a template. `assets` name the style sheets and scripts that it inlines, after page's own.
+
+    A name that begins with "review/" lies in that package. Only a page that is `served` may call its server.
+    """
+    return _environment().get_template(name).render(values, **_inlined(assets, served))
+
+
+def _markdown(source: str) -> Markup:
+    try:
+        from grader.reports.markdown import to_html
+    except ModuleNotFoundError:  # a students' folder installs no Markdown parser
+        return Markup('<pre class="block">{}</pre>').format(source)
+    return to_html(source)
+
+
 @cache
-def page_template(name: str) -> Template:
-    """Compiles templates/NAME.html, which inlines page.css, NAME.css and NAME.js."""
-    style, script = _source("page.css") + _source(f"{name}.css"), _source(f"{name}.js")
+def _environment() -> Environment:
     environment = Environment(
         loader=FunctionLoader(_source), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -63,18 +97,32 @@ def page_template(name: str) -> Template:
         score_of=text.score_of,
         marking_note=text.marking_note,
         status_word=text.STATUS_WORDS.__getitem__,
+        markdown=_markdown,
+        comment_place=_comment_place,
+        head_count=head_count,
+        exercise_row=exercise_row,
     )
+    return environment
+
+
+@cache
+def _inlined(assets: tuple[str, ...], served: bool) -> dict[str, Markup]:
+    style, script = (
+        "".join(_source(name) for name in (f"page{suffix}", *assets) if name.endswith(suffix))
+        for suffix in (".css", ".js")
+    )
+    calls = "connect-src 'self'; form-action 'self'" if served else "form-action 'none'"
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "base-uri 'none'; form-action 'none'"
+        f"base-uri 'none'; {calls}"
     )
-    constants = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
-    return environment.get_template(f"{name}.html", globals=constants)
+    return {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
 
 
 def _source(name: str) -> str:
     """A template without its indentation, which would otherwise be in every student's file."""
-    source = (files("grader.reports") / "templates" / name).read_text(encoding="utf-8")
+    package, _, name = name.rpartition("/")
+    source = (files("grader") / (package or "reports") / "templates" / name).read_text(encoding="utf-8")
     return "".join(line.lstrip() for line in source.splitlines(keepends=True))
 
 
@@ -83,22 +131,38 @@ def _digest(source: str) -> str:
 
 
 def student_page(result: Result) -> str:
+    return render("student.html", STUDENT_ASSETS, served=False, **student_values(result))
+
+
+def student_values(result: Result) -> dict[str, Any]:
+    """What student.html is filled in with."""
     errors = [exercise.error for exercise in result.exercises if exercise.error]
     places = [problem.place for problem in (*errors, *result.notes) if problem.place]
     places += [place for exercise in result.exercises for place in text.finding_places(exercise)]
-    anchors = {place: _anchor(place.cell, place.line) for place in places if _is_listed(place, result)}
-    return page_template("student").render(
-        result=result,
-        tally=tally(result),
-        facts=_facts(result),
-        exercises=[_exercise(exercise) for exercise in result.exercises],
-        anchors=anchors,
-        listings=[
-            _listing(cell, {place.line for place in anchors if place.cell == cell.number})
+    marks = [exercise.mark for exercise in result.exercises if exercise.mark]
+    remarked = [_comment_place(comment, result) for mark in marks for comment in mark.lines]
+    anchors = {p: _anchor(p.cell, p.line) for p in (*places, *remarked) if _is_listed(p, result)}
+    steps = dict.fromkeys(_STUDENTS_STEPS[each.kind] for each in result.flags if each.kind in _STUDENTS_STEPS)
+    is_shared = len(errors) == len(result.exercises) > 1 and len(set(errors)) == 1
+    return {
+        "result": result,
+        "tally": tally(result),
+        "facts": _facts(result),
+        "next_steps": [*steps, _HELD if steps else _NO_STEP] if result.checks == "hidden" else [],
+        "shared_error": errors[0] if is_shared else None,
+        "exercises": [_exercise(exercise) for exercise in result.exercises],
+        "anchors": anchors,
+        "remarked": {anchors.get(place) for place in remarked},
+        "listings": [
+            listing(cell, {place.line for place in anchors if place.cell == cell.number})
             for cell in result.code
             if cell.text.strip()
         ],
-    )
+    }
+
+
+def _comment_place(comment: LineComment, result: Result) -> Place:
+    return Place(result.file or "", comment.line, comment.cell, comment.code)
 
 
 def _exercise(
@@ -126,7 +190,7 @@ def _facts(result: Result) -> list[tuple[str, str]]:
         "Group": receipt.group,
         "Commit": receipt.commit,
         "Email": receipt.identity.email,
-        "Checks": result.checks,
+        "Scored by": _CHECKS[result.checks] if result.file else None,
         "Version": result.version,
     }
     return [(label, value) for label, value in facts.items() if value]
@@ -135,13 +199,13 @@ def _facts(result: Result) -> list[tuple[str, str]]:
 def _is_listed(place: Place, result: Result) -> bool:
     """False for a line of another of the student's files."""
     return place.file == result.file and any(
-        cell.number == place.cell and 1 <= place.line <= len(_lines(cell)) for cell in result.code
+        cell.number == place.cell and 1 <= place.line <= len(lines_of(cell)) for cell in result.code
     )
 
 
-def _listing(cell: Cell, marked: set[int]) -> tuple[int | None, str, list[Run]]:
+def listing(cell: Cell, marked: set[int]) -> tuple[int | None, str, list[Run]]:
     """A cell in a few runs of lines, since a template's loop over each line would cost too much."""
-    lines = _lines(cell)
+    lines = lines_of(cell)
     runs: list[Run] = []
     start = 0
     for number in sorted(marked):
@@ -152,7 +216,7 @@ def _listing(cell: Cell, marked: set[int]) -> tuple[int | None, str, list[Run]]:
     return cell.number, _line_numbers(len(lines)), runs
 
 
-def _lines(cell: Cell) -> list[str]:
+def lines_of(cell: Cell) -> list[str]:
     return unix_newlines(cell.text).rstrip().split("\n")
 
 
@@ -166,22 +230,26 @@ def _anchor(cell: int | None, line: int) -> str:
 
 
 def class_page(rows: Iterable[Row]) -> str:
+    return render("class.html", CLASS_ASSETS, served=False, link=_link, **class_values(rows))
+
+
+def class_values(rows: Iterable[Row]) -> dict[str, Any]:
+    """What class.html is filled in with, but for `link`, which gives the address of a row's student."""
     overview = overview_of(rows)
     names = [exercise.name for exercise in overview.exercises]
     ranks = {mistake.title: rank for rank, mistake in enumerate(overview.mistakes)}
-    return page_template("class").render(
-        overview=overview,
-        title=overview.rows[0].title if overview.rows else "Class results",
-        versions=sorted({row.version for row in overview.rows if row.version}),
-        graded=len(overview.scores),
-        bands=_bands(overview),
-        link=_link,
-        next_steps={kind: _NEXT_STEPS.get(kind, _USUAL_STEP).split("`") for kind in overview.flags},
-        has_staff_notes=any(
-            each.mends or each.hidden_example for row in overview.rows for each in row.exercises
-        ),
-        table=((row, _answers(row, names), _mistake_ranks(row, ranks)) for row in overview.rows),
-    )
+    exercises = (exercise for row in overview.rows for exercise in row.exercises)
+    return {
+        "overview": overview,
+        "title": overview.rows[0].title if overview.rows else "Class results",
+        "versions": sorted({row.version for row in overview.rows if row.version}),
+        "graded": len(overview.scores),
+        "bands": _bands(overview),
+        "next_steps": {kind: _NEXT_STEPS.get(kind, _USUAL_STEP).split("`") for kind in overview.flags},
+        "has_names": any(row.receipt.identity.name not in (None, row.student) for row in overview.rows),
+        "has_staff_notes": any(exercise.mends or exercise.hidden_example for exercise in exercises),
+        "table": ((row, _answers(row, names), _mistake_ranks(row, ranks)) for row in overview.rows),
+    }
 
 
 def _link(row: Row) -> str:

@@ -107,11 +107,16 @@ def heading(result: Result) -> str:
 
 
 def tally(result: Result) -> str:
-    passed = sum(status_of(exercise) == "passed" for exercise in result.exercises)
+    checked = [
+        exercise for exercise in result.exercises if not exercise.answer and exercise.status != "unmarked"
+    ]
+    passed = sum(status_of(exercise) == "passed" for exercise in checked)
     waiting = [exercise.max_score for exercise in result.exercises if exercise.status == "unmarked"]
     parts = []
-    if decided := len(result.exercises) - len(waiting):
-        parts.append(f"{passed} of {counted(decided, 'exercise')} passed")
+    if checked:
+        parts.append(f"{passed} of {counted(len(checked), 'exercise')} passed")
+    if marked := len(result.exercises) - len(checked) - len(waiting):
+        parts.append(f"{marked} marked")
     if waiting:
         parts.append(f"{len(waiting)} unmarked, worth {points(sum(waiting))}")
     return "; ".join(parts)

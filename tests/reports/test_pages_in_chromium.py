@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from grader.files import file_stem
-from grader.model.result import Plot
-from grader.model.submission import Cell, Place, Problem
+from grader.model.result import Adjustment, Plot
+from grader.model.submission import Cell, Flag, Identity, Place, Problem, Receipt
 from grader.reports.overview import row_of
 from grader.reports.pages import class_page, student_page
 
@@ -29,6 +29,8 @@ CONTRAST = """() => {
     .map(node => light(getComputedStyle(node).color) / light(behind(node)));
   return [Math.min(...ratios.map(r => Math.max(r, 1 / r))), light(behind(document.body)) > 0.5];
 }"""
+IS_CUT = """[document.documentElement, ...document.querySelectorAll('main *')]
+  .some(node => node.clientWidth && node.scrollWidth > node.clientWidth + 1)"""
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +63,11 @@ def show(page, tmp_path):
 
 def page_of_class(results=None):
     return class_page([row_of(result) for result in results or made_up.small_class()])
+
+
+def named(names):
+    people = {student: Identity(name, f"{student}@example.edu") for student, name in names.items()}
+    return [made_up.result(student, receipt=Receipt(who)) for student, who in people.items()]
 
 
 def listed(page):
@@ -117,6 +124,85 @@ def test_the_student_page_by_keyboard(page, show):
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".snippet")).to_be_visible()
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("button", name="On the clipboard")).to_be_focused()
+    assert page.evaluate("navigator.clipboard.readText()") == made_up.SNIPPET
+
+
+def test_a_flag_is_said_once_with_a_next_step(page, show):
+    said = "ada.py is a PDF."
+    exercises = [made_up.broken(name, Problem(said)) for name in "abcd"]
+    flagged = made_up.result("ada", *exercises, flags=(Flag("unreadable", said),), checks="hidden")
+    for result in (replace(flagged, flags=()), flagged):
+        show(student_page(result))
+        assert page.locator("main").text_content().count(said) == 1
+    expect(page.locator(".flags")).to_contain_text("What to do Check that this is the saved script")
+    expect(page.locator(".facts")).to_contain_text("Scored by all checks, public and hidden")
+    show(page_of_class([replace(flagged, receipt=Receipt(Identity("Ada Smith")))]))
+    expect(page.locator("#flags li")).to_contain_text("Ada Smith ada")
+
+
+def test_points_with_no_work_are_worded_plainly(page, show):
+    given = replace(made_up.ungraded("al"), score=5.0, adjustments=(Adjustment(5.0, "Shown in person"),))
+    for html in (student_page(given), page_of_class([given, made_up.result()])):
+        show(html)
+        assert "not graded" not in page.locator("main").text_content()
+    show(page_of_class([given, *made_up.small_class()]))
+    counts = "6 students: 4 graded, 1 scored with no file to grade, 1 not graded"
+    expect(page.locator("header")).to_contain_text(counts)
+
+
+def test_all_is_printed_and_no_line_is_cut(page, show):
+    """Chromium's own printing sends these events, and lays the page out for print."""
+    page.set_viewport_size({"width": 700, "height": 900})
+    long_line = f"x = [{'1, ' * 200}]"
+    many = [made_up.result(f"s{number}") for number in range(300)]
+    for html, shown in (
+        (student_page(made_up.result(code=(Cell(None, f"a\n{long_line}"),))), [made_up.SNIPPET, long_line]),
+        (page_of_class(many), ["s0", "s299"]),
+    ):
+        show(html)
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert all(text in page.locator("main").inner_text() for text in shown)
+        assert not page.evaluate(IS_CUT)
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert len(listed(page)) == 100
+
+
+def test_a_plot_keeps_its_size_on_a_phone(page, show):
+    page.set_viewport_size({"width": 375, "height": 640})
+    show(student_page(made_up.result(plots=(Plot("Fit", SQUARE),))))
+    assert page.get_by_alt_text("Fit").bounding_box()["width"] >= 640
+
+
+@pytest.mark.parametrize("width", [375, 1200])
+def test_a_long_table_keeps_its_header_and_sorts_by_name(page, show, width):
+    page.set_viewport_size({"width": width, "height": 640})
+    show(page_of_class(named({f"s{number}": f"Name {90 - number}" for number in range(90)})))
+    page.get_by_role("button", name="Name", exact=True).click()
+    assert listed(page)[:2] == ["s89", "s88"]
+    page.get_by_role("link", name="s5", exact=True).evaluate("link => link.scrollIntoView({block: 'end'})")
+    expect(page.locator("thead button").first).to_be_in_viewport()
+
+
+def test_going_back_finds_the_table_as_it_was(page, show, tmp_path):
+    (tmp_path / "students").mkdir()
+    (tmp_path / "students/s149.html").write_text(student_page(made_up.result()), encoding="utf-8")
+    show(page_of_class([made_up.result(f"{letter}{number}") for letter in "st" for number in range(250)]))
+    page.get_by_role("button", name="raised NameError").click()
+    page.get_by_role("searchbox").fill("s")
+    page.locator("thead button").first.click()
+    page.get_by_role("button", name="Next").click()
+    before = listed(page)
+    page.get_by_role("link", name="s149").click()
+    page.go_back()
+    expect(page.get_by_role("status")).to_have_text("101–200 of 250")
+    expect(page.get_by_role("searchbox")).to_have_value("s")
+    expect(page.locator("#chosen")).to_have_text("raised NameError")
+    assert listed(page) == before and before[0] == "s149"
 
 
 def test_the_class_page_has_flags_first_then_charts_and_mistakes(page, show):
@@ -141,7 +227,7 @@ def test_sorting_by_mouse_and_keyboard_keeps_the_ungraded_last(page, show):
     page.get_by_role("button", name="Score").click()
     assert listed(page) == ["007", "ada", "bo", ZOE, "cy/d"]
     page.get_by_role("searchbox").focus()
-    for key in ("Tab", "Tab", "Space"):
+    for key in ("Tab", "Tab", "Tab", "Space"):
         page.keyboard.press(key)
     assert listed(page) == [ZOE, "bo", "ada", "007", "cy/d"]
     expect(page.locator("[aria-sort=descending]")).to_have_text("Score")
@@ -149,11 +235,18 @@ def test_sorting_by_mouse_and_keyboard_keeps_the_ungraded_last(page, show):
 
 def test_search(page, show):
     show(page_of_class())
-    found = {"BRONTE zoe": [ZOE], "zb@": [ZOE], "late": ["bo"], "twice": ["ada", "bo"], "(.*": []}
+    found = {"BRONTE zoe": [ZOE], "zb@": [ZOE], "late": ["bo"], "twice": [], "(.*": []}
     for query, students in found.items():
         page.get_by_role("searchbox").fill(query)
         assert listed(page) == students
     expect(page.get_by_role("status")).to_have_text("No student matches.")
+
+    names = ["Ed Lam", "Fred Kalam", "Ada Smith", "Søren Groß", "Łucja O’Neil-Đorđević", "王小明", "Lam Vu"]
+    show(page_of_class(named({f"s{number}": name for number, name in enumerate(names)})))
+    queries = ["Ed Lam", "alam", "Smith, Ada", "soren gross", "lucja oneil dordevic", "小明", "s6@"]
+    for number, query in enumerate(queries):
+        page.get_by_role("searchbox").fill(query)
+        assert listed(page) == [f"s{number}"]
 
 
 def test_links_lead_to_each_student(page, show, tmp_path):

@@ -187,7 +187,8 @@ def test_a_small_class_is_listed():
         "007 5/100 0 0 0 0 adjusted from 0/100",
         "cy/d not graded - - - - no submission",
         "#3 predict 3 of 4 75%",
-        "5 students: 4 graded, 1 flagged. Out of 100: mean 58.8, median 65, lowest 5, highest 100;",
+        "5 students: 4 graded, 1 not graded, 1 flagged.",
+        "Out of 100: mean 58.8, median 65, lowest 5, highest 100;",
     ):
         assert line in text
 

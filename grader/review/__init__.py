@@ -1,0 +1,1 @@
+"""`grader review`: the web application in which staff mark answers and settle flags."""
