@@ -8,7 +8,8 @@ from support.commands import ROOT
 # Questions are made of grading's parts, and the grader asks them, so the two share a layer.
 LAYERS = [
     ["values"], ["model"], ["intake"], ["loading"], ["pinpoint"], ["execution"], ["reports"],
-    ["grading", "questions"], ["notebook"], ["classroom"], ["review"], ["integrations"], ["authoring"], ["cli"],
+    ["grading", "questions"], ["notebook"], ["classroom"], ["review"],
+    ["integrations"], ["authoring"], ["cli"],
 ]  # fmt: skip
 LAYER_OF = {package: number for number, layer in enumerate(LAYERS) for package in layer}
 
