@@ -8,7 +8,6 @@ import time
 import warnings
 from multiprocessing import get_context
 
-from benchmarks.answers import EXERCISES
 from benchmarks.classes import write_class
 from benchmarks.measuring import JOBS, scratch, show
 from benchmarks.ours import grade
@@ -27,7 +26,7 @@ def definitions(script: str) -> str:
 
 def answer_all(sources: list[str], fork: bool) -> float:
     assignment = Assignment(COURSE / "assignments" / ASSIGNMENT, COURSE / "solutions" / ASSIGNMENT)
-    cases = {name: assignment.exercises[name].hidden.arguments for name in EXERCISES}
+    cases = {name: one.public.arguments + one.hidden.arguments for name, one in assignment.exercises.items()}
     warnings.simplefilter("ignore")
     gc.freeze()
     start = time.perf_counter()
@@ -56,9 +55,9 @@ def main() -> None:
         sources = [definitions(student.script) for student in group.students]
         seconds = {
             name: max(pool.starmap(answer_all, [(sources[job::JOBS], fork) for job in range(JOBS)]))
-            for name, fork in [("the students' own 400 calls", False), ("in a fork for each student", True)]
+            for name, fork in [("the students' own 800 calls", False), ("in a fork for each student", True)]
         }
-        seconds["grader grade, whole process"] = grade(group).seconds
+        seconds["grader grade --no-pinpoint, whole process"] = grade(group, "--no-pinpoint").seconds
     rows = [(name, 1000 * time / count) for name, time in seconds.items()]
     show(f"{count:,} scripts, {JOBS} jobs", ["", "ms a student"], rows)
 

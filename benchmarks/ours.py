@@ -19,18 +19,32 @@ def grader(folder: Path, *arguments: str | Path, status: int = 0, python: Path =
 
 
 def confirm(tool: str, student: Student, lost_points: Collection[str]) -> None:
-    if student.wrong is not None and set(lost_points) != student.wrong:
+    if set(lost_points) != student.wrong:
         raise SystemExit(
             f"{student.script}\n{tool} took points from {student.name} on {sorted(lost_points)}, "
             f"but the wrong exercises are {sorted(student.wrong)}."
         )
 
 
-def grade(group: Class, *, out: Path | None = None, watch_memory: bool = False, python: Path = PYTHON) -> Run:
-    """One whole `grader grade` with the default settings, into a fresh folder unless `out` is given."""
+def grade(
+    group: Class, *options: str, out: Path | None = None, watch_memory: bool = False, python: Path = PYTHON
+) -> Run:
+    """One whole `grader grade` with the default settings but for `options`, into a fresh folder unless `out`
+    is given.
+    """
     with scratch() as folder:
         out = out or folder / "out"
-        arguments = [group.assignment, group.folder, "--course", COURSE, "--out", out, "--jobs", JOBS]
+        arguments = [
+            group.assignment,
+            group.folder,
+            "--course",
+            COURSE,
+            "--out",
+            out,
+            "--jobs",
+            JOBS,
+            *options,
+        ]
         timing = run(
             [python, "-m", "grader", "grade", *map(str, arguments)], folder, watch_memory=watch_memory
         )

@@ -1,8 +1,11 @@
 """Seeded, made-up students who know which of their exercises are wrong."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from random import Random
 
@@ -15,7 +18,7 @@ COURSE = Path(__file__).resolve().parents[1]
 class Student:
     name: str
     cells: tuple[str, ...]
-    wrong: frozenset[str] | None  # None after a blind edit, whose effect is not known
+    wrong: frozenset[str]
     endless: str | None = None  # the wrong exercise that never ends
 
     @property
@@ -23,20 +26,16 @@ class Student:
         return "\n\n\n".join(self.cells) + "\n"
 
 
-def reference(assignment: str) -> str:
-    return (COURSE / "solutions" / assignment / f"{assignment}.py").read_text(encoding="utf-8")
-
-
 def make_students(
     assignment: str, count: int, *, only_loops: bool = False, endless: bool = False, seed: int = 0
 ) -> Iterator[Student]:
-    """In every ten, five are wrong and two write loops; with `endless`, one never ends."""
+    """Half are wrong. In `regularization` a fifth write loops and, with `endless`, a tenth never end."""
     for number in range(count):
         name, random, wrong = f"student{number:05}", Random(f"{seed} {number}"), number % 2 == 1
         if assignment == "regularization":
             yield _learner(name, wrong, only_loops or number % 5 == 4, endless and number % 10 == 1, random)
         else:
-            yield _copier(name, wrong, reference(assignment), random)
+            yield _from_catalogue(name, wrong, assignment, random)
 
 
 def _learner(name: str, is_wrong: bool, loops: bool, is_endless: bool, random: Random) -> Student:
@@ -58,29 +57,17 @@ def _learner(name: str, is_wrong: bool, loops: bool, is_endless: bool, random: R
     return Student(name, tuple(cells), frozenset(wrong), endless)
 
 
-_OTHER_OPERATOR = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
+@cache
+def _catalogue(assignment: str) -> dict[bool, list[tuple[str, frozenset[str]]]]:
+    """The tests' made-up answers, each with the exercises that it gets wrong, by whether there are any."""
+    sys.path[:0] = [str(COURSE / "tests"), str(COURSE / "tests" / "course")]
+    made_up = import_module(f"{assignment}_answers")
+    return {
+        False: [(script, frozenset()) for script in made_up.RIGHT.values()],
+        True: [(script, frozenset(wrong)) for script, wrong in made_up.WRONG.values()],
+    }
 
 
-def _copier(name: str, is_edited: bool, source: str, random: Random) -> Student:
-    """The reference with local names of their own and, if edited, one operator changed."""
-    module = ast.parse(source)
-    functions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
-    for function in functions:
-        names = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
-        parameters = {node.arg for node in ast.walk(function) if isinstance(node, ast.arg)}
-        own = {node.id for node in names if isinstance(node.ctx, ast.Store)} - parameters
-        suffix = random.randrange(1000)
-        for node in names:
-            if node.id in own:
-                node.id += f"_{suffix}"
-    if is_edited:
-        operations = [
-            node
-            for function in functions
-            for node in ast.walk(function)
-            if isinstance(node, ast.BinOp) and type(node.op) in _OTHER_OPERATOR
-        ]
-        operation = random.choice(operations)
-        operation.op = _OTHER_OPERATOR[type(operation.op)]()
-    cells = (f"# Homework by {name}", *map(ast.unparse, module.body))
-    return Student(name, cells, None if is_edited else frozenset())
+def _from_catalogue(name: str, is_wrong: bool, assignment: str, random: Random) -> Student:
+    script, wrong = random.choice(_catalogue(assignment)[is_wrong])
+    return Student(name, (f"# Homework by {name}", *map(ast.unparse, ast.parse(script).body)), wrong)

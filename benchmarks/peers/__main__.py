@@ -1,4 +1,4 @@
-"""Install Otter-Grader and nbgrader, give them our work and hidden cases, and print ratios from one run.
+"""Install Otter-Grader and nbgrader, give them our work and scored cases, and print ratios from one run.
 
 A peer's time for a student is the mean time inside its API call, in warm workers, over the number of workers:
 neither its start-up nor an idle last worker counts. Ours is the whole process over the number of students.
@@ -12,7 +12,6 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.answers import EXERCISES
 from benchmarks.classes import Class, write_class
 from benchmarks.environments import add_environments_option, install
 from benchmarks.measuring import JOBS, Run, medians, run, scratch, show
@@ -51,7 +50,8 @@ class Installed:
         )
         self.variables["PATH"] = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
 
-    def seconds_a_student(self, groups: dict[str, Class], cases: Path) -> dict[str, float]:
+    def grade(self, groups: dict[str, Class], cases: Path) -> tuple[Run, dict[str, float]]:
+        """The whole run, and the seconds that a student of each class takes."""
         files = {kind: sorted(map(str, group.folder.iterdir())) for kind, group in groups.items()}
         results = self.local.with_suffix(".json")
         arguments = list(map(str, [f"benchmarks.peers.{self.peer.module}", JOBS, cases, results, self.local]))
@@ -59,12 +59,16 @@ class Installed:
             file for turn in zip(*files.values(), strict=True) for file in turn
         ]  # classes take turns
         variables = {**self.variables, "PYTHONPATH": str(COURSE)}
-        run([self.python, "-m", "benchmarks.peers.workers", *arguments], cases.parent, variables=variables)
+        whole = run(
+            [self.python, "-m", "benchmarks.peers.workers", *arguments], cases.parent, variables=variables
+        )
         graded = json.loads(results.read_bytes())
         for kind, group in groups.items():
             for student, file in zip(group.students, files[kind], strict=True):
                 confirm(self.peer.name, student, graded[file][1])
-        return {kind: statistics.mean(graded[file][0] for file in files[kind]) / JOBS for kind in groups}
+        return whole, {
+            kind: statistics.mean(graded[file][0] for file in files[kind]) / JOBS for kind in groups
+        }
 
     def check(self) -> Run:
         program, *arguments = self.peer.check_command.split()
@@ -76,9 +80,15 @@ class Installed:
 
 def write_cases(path: Path) -> Path:
     hidden = Assignment(COURSE / "assignments" / ASSIGNMENT, COURSE / "solutions" / ASSIGNMENT)
-    scored = {exercise: hidden.exercises[exercise].hidden for exercise in EXERCISES}
-    cases = {name: list(zip(each.arguments, each.expected, strict=True)) for name, each in scored.items()}
-    print("Hidden cases for each function:", *map(len, cases.values()), flush=True)
+    cases = {
+        name: [
+            pair
+            for side in (one.public, one.hidden)
+            for pair in zip(side.arguments, side.expected, strict=True)
+        ]
+        for name, one in hidden.exercises.items()
+    }
+    print("Cases for each function:", *map(len, cases.values()), flush=True)
     path.write_bytes(pickle.dumps(cases))
     return path
 
@@ -94,7 +104,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
     add_environments_option(parser)
     parser.add_argument("--students", type=int, default=1000, help="in each of our classes")
-    parser.add_argument("--peer-students", type=int, default=20, help="the peers get the first of them")
+    parser.add_argument("--peer-students", type=int, default=30, help="the peers get the first of them")
     parser.add_argument("--rounds", type=int, default=5, help="of the local checks")
     options = parser.parse_args()
 
@@ -102,22 +112,31 @@ def main() -> None:
         peers = [Installed(peer, options.environments, folder) for peer in PEERS]
         cases = write_cases(folder / "cases.pickle")
         samples = write_classes(folder / "samples", options.peer_students)
-        theirs = {
-            f"{each.peer.name} {each.peer.version}": each.seconds_a_student(samples, cases) for each in peers
-        }
+        theirs = {f"{each.peer.name} {each.peer.version}": each.grade(samples, cases)[1] for each in peers}
         grade(samples["mixed"])  # fills the bytecode and file caches, as the peers' warm-up does
         groups = write_classes(folder / "classes", options.students)
-        ours = {kind: grade(group).seconds / options.students for kind, group in groups.items()}
+        rows = []
+        for kind, group in groups.items():
+            times = [seconds[kind] for seconds in theirs.values()]
+            for flags in ([], ["--no-pinpoint"]):
+                ours = grade(group, *flags).seconds / options.students
+                rows.append(
+                    (" ".join([kind, *flags]), *(1000 * time for time in [*times, ours]), min(times) / ours)
+                )
         show(
             f"Milliseconds a student ({JOBS} jobs, scores checked; "
             f"{options.peer_students} students for a peer, {options.students:,} for numgrader)",
             ["class", *theirs, "numgrader", "faster peer / numgrader"],
-            [
-                (kind, *(1000 * time for time in [*times, ours[kind]]), min(times) / ours[kind])
-                for kind in groups
-                for times in [[seconds[kind] for seconds in theirs.values()]]
-            ],
+            rows,
         )
+        whole = [each.grade({"mixed": samples["mixed"]}, cases)[0].seconds for each in peers]
+        ours = grade(samples["mixed"]).seconds
+        show(
+            f"Seconds for a class of {options.peer_students}, start-up included",
+            [*theirs, "numgrader", "faster peer / numgrader"],
+            [(*whole, ours, min(whole) / ours)],
+        )
+
         checks = {each.peer.check_command: each.check for each in peers}
         seconds = medians({**checks, **local_checks(folder)}, options.rounds)
         faster_peer = min(seconds[name] for name in checks)

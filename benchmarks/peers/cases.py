@@ -1,4 +1,4 @@
-"""The test that both peers run, on our hidden cases."""
+"""The test that both peers run, on our public and hidden cases."""
 
 from pathlib import Path
 from textwrap import dedent
