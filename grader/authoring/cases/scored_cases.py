@@ -29,7 +29,7 @@ _DRAWS_PER_COVER = 20
 _FEWEST_DRAWS = 100  # enough to meet the smallest inputs
 _SURVEY_DRAWS = 40
 _SHRINK_TRIES = 200
-_COSTLY = 200  # entries in a case, past which a cover gives only one
+_COSTLY = 200  # entries in a case, or a count such as its steps, past which a cover gives only one
 LARGE = 2_000  # entries in a case and its answer
 # Of large cases, a set holds only so many as fit, so that no table makes a large case file.
 _ROOM_FOR_LARGE, _FEWEST_LARGE = 300_000, 2
@@ -137,7 +137,8 @@ class Sampler:
             left = _CASES_PER_COVER
             for case in cover:
                 if left > 0 and take(self.twins.family(case, whole=False)):
-                    left -= _CASES_PER_COVER if case.size > _COSTLY else 1
+                    counts = [value for value in case.arguments if type(value) is int]
+                    left -= _CASES_PER_COVER if max([case.size, *counts]) > _COSTLY else 1
         pool = self.pool(seed, max(wanted * _DRAWS_PER_CASE, _FEWEST_DRAWS))
         whole = _WHOLE_FAMILIES if self.twins.switched else 0
         for case in sorted(pool, key=lambda case: case.is_round):
