@@ -14,15 +14,17 @@ from msgspec.structs import replace
 
 from grader.authoring.cases.exercise import BuiltExercise, build_exercise
 from grader.authoring.cases.reference import as_in_a_submission
-from grader.authoring.stubs import digest_on_disk, given_code, stub_of, stub_texts
+from grader.authoring.stubs import digest_on_disk, given_code, module_stubs, script_stub, stub_texts
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model import fingerprints
 from grader.model.assignment import Manifest, case_file, read_stored, test_files_in
-from grader.model.author_files import blaming, run_file
+from grader.model.author_files import blaming
 from grader.model.case_files import encode_case_file
 from grader.model.course import BuildRecord, Folders
 from grader.model.declarations import Declarations
+from grader.model.names import names_in, resolve
+from grader.model.reference import builtins_for, load_reference, names_needed, on_reference
 from grader.model.release import content_digest
 
 
@@ -44,10 +46,13 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
     is_new = reseed or not folders.seed.is_file()
     seed = secrets.token_hex(16) if is_new else folders.seed.read_text("utf-8").strip()
     built = _build_exercises(folders, declarations, seed)
-    stub = stub_of(folders.reference, names)
+    stub = script_stub(folders, names)
     given = given_code(stub, names)
     with as_in_a_submission(folders.public), blaming(otherwise=f"{folders.reference}, without its solutions"):
-        exec(given, {"__name__": folders.name})
+        exec(
+            given,
+            {"__name__": folders.name, "__builtins__": builtins_for(folders.public, folders.hidden, names)},
+        )
 
     files = {path: encode_case_file(file) for one in built for path, file in one.files.items()}
     stubs, old, tests = (
@@ -68,6 +73,7 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
         exercises=tuple(one.spec for one in built),
         given=given,
         stub=stub,
+        modules=module_stubs(folders, names),
         stub_digests={name: content_digest(name, text) for name, text in stubs.items()},
         plots=(folders.public / "plots.py").is_file(),
         practice=tuple(path.name for path in tests if _is_practice(path)),
@@ -90,6 +96,13 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
                 typed_into.append(folders.public / name)
     changes: dict[Path, bytes | None] = {path: data for path, data in files.items() if _content(path) != data}
     changes |= {path: None for path in (_case_files(folders, old) if old else ()) if path not in files}
+    for name in sorted(old.stub_digests.keys() - stubs.keys()) if old else ():
+        if (
+            old
+            and digest_on_disk(folders.public / name) == old.stub_digests[name]
+            and name not in settings.data
+        ):
+            changes[folders.public / name] = None
     return Build(manifest, changes, typed_into, seed)
 
 
@@ -101,7 +114,7 @@ def apply(folders: Folders, build: Build) -> None:
         if data is None:
             path.unlink(missing_ok=True)
         else:
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, data)
     write_whole(folders.record, _json(BuildRecord(sources=folders.fingerprint(build.manifest))))
 
@@ -115,7 +128,7 @@ def current_manifest(folders: Folders) -> Manifest:
     """
     manifest = folders.require_built()
     names = [spec.name for spec in manifest.exercises]
-    stubs = stub_texts(folders, stub_of(folders.reference, names), names)
+    stubs = stub_texts(folders, script_stub(folders, names), names)
     stored = msgspec.json.decode(folders.manifest.read_bytes()) | {"version": ""}
     digest = _version_digest(folders, stored, map(_content, _case_files(folders, manifest)))
     if not manifest.version.endswith(digest) or manifest.stub_digests != {
@@ -134,6 +147,8 @@ def _validate(folders: Folders, declarations: Declarations) -> None:
         path = folders.public / name
         if not path.is_file() or not path.resolve().is_relative_to(folders.public):
             raise UsageError(f"{folders.checks}: the data file {name} is not in {folders.public}.")
+    if names_in("", declarations.exercises) and not folders.reference.is_file():
+        raise UsageError(f"The assignment has no {folders.reference}.")
     has_tests = test_files_in(folders.public) or test_files_in(folders.hidden)
     for name, exercise in declarations.exercises.items():
         if not (exercise.weight or has_tests):
@@ -147,11 +162,15 @@ def _build_exercises(folders: Folders, declarations: Declarations, seed: str) ->
     data = fingerprints.of_files(folders.public / name for name in declarations.settings.data)
     built = []
     with as_in_a_submission(folders.public):
-        reference = run_file(folders.reference)
+        reference = load_reference(folders.public, folders.hidden, names_needed(declarations.exercises))
         mistakes = Declarations(folders.mistakes).mistakes if folders.mistakes.is_file() else []
+        mistakes = [
+            replace(one, exercises=tuple(resolve(name, declarations.exercises) for name in one.exercises))
+            for one in mistakes
+        ]
         if unknown := {name for one in mistakes for name in one.exercises} - set(declarations.exercises):
             raise UsageError(f"{folders.mistakes}: there is no exercise named {min(unknown)}.")
-        for name, exercise in declarations.exercises.items():
+        for name, exercise in on_reference(declarations.exercises, reference).items():
             own = [mistake for mistake in mistakes if name in mistake.exercises]
             with blaming(
                 folders.public, folders.hidden, otherwise=f"{folders.checks}, line {exercise.line} ({name})"

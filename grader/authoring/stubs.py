@@ -12,6 +12,8 @@ from pathlib import Path
 
 from grader.errors import UsageError
 from grader.model.course import Folders
+from grader.model.names import names_in, split_name
+from grader.model.reference import read_package
 from grader.model.release import SETUP_END, content_digest
 
 _MARKER = re.compile(r"\s*#+\s*(BEGIN|END) SOLUTION\b", re.I)
@@ -33,9 +35,14 @@ def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
     regions = list(_marked(source.split("\n"), path))
     defined = {getattr(node, "name", None): node for node in ast.parse(source).body}
     for name in exercises:
-        node = defined.get(name)
+        _, definition, method = split_name(name)
+        node = defined.get(definition)
         if node is None:
-            raise UsageError(f"{path}: {name} must be defined with def or class, at the top level.")
+            raise UsageError(f"{path}: {definition} must be defined with def or class, at the top level.")
+        if method:
+            node = {getattr(member, "name", None): member for member in getattr(node, "body", ())}.get(method)
+            if node is None:
+                raise UsageError(f"{path}: {method} must be defined with def, in the class {definition}.")
         if any(node.lineno <= region.start + 1 <= (node.end_lineno or 0) for region in regions):
             continue
         if any(node.lineno - 1 in region for region in regions):
@@ -44,7 +51,7 @@ def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
             )
         members = node.body if isinstance(node, ast.ClassDef) else [node]
         regions += [_body(member, source, path) for member in members if isinstance(member, _FUNCTIONS)]
-    return sorted(filter(None, regions), key=lambda region: region.start)
+    return sorted(filter(None, set(regions)), key=lambda region: region.start)
 
 
 def stub_of(path: Path, exercises: Collection[str]) -> str:
@@ -72,12 +79,30 @@ def stub_of(path: Path, exercises: Collection[str]) -> str:
 def pieces(stub: str, exercises: Collection[str]) -> Iterator[tuple[str | None, str]]:
     """Each top-level statement with the comments above it, and the exercise that it defines, if any."""
     lines, start = stub.split("\n"), 0
+    exercises = definitions_of(exercises)
     for at, node in enumerate(ast.parse(stub).body):
         end, name = node.end_lineno or 0, getattr(node, "name", None)
         is_docstring = at == 0 and isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         if not is_docstring and end > start:
             yield name if name in exercises else None, "\n".join(lines[start:end])
         start = end
+
+
+def definitions_of(exercises: Collection[str]) -> set[str]:
+    """The script's functions and classes that hold these exercises."""
+    return {name.definition for name in map(split_name, exercises) if not name.module}
+
+
+def script_stub(folders: Folders, exercises: Collection[str]) -> str:
+    """The stub of the assignment's script, or "" if all of its exercises are in a package."""
+    own = names_in("", exercises)
+    return stub_of(folders.reference, own) if own else ""
+
+
+def module_stubs(folders: Folders, exercises: Collection[str]) -> dict[str, str]:
+    """The stub of each module of the assignment's package, by path."""
+    paths = read_package(folders.hidden, exercises)
+    return {path: stub_of(folders.hidden / path, names_in(path, exercises)) for path in paths}
 
 
 def given_code(stub: str, exercises: Collection[str]) -> str:
@@ -169,17 +194,20 @@ def _section_for(name: str, sections: Sequence[str]) -> int:
 def stub_texts(
     folders: Folders, stub: str, exercises: Sequence[str], setup: Sequence[tuple[str, str]] = ()
 ) -> dict[str, str]:
-    """The text of the script and of the notebook, by file name.
+    """The text of the script, the notebook and the package's modules, by path.
 
     `setup` are cells to put below the notebook's title, each with its kind: "code" or "markdown".
     """
+    modules = module_stubs(folders, exercises)
+    if not stub:
+        return modules
     path = folders.public / "README.md"
     try:
         handout = path.read_text("utf-8-sig") if path.is_file() else ""
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     notebook = _notebook(handout.strip() or f"# {folders.name}", stub, exercises, setup)
-    return {f"{folders.name}.py": stub, f"{folders.name}.ipynb": notebook}
+    return {f"{folders.name}.py": stub, f"{folders.name}.ipynb": notebook} | modules
 
 
 def digest_on_disk(path: Path) -> str | None:

@@ -15,7 +15,6 @@ from grader.execution.channel import Channel, ChannelError, take_standard_stream
 from grader.execution.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
 from grader.execution.launchers import Launcher
 from grader.model.assignment import FILE_NAME, Manifest, read_stored
-from grader.model.submission import Work
 
 if TYPE_CHECKING:
     from grader.grading.grader import Grader
@@ -88,13 +87,10 @@ def _serve(channel: Channel, grader: "Grader") -> None:
 
 def _require_full_marks(grader: "Grader") -> None:
     """Grade the reference before any student, so that a broken check never costs a student points."""
-    from grader.intake.sources import read_cells
-
     solutions, name = grader.assignment.solutions, grader.assignment.manifest.name
     if solutions is None:
         return
-    path = solutions / f"{name}.py"
-    result = grader.grade(Work(path.name, read_cells(path.name, path.read_bytes())), "reference")
+    result = grader.grade(grader.assignment.reference_work, "reference")
     for exercise in result.exercises:
         if exercise.status not in ("passed", "unmarked"):
             failed = ", ".join(repr(check.name) for check in exercise.checks if not check.passed)

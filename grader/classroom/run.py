@@ -22,8 +22,8 @@ from grader.errors import RefusedError, SubmissionError, UnreadableError, UsageE
 from grader.execution.interpreter import collect_garbage_as_usual
 from grader.grading.results import bare_result, fault_result, unreadable_result
 from grader.intake.downloads import find_attempts
-from grader.intake.file_choice import choose
 from grader.intake.roster import read_roster
+from grader.intake.student_files import choose_work
 from grader.model.assignment import Manifest
 from grader.model.result import Result
 from grader.model.submission import Work
@@ -155,8 +155,7 @@ def _grade_attempt(
 
 
 def work_in(files: Mapping[str, bytes], manifest: Manifest, file: str | None = None) -> Work:
-    exercises = [spec.name for spec in manifest.exercises]
-    return choose(files, assignment=manifest.name, exercises=exercises, stub=manifest.stub, file=file)
+    return choose_work(files, manifest, file)[0]
 
 
 def grade_work(student: str, read: Callable[[], Work], manifest: Manifest, pool: Pool) -> tuple[Result, bool]:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 
 from grader.cli.options import add_assignment
@@ -44,7 +45,9 @@ def run_build(args: argparse.Namespace) -> int:
         print(f"kept {path.relative_to(course)}: someone has typed into it. Move it away to get a new stub.")
     handout = folders.public / "README.md"
     text = handout.read_text("utf-8") if handout.is_file() else ""
-    if unnamed := [spec.name for spec in build.manifest.exercises if spec.name not in text]:
+    if unnamed := [
+        spec.name for spec in build.manifest.exercises if re.split("[:.]", spec.name)[-1] not in text
+    ]:
         print(f"note: the handout {handout.relative_to(course)} does not mention {', '.join(unnamed)}.")
     print(f"{folders.name} is at version {build.manifest.version}.")
     return 0

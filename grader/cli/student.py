@@ -99,7 +99,7 @@ def checked(path: Path, *, fuzz: bool = False, plots: bool = False, pinpoint: bo
         from grader.intake.student_files import own_work
 
         try:
-            work = own_work(path, manifest.name, [spec.name for spec in manifest.exercises], manifest.stub)
+            work = own_work(path, manifest)
         except SubmissionError as error:
             return unreadable_result(manifest, student, error, hidden=False)
         return with_grader(

@@ -53,6 +53,7 @@ class Batch(_Message, frozen=True):
     call: bytes | None = None  # the exercise's own way of calling it, pickled
     seeded: bool = False
     past_errors: bool = False  # go on after a case raises
+    uses: dict[str, str] = {}  # by keyword, the other definitions that `call` is given
 
 
 class Answered(_Message, frozen=True):

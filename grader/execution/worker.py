@@ -9,8 +9,9 @@ import pickle
 import random
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,7 +86,7 @@ class Worker:
 
     def _answer(self, code: Loaded, batch: Batch) -> Answered:
         unpacked = Unpacked(batch.cases)
-        call = pickle.loads(batch.call) if batch.call else None
+        call = call_of(batch.call, batch.uses, code.namespace)
         function = caller(code.namespace.get(batch.name), call, seeded=batch.seeded)
         writer, first_error = Writer(most=batch.most_entries), None
         kept: list[tuple[int, Any, int, int]] = []
@@ -143,6 +144,16 @@ def _has_changed(writer: Writer, case: int, answer: Any, start: int, stop: int) 
     if again.entries == before:
         return again.forms[0] != writer.forms[case]
     return not np.array_equal(again.entries, before, equal_nan=True)
+
+
+def call_of(
+    pickled: bytes | None, uses: Mapping[str, str], namespace: Mapping[str, Any]
+) -> Callable[..., Any] | None:
+    """An exercise's own way of being called, given the student's other definitions that it uses."""
+    call = pickle.loads(pickled) if pickled else None
+    return (
+        partial(call, **{key: namespace.get(name) for key, name in uses.items()}) if call and uses else call
+    )
 
 
 def caller(function: Any, call: Callable[..., Any] | None, *, seeded: bool) -> Callable[..., Any]:

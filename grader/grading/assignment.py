@@ -13,6 +13,8 @@ from grader.grading.answers import Judge
 from grader.grading.cases import Cases
 from grader.model.assignment import FILE_NAME, ExerciseSpec, Manifest, case_file, read_stored, test_files_in
 from grader.model.case_files import CaseFile, Diagnostics, read_case_file
+from grader.model.names import identifier_of
+from grader.model.submission import Work
 
 if TYPE_CHECKING:
     from grader.model.declarations import Declarations, Figure
@@ -63,6 +65,25 @@ class Assignment:
 
         with chdir(self.folder), importing_from(self.folder):
             return run_file(self.solutions / f"{name}.py")
+
+    def load_reference(self) -> ModuleType:
+        from grader.model.author_files import importing_from
+        from grader.model.reference import load_reference, names_needed
+
+        assert self.solutions
+        with chdir(self.folder), importing_from(self.folder):
+            return load_reference(self.folder, self.solutions, names_needed(self.declarations.exercises))
+
+    @cached_property
+    def reference_work(self) -> Work:
+        """The reference, as if a student had handed it in."""
+        from grader.intake.sources import read_cells
+
+        assert self.solutions
+        script = self.solutions / f"{self.manifest.name}.py"
+        modules = {path: (self.solutions / path).read_bytes() for path in self.manifest.modules}
+        cells = read_cells(script.name, script.read_bytes()) if self.manifest.stub else ()
+        return Work(script.name, cells, modules, modules=tuple(modules))
 
     def _declared_in(self, name: str) -> "Declarations":
         from grader.model.declarations import Declarations
@@ -140,7 +161,9 @@ class ExerciseCases:
     def hidden_judge(self) -> Judge | None:
         if not self.spec.judged:
             return None
-        return getattr(self.assignment.hidden_module("judges"), self.spec.name, self.public_judge)
+        return getattr(
+            self.assignment.hidden_module("judges"), identifier_of(self.spec.name), self.public_judge
+        )
 
     def try_judges(self) -> None:
         """While grading, a judge's error counts against the answer, so a slip in one would fail everyone."""

@@ -17,6 +17,7 @@ from grader.grading.results import bare_result
 from grader.grading.run import SubmissionRun, bounded
 from grader.grading.scoring import scored
 from grader.grading.versions import mismatch_flags, version_flags
+from grader.intake.sources import module_text
 from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Plot, Result
 from grader.model.submission import Flag, Problem, Work
@@ -130,6 +131,7 @@ def result_of(run: SubmissionRun, student: str, only: Collection[str] | None = N
         exercises=exercises,
         notes=(*run.notes, *unchecked),
         code=run.work.cells,
+        modules={path: text for path in run.work.modules if (text := module_text(run.work, path))},
         output=run.session.output,
     )
 

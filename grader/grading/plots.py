@@ -14,6 +14,7 @@ from grader.execution.limits import Stopped, TimeBudget
 from grader.execution.remote_session import Exposure
 from grader.grading.run import SubmissionRun
 from grader.model.declarations import Figure
+from grader.model.names import resolve
 from grader.model.result import Plot
 
 _SECONDS = 10
@@ -34,7 +35,7 @@ def draw_plots(run: SubmissionRun) -> tuple[Plot, ...]:
 
 
 def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget) -> Plot:
-    for name in figure.needs:
+    for name in (resolve(word, run.exercises) for word in figure.needs):
         if run.exercises[name].ended or run.exercises[name].sample_error:
             return Plot(figure.title, None, f"It appears once {name} runs.")
     connection = run.connection(budget, Exposure.SHOWN)

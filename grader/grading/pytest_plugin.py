@@ -122,9 +122,7 @@ def reference(pytestconfig: pytest.Config) -> ModuleType:
     """The reference module, for hidden tests only."""
     for driver in pytestconfig.stash[_DRIVERS]:
         if pytestconfig.stash[_RUNNING].path.parent == driver.assignment.solutions:
-            module = driver.assignment.hidden_module(driver.assignment.manifest.name)
-            assert module
-            return module
+            return driver.assignment.load_reference()
     raise LookupError("only tests in solutions/ can use `reference`")
 
 
@@ -302,7 +300,7 @@ class _PlainDriver(Driver):
 
             assignment, manifest = self.assignment, self.assignment.manifest
             try:
-                work = own_work(assignment.folder, manifest.name, list(assignment.specs), manifest.stub)
+                work = own_work(assignment.folder, manifest)
                 run = self.grader.start(work)
                 if run.left_out:  # pytest runs each test once, so there can be no second try
                     run.close()

@@ -10,6 +10,7 @@ from grader.execution.protocol import Ready
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.grading.assignment import Assignment
 from grader.model.assignment import ExerciseSpec
+from grader.model.names import short_name
 from grader.model.question import Question, Stage
 from grader.model.result import Status
 from grader.model.submission import Flag, Problem, Work
@@ -54,13 +55,20 @@ class SubmissionRun:
         everything: bool = False,
     ) -> None:
         self.assignment, self.work = assignment, work
+        uses = [name for spec in assignment.specs.values() for name in spec.uses.values()]
+        # The stub stands in for any module that was not handed in.
+        stubs = {
+            path: text.encode()
+            for path, text in assignment.manifest.modules.items()
+            if path not in work.beside
+        }
         self.session = RemoteSession(
             work,
             launcher,
             watchdog,
             given=assignment.manifest.given,
-            wanted=list(assignment.specs),
-            data=assignment.data,
+            wanted=list(dict.fromkeys([*assignment.specs, *uses])),
+            data=stubs | assignment.data,
             everything=everything,
         )
         self.exercises: dict[str, ExerciseRun] = {}
@@ -85,6 +93,11 @@ class SubmissionRun:
             name: ("missing", one) for name, one in ready.missing.items()
         }
         absent |= {name: ("error", problem) for name, problem in ready.broken.items()}
+        for name, spec in self.assignment.specs.items():
+            if name not in absent and (lacking := [used for used in spec.uses.values() if used in absent]):
+                status, problem = absent[lacking[0]]
+                message = f"It is checked together with {short_name(lacking[0])}. {problem.message}"
+                absent[name] = status, replace(problem, message=message)
         self.exercises = {
             name: ExerciseRun(spec, absent.get(name)) for name, spec in self.assignment.specs.items()
         }

@@ -33,7 +33,7 @@ _UNWORKED = {"", "pass", "...", "raise NotImplementedError", "raise NotImplement
 _MOST_NAMED = 5
 
 
-class _File:
+class CodeFile:
     """A readable script or notebook."""
 
     def __init__(self, path: str, cells: tuple[Cell, ...]) -> None:
@@ -70,7 +70,7 @@ class _File:
                 lines = None
         return found
 
-    def worked(self, exercises: Sequence[str], stub: "_File") -> set[str]:
+    def worked(self, exercises: Sequence[str], stub: "CodeFile") -> set[str]:
         released = _RELEASED_NAME.fullmatch(basename(self.path))
         return {
             name
@@ -81,7 +81,7 @@ class _File:
             and _body(lines) != _body(stub.definitions.get(name, []))
         }
 
-    def graded_code(self, exercises: Iterable[str], stub: "_File") -> dict[str, list[str]]:
+    def graded_code(self, exercises: Iterable[str], stub: "CodeFile") -> dict[str, list[str]]:
         """The exercises' definitions, and those that they use."""
         definitions = stub.definitions | self.definitions
         code: dict[str, list[str]] = {}
@@ -104,7 +104,7 @@ class _File:
                     return Place(self.path, code.count("\n", 0, marker.start()) + 1, cell.number)
         return None
 
-    def resembles(self, exercises: Sequence[str], stub: "_File") -> bool:
+    def resembles(self, exercises: Sequence[str], stub: "CodeFile") -> bool:
         """Whether it defines a misspelt exercise."""
         from difflib import get_close_matches
 
@@ -115,7 +115,7 @@ class _File:
 
 def with_helpers(path: str, files: Mapping[str, bytes]) -> Work:
     """The work in a file that has been chosen already."""
-    return _work(_File(path, read_cells(path, files[path])), [], files, [])
+    return _work(CodeFile(path, read_cells(path, files[path])), [], files, [])
 
 
 def choose(
@@ -130,7 +130,7 @@ def choose(
     if file is None:
         return choose_among_rivals(files, assignment=assignment, exercises=exercises, stub=stub)[0]
     if file not in files:
-        raise UnreadableError(f"{file} was chosen, but the submission holds only {_some(list(files))}.")
+        raise UnreadableError(f"{file} was chosen, but the submission holds only {some_of(list(files))}.")
     return with_helpers(file, files)
 
 
@@ -157,7 +157,7 @@ def choose_among_rivals(
             and file.graded_code(names, blank) != chosen.graded_code(names, blank)
         ]
         if rivals:
-            message = f"{chosen.path} was graded, but there is different work in {_some(rivals)}."
+            message = f"{chosen.path} was graded, but there is different work in {some_of(rivals)}."
             flags.append(Flag("several_candidates", message))
         unfinished = len(worked[chosen]) < len(exercises)
         doubts = [
@@ -188,24 +188,29 @@ def choose_among_rivals(
     return _work(chosen, readable, files, flags), rivals
 
 
-def _work(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes], flags: list[Flag]) -> Work:
+def _work(
+    chosen: CodeFile, readable: Sequence[CodeFile], files: Mapping[str, bytes], flags: list[Flag]
+) -> Work:
     used = _with_modules(chosen, readable, files)
-    conflicts = [
+    return Work(chosen.path, chosen.cells, _beside(used, files), (*flags, *conflict_flags(used)))
+
+
+def conflict_flags(used: Sequence[CodeFile]) -> list[Flag]:
+    return [
         Flag("unreadable", f"{place} is a git conflict marker: the file holds two versions of some code.")
         for file in used
         if (place := file.conflict_marker())
-    ]
-    return Work(chosen.path, chosen.cells, _beside(used, files), (*flags, *conflicts[:_MOST_NAMED]))
+    ][:_MOST_NAMED]
 
 
 @lru_cache(maxsize=4)
-def _read_stub(stub: str) -> _File:
-    return _File("", (Cell(None, stub),))
+def _read_stub(stub: str) -> CodeFile:
+    return CodeFile("", (Cell(None, stub),))
 
 
 def _read_candidates(
     files: Mapping[str, bytes], exercises: Sequence[str]
-) -> tuple[list[_File], dict[str, UnreadableError]]:
+) -> tuple[list[CodeFile], dict[str, UnreadableError]]:
     """The files that may hold the work: those that can be read, and what is wrong with the others."""
     readable, damaged = [], {}
     signatures = [f"def {name}(" for name in exercises]
@@ -217,7 +222,7 @@ def _read_candidates(
         if not (named_as_code or len(files) == 1 or (not passed_over and _mentions(data, signatures))):
             continue
         try:
-            file = _File(path, read_cells(path, data))
+            file = CodeFile(path, read_cells(path, data))
         except UnreadableError as error:
             if named_as_code or len(files) == 1 or not name.endswith((".json", ".xml")):  # as `check` writes
                 damaged[path] = error
@@ -235,7 +240,7 @@ def _stem(path: str) -> str:
     return basename(path).partition(".")[0]
 
 
-def _preference(file: _File, assignment: str) -> tuple[bool, bool, int, int, bool]:
+def _preference(file: CodeFile, assignment: str) -> tuple[bool, bool, int, int, bool]:
     stem = file.stem.lower()
     copy = _COPY_NUMBER.search(stem)
     return (
@@ -247,12 +252,12 @@ def _preference(file: _File, assignment: str) -> tuple[bool, bool, int, int, boo
     )
 
 
-def _imports(file: _File, other: _File) -> bool:
+def _imports(file: CodeFile, other: CodeFile) -> bool:
     # A notebook's export has its name, and a mention of that name is no import.
     return other.stem != file.stem and other.stem in file.imported
 
 
-def _most_complete(worked: Mapping[_File, set[str]]) -> _File:
+def _most_complete(worked: Mapping[CodeFile, set[str]]) -> CodeFile:
     """The first file to offer the most exercises, imported ones too. A helper yields to its importer."""
     by_stem = {file.stem: file for file in worked}
     offered = {file: set(names) for file, names in worked.items()}
@@ -264,7 +269,9 @@ def _most_complete(worked: Mapping[_File, set[str]]) -> _File:
     return min(worked, key=lambda file: (-len(offered[file]), file in helpers))
 
 
-def _with_modules(chosen: _File, readable: Sequence[_File], files: Mapping[str, bytes]) -> list[_File]:
+def _with_modules(
+    chosen: CodeFile, readable: Sequence[CodeFile], files: Mapping[str, bytes]
+) -> list[CodeFile]:
     """The chosen file, and then the student's modules that it imports, directly or not."""
     modules: dict[str, list[str]] = {}
     for path in files:
@@ -280,27 +287,20 @@ def _with_modules(chosen: _File, readable: Sequence[_File], files: Mapping[str, 
     return used
 
 
-def _read_module(path: str, data: bytes) -> _File:
+def _read_module(path: str, data: bytes) -> CodeFile:
     try:
-        return _File(path, read_cells(path, data))
+        return CodeFile(path, read_cells(path, data))
     except UnreadableError:
-        return _File(path, ())  # the loader says why, when it is imported
+        return CodeFile(path, ())  # the loader says why, when it is imported
 
 
-def _beside(used: Sequence[_File], files: Mapping[str, bytes]) -> dict[str, bytes]:
+def _beside(used: Sequence[CodeFile], files: Mapping[str, bytes]) -> dict[str, bytes]:
     """The modules that the first of `used` imports, and the data files that any of them names."""
     if len(files) == 1:
         return {}
     chosen, needed = used[0], [file.path for file in used[1:]]
-    literals = " ".join(text for file in used for text in STRING_OR_COMMENT.findall(file.code))
-    named, extensions = _words(literals), set(_BUILT_EXTENSION.findall(literals))
-    folders = {text.strip("./") for text in re.findall(r"""["']([\w./-]+)["']""", literals)} - {""}
     folder = chosen.path.removesuffix(basename(chosen.path))
-    for path in files:
-        if path != chosen.path and path.startswith(folder) and not path.lower().endswith(".ipynb"):
-            parent, _, name = path.removeprefix(folder).rpartition("/")
-            if _words(name) <= named or name.rpartition(".")[2] in extensions or parent in folders:
-                needed.append(path)
+    needed += [path for path in named_data(used, files, folder) if path != chosen.path]
     # A module from outside the folder keeps its own path, unless that would clash with one inside.
     inside = {path.removeprefix(folder): files[path] for path in needed if path.startswith(folder)}
     taken = {path.partition("/")[0] for path in inside}
@@ -309,6 +309,20 @@ def _beside(used: Sequence[_File], files: Mapping[str, bytes]) -> dict[str, byte
         for path in needed
         if not path.startswith(folder) and path.partition("/")[0] not in taken
     }
+
+
+def named_data(used: Sequence[CodeFile], paths: Iterable[str], folder: str = "") -> list[str]:
+    """The files below `folder` that a string in this code names, by file name, folder or extension."""
+    literals = " ".join(text for file in used for text in STRING_OR_COMMENT.findall(file.code))
+    named, extensions = _words(literals), set(_BUILT_EXTENSION.findall(literals))
+    folders = {text.strip("./") for text in re.findall(r"""["']([\w./-]+)["']""", literals)} - {""}
+    found = []
+    for path in paths:
+        if path.startswith(folder) and not path.lower().endswith(".ipynb"):
+            parent, _, name = path.removeprefix(folder).rpartition("/")
+            if _words(name) <= named or name.rpartition(".")[2] in extensions or parent in folders:
+                found.append(path)
+    return found
 
 
 def _without_prose(match: re.Match[str]) -> str:
@@ -333,11 +347,11 @@ def _mentions(data: bytes, phrases: Iterable[str]) -> bool:
     return any(phrase.encode() in text for phrase in phrases)
 
 
-def _some(paths: Sequence[str]) -> str:
+def some_of(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
     return ", ".join(paths[:_MOST_NAMED]) + more
 
 
 def _no_code(files: Mapping[str, bytes]) -> str:
-    found = f", only {_some(list(files))}" if files else ""
+    found = f", only {some_of(list(files))}" if files else ""
     return f"There is no Python script or notebook with the exercises{found}."

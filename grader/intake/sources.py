@@ -10,7 +10,7 @@ from grader.errors import UnreadableError
 from grader.intake.filenames import is_code
 from grader.intake.text import as_utf8, script_text
 from grader.model.release import without_setup
-from grader.model.submission import Cell
+from grader.model.submission import Cell, Work
 
 # Far above any real code, because Colab's script exports carry their pictures as text.
 MAX_CODE_CHARACTERS = 5_000_000
@@ -203,3 +203,11 @@ def _decode_notebook(name: str, data: bytes) -> _Notebook:
         raise UnreadableError(f"{name} is a damaged notebook: {cause}.") from None
     memoryview(strict)[:] = data
     return notebook
+
+
+def module_text(work: Work, path: str) -> str:
+    """The code of one of the student's other scripts, or "" if there is none that can be read."""
+    try:
+        return read_cells(path, work.beside[path])[0].text if path in work.beside else ""
+    except UnreadableError:
+        return ""

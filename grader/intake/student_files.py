@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
 from grader.intake.entries import DiskEntry, Entry, Part, whole
-from grader.intake.file_choice import choose_among_rivals, with_helpers
+from grader.intake.file_choice import choose, choose_among_rivals
 from grader.intake.filenames import fold, is_archive, is_code, is_document, without_junk
 from grader.intake.text import unicode_text
+from grader.model.assignment import Manifest
+from grader.model.names import split_name
 from grader.model.submission import Flag, Work
 
 _FUNCTION = re.compile(rb"def (\w{1,80})\(")
@@ -138,10 +140,29 @@ class _Reader:
         return files
 
 
-def own_work(path: Path, assignment: str, exercises: Sequence[str], stub: str) -> Work:
+def choose_work(
+    files: Mapping[str, bytes], manifest: Manifest, file: str | None = None
+) -> tuple[Work, list[str]]:
+    """The work in a submission's files, and its rivals. `file` is the one to grade, if that is settled."""
+    if manifest.modules:
+        from grader.intake.package_choice import with_package
+
+        plain = tuple(spec for spec in manifest.exercises if not split_name(spec.name).module)
+        rest = replace(manifest, modules={}, exercises=plain)
+        return with_package(files, manifest, file, lambda others, one: choose_work(others, rest, one)[0]), []
+    names = list(dict.fromkeys(split_name(spec.name).definition for spec in manifest.exercises))
+    if file:
+        return choose(files, assignment=manifest.name, exercises=names, stub=manifest.stub, file=file), []
+    return choose_among_rivals(files, assignment=manifest.name, exercises=names, stub=manifest.stub)
+
+
+def own_work(path: Path, manifest: Manifest) -> Work:
     """The work in a student's own file or folder, as `check` and pytest find it."""
+    file = None
+    if manifest.modules and not is_archive(path.name):
+        path, file = _around_package(path, manifest)
     files = read_folder(path) if path.is_dir() else read_parts([whole(DiskEntry.at(path))], detect=False)
-    work, rivals = choose_among_rivals(files, assignment=assignment, exercises=exercises, stub=stub)
+    work, rivals = choose_work(files, manifest, file)
     if path.is_dir() or is_archive(path.name):
         # Every student begins with the stub, and the report tells them what is left to write.
         flags = [flag for flag in work.flags if flag.kind != "untouched"]
@@ -149,7 +170,18 @@ def own_work(path: Path, assignment: str, exercises: Sequence[str], stub: str) -
             flags = [_advice(path, work.file, rivals), *(f for f in flags if f.kind != "several_candidates")]
         return replace(work, flags=tuple(flags))
     text = "\n".join(cell.text for cell in work.cells)
-    return with_helpers(work.file, {**_mentioned_beside(path, text), **files})
+    return choose_work({**_mentioned_beside(path, text), **files}, manifest, work.file)[0]
+
+
+def _around_package(path: Path, manifest: Manifest) -> tuple[Path, str | None]:
+    """The folder that holds all of the work, when `path` is a part of it; and that part, if it is a file."""
+    inside = path.resolve()
+    roots = {module.partition("/")[0] for module in manifest.modules}
+    folder = inside if inside.is_dir() else inside.parent
+    around = (one for one in (folder, *folder.parents) if any((one / root).exists() for root in roots))
+    depth = max(module.count("/") for module in manifest.modules)
+    folder = next((one for one in around if len(folder.relative_to(one).parts) <= depth), folder)
+    return folder, inside.relative_to(folder).as_posix() if inside.is_file() else None
 
 
 def _advice(folder: Path, chosen: str, rivals: Sequence[str]) -> Flag:

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from grader.model.names import path_of, split_name
 from grader.model.result import ExerciseResult, Result
-from grader.model.submission import Place
+from grader.model.submission import Cell, Place
 from grader.reports.terminal import render_explanation, render_remarks
 from grader.reports.text import (
     STATUS_WORDS,
@@ -148,12 +149,14 @@ def _block(text: str) -> str:
 
 def _definition(exercise: ExerciseResult, result: Result) -> Place | None:
     """The last definition of the exercise, which is the one that counts."""
-    start = re.compile(rf"(def|class)\s+{re.escape(exercise.name)}\b|{re.escape(exercise.name)}\s*=")
+    name, path = re.escape(split_name(exercise.name).definition), path_of(exercise.name, result.modules)
+    start = re.compile(rf"(def|class)\s+{name}\b|{name}\s*=")
+    file, cells = (path, (Cell(None, result.modules[path]),)) if path else (result.file, result.code)
     places = [
-        Place(result.file, number, cell.number)
-        for cell in result.code
+        Place(file, number, cell.number)
+        for cell in cells
         for number, line in enumerate(unix_newlines(cell.text).split("\n"), 1)
-        if result.file and start.match(line)
+        if file and start.match(line)
     ]
     return places[-1] if places else None
 

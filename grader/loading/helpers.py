@@ -6,7 +6,7 @@ They never take the place of Python's own modules or an installed package's.
 import ast
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -102,6 +102,16 @@ class HelperFinder:
 
     def __contains__(self, name: str) -> bool:
         return name in self._paths
+
+    def unimported(self, words: Collection[str]) -> Iterator[str]:
+        """The modules among these words whose files have not run yet.
+
+        One in a package that has been imported is given by its name in that package.
+        """
+        for word in sorted(filter(self.__contains__, words)):
+            names = [name for name, path in self._paths.items() if path and path == self._paths[word]]
+            if not any(name in self.imported for name in names):
+                yield next((name for name in names if name.partition(".")[0] in self.imported), word)
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)

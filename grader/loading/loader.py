@@ -23,7 +23,8 @@ from grader.loading.helpers import (
     read_helpers,
     written_exercises,
 )
-from grader.loading.problems import Explainer, explain_missing
+from grader.loading.package import Lookup
+from grader.loading.problems import Explainer
 from grader.loading.statements import (
     Source,
     Statement,
@@ -32,6 +33,7 @@ from grader.loading.statements import (
     is_stub,
     read_statements,
 )
+from grader.model.names import split_name
 from grader.model.submission import Cell, Place, Problem, Work
 
 MODULE = "__submission__"
@@ -107,7 +109,8 @@ class _Loader:
         *,
         everything: bool,
     ) -> None:
-        self.given, self.wanted, self.skip, self.everything = given, wanted, skip, everything
+        self.given, self.names, self.skip, self.everything = given, wanted, skip, everything
+        wanted = self.wanted = list(dict.fromkeys(split_name(name).definition for name in wanted))
         self.source = Source(work.file, work.cells, "graded")
         statements = read_statements(self.source)
         # Valid code below a line of prose may yet be the student's last attempt, so `everything` has it.
@@ -177,15 +180,16 @@ class _Loader:
         self._run_statements(MODULE, namespace, self.given)
         self.provided = namespace.copy()
         self._run_statements(MODULE, namespace, self.statements)
+        found = Lookup(namespace, self.source, {"": self.statements, **self.helpers}, self._broken)
+        found.import_modules(self.names)
         # A helper that a function imports when it is called would be loaded with no limit of its own.
-        for name in sorted(filter(self.finder.__contains__, mentioned)) if self.finder else ():
+        for name in self.finder.unimported(mentioned) if self.finder else ():
             with suppress(ImportError):
                 __import__(name)
         self.announce = None
 
-        broken = {name: problem for name in self.wanted if (problem := self._broken(name))}
-        absent = [name for name in self.wanted if name not in namespace and name not in broken]
-        missing = {name: explain_missing(name, self.source, self.statements, self.wanted) for name in absent}
+        found.bind(self.names)
+        missing, broken = found.missing, found.broken
         ran = [statement for statement in self.ran if not statement.source.is_authors]
         given = [statement for statement in self.ran if statement.source.is_authors]
         notes = self._notes(broken.values())
@@ -257,17 +261,21 @@ class _Loader:
             return structs.replace(problem, place=problem.place or statement.place())
         return None
 
-    def _broken(self, name: str) -> Problem | None:
-        for statement in reversed(self.statements) if self.failures else ():
+    def _broken(
+        self, name: str, statements: Sequence[Statement], namespace: dict[str, Any]
+    ) -> Problem | None:
+        for statement in reversed(statements) if self.failures else ():
             if name in statement.binds:
                 problem = self.failures.get(statement)
                 # A failed import or test leaves an earlier definition standing.
-                if not problem or name not in self.namespace or statement.defines or statement.error:
+                if not problem or name not in namespace or statement.defines or statement.error:
                     return problem
         return None
 
     def _notes(self, reported: Collection[Problem]) -> tuple[Problem, ...]:
         notes = [*self.restored, *_stubs_after_answers(self.statements, self.wanted)]
+        for statements in self.helpers.values():
+            notes += _stubs_after_answers(statements, self.wanted)
         errors = [statement.error for statement in self.statements if statement.error]
         if errors or self.failures:
             undefined = self._needed_globals() - self.namespace.keys() - vars(builtins).keys()

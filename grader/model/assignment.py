@@ -48,6 +48,7 @@ class ExerciseSpec(Struct, frozen=True):
     seeded: bool
     may_change: tuple[str, ...]
     ordered: bool = True  # whether rows that have labels must come in the reference's order
+    uses: dict[str, str] = {}  # by keyword, the student's other definitions that its `call` is given
 
     @property
     def has_cases(self) -> bool:
@@ -77,6 +78,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     given: str  # the stub without its exercises: run before a student's code
     stub: str
     stub_digests: dict[str, str]  # of the stubs as they were built, to notice work typed into one
+    modules: dict[str, str] = {}  # the stub of each module of its package, by path
     plots: bool = False
     pinpoint: bool = True  # whether a wrong answer is searched for its faulty line
     practice: tuple[str, ...] = ()  # the public pytest files that earn no points
@@ -103,7 +105,7 @@ def reading_built(path: Path) -> Iterator[None]:
 
 
 def case_file(folder: Path, exercise: str) -> Path:
-    return folder / "cases" / f"{exercise}.json"
+    return folder / "cases" / f"{exercise.replace(':', '-')}.json"  # Windows allows no colon
 
 
 def test_files_in(folder: Path) -> list[Path]:
@@ -122,4 +124,7 @@ def find_folder(path: Path) -> Path:
     for folder in (path if path.is_dir() else path.parent, Path.cwd()):
         if (folder / FILE_NAME).is_file():
             return folder.resolve()
+    for folder in path.resolve().parents:  # `path` may be inside the assignment's package
+        if (folder / FILE_NAME).is_file() and read_stored(folder / FILE_NAME, Manifest).modules:
+            return folder
     raise UsageError(f"There is no {FILE_NAME} beside {path} or here. Run this in the assignment's folder.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from grader.errors import UsageError
 
@@ -13,13 +14,15 @@ CASE_NOTE = "The case was "  # starts the note on an exception that says which i
 _folders_on_path: list[Path] = []
 
 
-def run_file(path: Path) -> ModuleType:
+def run_file(path: Path, builtins: dict[str, Any] | None = None, source: str | None = None) -> ModuleType:
     """Run a file afresh. It may import the files beside it, which are forgotten afterwards."""
     module = ModuleType(path.stem)
     module.__file__ = str(path)
+    if builtins:
+        vars(module)["__builtins__"] = builtins
     with importing_from(path.parent), blaming(path.parent, otherwise=str(path)):
         sys.modules.setdefault(path.stem, module)  # dataclasses look their module up by name
-        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
+        exec(compile(source or path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
     return module
 
 
@@ -57,7 +60,7 @@ def place_of(error: BaseException, *folders: Path) -> str | None:
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}"
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if Path(frame.filename).parent in folders:
+        if any(map(Path(frame.filename).is_relative_to, folders)) and "site-packages" not in frame.filename:
             return f"{frame.filename}, line {frame.lineno}"
     return None
 

@@ -1,5 +1,6 @@
 """Where a course keeps an assignment, and whether what was built matches its sources."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Self
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from grader.errors import UsageError
 from grader.model import fingerprints
 from grader.model.assignment import FILE_NAME, FORMAT, Manifest, case_file, read_stored
+from grader.model.names import split_name
 
 
 class BuildRecord(Struct, frozen=True, kw_only=True):
@@ -32,9 +34,9 @@ class Folders(Struct, frozen=True):
             known = sorted(path.name for path in course.glob("solutions/*") if path.is_dir())
             hint = f"It has: {', '.join(known)}." if known else "Name the course's folder with --course."
             raise UsageError(f"The course {course.resolve()} has no solutions/{folders.name}. {hint}")
-        for path in (folders.reference, folders.checks):
-            if not path.is_file():
-                raise UsageError(f"The assignment has no {path}.")
+        if not folders.checks.is_file():
+            lacking = folders.checks if folders.reference.is_file() else folders.reference
+            raise UsageError(f"The assignment has no {lacking}.")
         return folders
 
     @property
@@ -82,8 +84,9 @@ class Folders(Struct, frozen=True):
         """Of the stored cases, and every source that they depend on. Comments and layout do not count."""
         graded = [spec.name for spec in manifest.exercises]
         costs = [spec.gradient.of for spec in manifest.exercises if spec.gradient]
+        uses = [name for spec in manifest.exercises for name in spec.uses.values()]
         return fingerprints.digest(
-            fingerprints.of_code(self.reference, names=graded + costs),
+            self.reference_fingerprint([*graded, *costs, *uses], manifest.modules),
             fingerprints.of_code(self.checks),
             fingerprints.of_code(self.mistakes),
             fingerprints.of_code(self.fair_cases),
@@ -93,6 +96,12 @@ class Folders(Struct, frozen=True):
             ),
             *sorted(path.name for path in self.public.glob("test_*.py")),
         )
+
+    def reference_fingerprint(self, names: Collection[str], modules: Collection[str]) -> str:
+        """Of these definitions, with what they use of the script, and the whole of the package."""
+        script = fingerprints.of_code(self.reference, names=[split_name(name).definition for name in names])
+        package = [fingerprints.of_code(self.hidden / path) for path in modules]
+        return fingerprints.digest(script, *package) if package else script
 
     def require_built(self) -> Manifest:
         """Grading with cases of an earlier reference would give wrong grades."""

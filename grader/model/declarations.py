@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.model.author_files import run_file
+from grader.model.names import NAME, resolve, short_name
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -80,6 +82,7 @@ class Exercise(Struct, frozen=True):
     may_change: tuple[str, ...]
     ordered: bool | None
     line: int  # of the top-level statement that declared it
+    uses: dict[str, str] = {}  # set by `reference.on_reference`
 
 
 class Settings(Struct, frozen=True):
@@ -126,6 +129,12 @@ class Declarations:
             self.module = run_file(path)
         finally:
             _current.reset(token)
+        for name, one in self.exercises.items():
+            if one.gradient:
+                cost = resolve(one.gradient.of, self.exercises)
+                if cost not in self.exercises and ":" not in cost:  # it lies beside the exercise
+                    cost = name.removesuffix(short_name(name)) + cost
+                self.exercises[name] = replace(one, gradient=replace(one.gradient, of=cost))
 
     @contextmanager
     def unimportable(self) -> Iterator[None]:
@@ -185,7 +194,7 @@ def exercise(
     may_change: Sequence[str] = (),
     ordered: bool | None = None,
 ) -> None:
-    """Grade the reference's function or class `name` on arguments drawn from `inputs`."""
+    """Grade the reference's function, class or method `name` on arguments drawn from `inputs`."""
     declarations = _current.get()
     if declarations is None:
         return  # checks.py was imported for its strategies
@@ -241,6 +250,9 @@ def _validate(declared: Exercise) -> None:
     ]
     rules = {
         "the first argument is the function's name, as a string": isinstance(declared.name, str),
+        'a name is "function", "Class.method" or "package.module:function"': bool(
+            NAME.fullmatch(str(declared.name))
+        ),
         "inputs and cover take Hypothesis strategies; call a composite strategy, as in problems()": all(
             isinstance(strategy, SearchStrategy) for strategy in strategies
         ),

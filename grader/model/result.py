@@ -124,6 +124,7 @@ class Result(Struct, frozen=True, kw_only=True):
     exercises: tuple[ExerciseResult, ...] = ()
     notes: tuple[Problem, ...] = ()  # what was skipped or failed while loading, if it could matter
     code: tuple[Cell, ...] = ()
+    modules: dict[str, str] = {}  # the text of each module of a package that was graded, by its path
     output: str = ""  # what the code printed, while loading and on public inputs
     plots: tuple[Plot, ...] = ()
     fingerprint: str = ""  # of the files, the assignment and the grader: a rerun skips what is unchanged

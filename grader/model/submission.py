@@ -69,6 +69,7 @@ class Work(Struct, frozen=True):
     cells: tuple[Cell, ...]
     beside: dict[str, bytes] = {}  # the student's other files, by path from the graded file's folder
     flags: tuple[Flag, ...] = ()
+    modules: tuple[str, ...] = ()  # those of `beside` that are the student's copy of the assignment's package
 
 
 class Place(Struct, frozen=True):

@@ -120,7 +120,7 @@ def _compare_saved(assignment: Assignment, namespace: dict[str, Any], live: Resu
         return
     earned = {exercise.name: exercise.score for exercise in live.exercises if exercise.score}
     try:
-        work = own_work(path, manifest.name, list(assignment.specs), manifest.stub)
+        work = own_work(path, manifest)
         with (
             protected(namespace, assignment.folder, Capture()),
             closing(SubprocessLauncher(manifest.packages)) as launcher,

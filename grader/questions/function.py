@@ -185,7 +185,13 @@ class FunctionQuestion:
     def _batch(self, packed: bytes, entries: int, *, past_errors: bool) -> Batch:
         spec = self.spec
         return Batch(
-            spec.name, packed, entries + _SPARE_ENTRIES, self.cases.pickled_call, spec.seeded, past_errors
+            spec.name,
+            packed,
+            entries + _SPARE_ENTRIES,
+            self.cases.pickled_call,
+            spec.seeded,
+            past_errors,
+            spec.uses,
         )
 
 

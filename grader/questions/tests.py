@@ -21,6 +21,7 @@ from grader.execution.handles import Connection, StudentError
 from grader.execution.remote_session import Exposure
 from grader.grading.assignment import Assignment
 from grader.grading.run import SubmissionRun, bounded
+from grader.model.names import resolve
 from grader.model.question import Check, Outcome, Stage
 from grader.model.result import ExerciseResult, Finding
 from grader.model.submission import Problem
@@ -54,7 +55,7 @@ class TestSuite:
 
     def add(self, item: pytest.Item) -> None:
         marker, names = item.get_closest_marker("exercise"), self.assignment.specs
-        name = marker.args[0] if marker and marker.args else None
+        name = resolve(marker.args[0], names) if marker and marker.args else None
         weight = marker.kwargs.get("weight", 1) if marker else 1
         if name not in names or not isinstance(weight, int | float) or weight < 0:
             raise UsageError(

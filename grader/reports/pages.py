@@ -141,7 +141,7 @@ def student_values(result: Result) -> dict[str, Any]:
     places += [place for exercise in result.exercises for place in text.finding_places(exercise)]
     marks = [exercise.mark for exercise in result.exercises if exercise.mark]
     remarked = [_comment_place(comment, result) for mark in marks for comment in mark.lines]
-    anchors = {p: _anchor(p.cell, p.line) for p in (*places, *remarked) if _is_listed(p, result)}
+    anchors, listings = _listings(result, [*places, *remarked])
     steps = dict.fromkeys(_STUDENTS_STEPS[each.kind] for each in result.flags if each.kind in _STUDENTS_STEPS)
     is_shared = len(errors) == len(result.exercises) > 1 and len(set(errors)) == 1
     return {
@@ -153,11 +153,7 @@ def student_values(result: Result) -> dict[str, Any]:
         "exercises": [_exercise(exercise) for exercise in result.exercises],
         "anchors": anchors,
         "remarked": {anchors.get(place) for place in remarked},
-        "listings": [
-            listing(cell, {place.line for place in anchors if place.cell == cell.number})
-            for cell in result.code
-            if cell.text.strip()
-        ],
+        "listings": listings,
     }
 
 
@@ -196,21 +192,27 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     return [(label, value) for label, value in facts.items() if value]
 
 
-def _is_listed(place: Place, result: Result) -> bool:
-    """False for a line of another of the student's files."""
-    return place.file == result.file and any(
-        cell.number == place.cell and 1 <= place.line <= len(lines_of(cell)) for cell in result.code
-    )
+def _listings(result: Result, places: list[Place]) -> tuple[dict[Place, str], list[tuple[str, str, list[Run]]]]:
+    """The anchor of each place that is listed; and each cell or module that was graded, with its heading."""
+    parts = [(result.file, cell, "") for cell in result.code if cell.text.strip()]
+    parts += [(path, Cell(None, code), f"module-{at}-") for at, (path, code) in enumerate(result.modules.items(), 1)]
+    anchors, listings = {}, []
+    for file, cell, prefix in parts:
+        own = [p for p in places if (p.file, p.cell) == (file, cell.number) and 0 < p.line <= len(lines_of(cell))]
+        anchors |= {place: prefix + _anchor(place.cell, place.line) for place in own}
+        number, numbers, runs = listing(cell, {place.line for place in own}, prefix)
+        listings.append((str(file) if prefix else f"Cell {number}" if number else "", numbers, runs))
+    return anchors, listings
 
 
-def listing(cell: Cell, marked: set[int]) -> tuple[int | None, str, list[Run]]:
+def listing(cell: Cell, marked: set[int], prefix: str = "") -> tuple[int | None, str, list[Run]]:
     """A cell in a few runs of lines, since a template's loop over each line would cost too much."""
     lines = lines_of(cell)
     runs: list[Run] = []
     start = 0
     for number in sorted(marked):
         runs.append(("\n".join([*lines[start : number - 1], ""]), None))
-        runs.append((f"{lines[number - 1]}\n", _anchor(cell.number, number)))
+        runs.append((f"{lines[number - 1]}\n", prefix + _anchor(cell.number, number)))
         start = number
     runs.append(("\n".join(lines[start:]), None))
     return cell.number, _line_numbers(len(lines)), runs

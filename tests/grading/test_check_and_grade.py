@@ -69,7 +69,7 @@ def test_whatever_fails_check_loses_points_in_grade(
         reference.replace(":\n", f":\n    if {condition}:\n        return 'no'\n", 1)
         for condition in wrong_when
     ]
-    answers += [guarded(mutant.source, 1) for mutant in mutants_of(reference, "f", ["f"])[::2]]
+    answers += [guarded(mutant.source, 1) for mutant in mutants_of({"": reference}, "f", ["f"])[::2]]
 
     def graded(grader):
         return [grader.grade(Work("hw.py", (Cell(None, answer),)), "ada") for answer in (reference, *answers)]

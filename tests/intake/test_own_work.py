@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from types import SimpleNamespace
 
 from support.answers import DOUBLED_PENALTY, REFERENCE, notebook_of
 from support.commands import run, student_folder, write_files
@@ -11,6 +12,9 @@ from support.downloads import zipped_in
 from grader.intake.student_files import own_work
 
 STUB = "def cost(X):\n    pass\n"
+MANIFEST = SimpleNamespace(
+    name="hw", exercises=[SimpleNamespace(name="cost")], stub=STUB, modules={}, notebook=None
+)
 
 
 def test_the_first_lines_say_how_to_check_a_newer_script(tmp_path):
@@ -24,11 +28,11 @@ def test_the_first_lines_say_how_to_check_a_newer_script(tmp_path):
 
 
 def test_a_student_who_has_not_begun_is_not_flagged(tmp_path):
-    assert own_work(write_files(tmp_path, {"hw.py": STUB}), "hw", ["cost"], STUB).flags == ()
+    assert own_work(write_files(tmp_path, {"hw.py": STUB}), MANIFEST).flags == ()
 
 
 def test_a_student_needs_no_detector(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "chardet", None)
     code = "# coût\ndef cost(X):\n    return 1\n".encode("cp1252")
     write_files(tmp_path, {"hw.py": STUB, "mine.zip": zipped_in("cp850", {"coût.py": code})})
-    assert own_work(tmp_path, "hw", ["cost"], STUB).file == "mine.zip/co%96t.py"
+    assert own_work(tmp_path, MANIFEST).file == "mine.zip/co%96t.py"

@@ -25,6 +25,8 @@ from grader.model.declarations import Exercise, Mistake
 from grader.pinpoint.search import intermediates_of
 from grader.pinpoint.sources import LiveSources
 from grader.questions.pinpoint import search_request
+from grader.model.names import identifier_of
+from grader.model.reference import read_package
 from grader.values.tree import from_wire
 
 
@@ -58,11 +60,12 @@ def build_exercise(
     expectations = Expectations(exercise, spec, sampler.reference, cost)
     tests = [MistakeTest(sampler, mistake) for mistake in mistakes]
     sources = fingerprints.digest(
-        fingerprints.of_code(
-            folders.reference, names=[name, *([exercise.gradient.of] if exercise.gradient else [])]
+        folders.reference_fingerprint(
+            [name, *exercise.uses.values(), *([exercise.gradient.of] if exercise.gradient else [])],
+            read_package(folders.hidden, [name]),
         ),
         fingerprints.of_code(folders.checks, line=exercise.line),
-        fingerprints.of_code(folders.fair_cases, names=[name]),
+        fingerprints.of_code(folders.fair_cases, names=[identifier_of(name)]),
         data,
     )
     public_path, hidden_path = case_file(folders.public, name), case_file(folders.hidden, name)

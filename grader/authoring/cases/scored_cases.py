@@ -17,6 +17,7 @@ from grader.model.author_files import run_file
 from grader.model.case_files import Twins
 from grader.model.course import Folders
 from grader.model.declarations import Exercise
+from grader.model.names import identifier_of
 from grader.values.outline import Grid, Node, Record, length_of
 
 _CASES_PER_COVER = 2
@@ -43,10 +44,10 @@ class Sampler:
         self.exercise, self.inputs = exercise, exercise.inputs
         self.parameters = case_parameters(exercise, reference)
         self.reference = Evaluator(exercise, function_named(reference, exercise.name))
-        self.names = names_used(folders.reference, exercise.name)
+        self.names = names_used(folders, exercise)
         fair_cases = run_file(folders.fair_cases) if folders.fair_cases.is_file() else None
         self.fairness = Fairness(
-            exercise, self.reference, self.names, getattr(fair_cases, exercise.name, None)
+            exercise, self.reference, self.names, getattr(fair_cases, identifier_of(exercise.name), None)
         )
         survey = self._verdicts(self.inputs, f"{folders.name}/{exercise.name}", _SURVEY_DRAWS)
         self.fairness.learn_from(list(survey))

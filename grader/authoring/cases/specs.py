@@ -5,13 +5,17 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
+from grader.model.course import Folders
 from grader.model.declarations import Exercise
 from grader.model.fingerprints import used_statements
+from grader.model.names import split_name
+from grader.model.reference import read_package
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -23,12 +27,16 @@ def function_named(reference: ModuleType, name: str) -> Callable[..., Any]:
     return function  # type: ignore[no-any-return]
 
 
-def names_used(path: Path, name: str) -> set[str]:
+def names_used(folders: Folders, exercise: Exercise) -> set[str]:
     """The names, attributes and short strings in a function and in all that it uses. "==" stands for any test
     of equality.
     """
     names = set()
-    for statement in used_statements(ast.parse(path.read_bytes()).body, {name}):
+    wanted = [exercise.name, *exercise.uses.values()]
+    sources: list[str | bytes] = [*read_package(folders.hidden, wanted).values()]
+    trees = [ast.parse(source) for source in sources or [folders.reference.read_bytes()]]
+    statements = [statement for tree in trees for statement in tree.body]
+    for statement in used_statements(statements, {split_name(name).definition for name in wanted}):
         for node in ast.walk(statement):
             match node:
                 case ast.Name(id=word) | ast.Attribute(attr=word) | ast.Constant(value=str(word)) if (
@@ -49,7 +57,8 @@ def case_parameters(exercise: Exercise, reference: ModuleType) -> tuple[str, ...
     if exercise.call:
         return tuple(one.name for one in parameters_of(exercise.call)[1:])
     if inspect.isclass(function):
-        raise TypeError(f"{exercise.name} is a class: say how to use it, with call=")
+        kind = "method" if split_name(exercise.name).method else "class"
+        raise TypeError(f"{exercise.name} is a {kind}: say how to use it, with call=")
     return tuple(one.name for one in parameters_of(function))
 
 
@@ -82,6 +91,7 @@ def spec_of(
         exercise.seeded,
         exercise.may_change,
         _order_counts(answers, names) if exercise.ordered is None else exercise.ordered,
+        uses=exercise.uses,
     )
 
 
@@ -143,6 +153,7 @@ def _gradient_spec(
 
 def _call_source(call: Callable[..., Any]) -> str:
     """Python that defines `call`, for a student to paste."""
+    call = call.func if isinstance(call, partial) else call
     code = call.__code__
     module = Path(code.co_filename)
     if code.co_name == "<lambda>":
@@ -155,5 +166,6 @@ def _call_source(call: Callable[..., Any]) -> str:
     else:
         source = f"{textwrap.dedent(inspect.getsource(call))}call = {code.co_name}"
     used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    used -= {*code.co_varnames, *code.co_cellvars}
     needed = sorted(used & set(call.__globals__) - {"np", "call", code.co_name})
     return f"from {module.stem} import {', '.join(needed)}\n{source}" if needed else source

@@ -19,11 +19,12 @@ def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
         folder,
         ["checks.py", "plots.py", *["conftest.py"] * manifest.conftest, *manifest.tests, *manifest.practice],
     )
-    sources = [(f"{manifest.name}.py", manifest.stub.encode()), *code.items()]
+    stubs = {f"{manifest.name}.py": manifest.stub, **manifest.modules}
+    sources = [*((name, text.encode()) for name, text in stubs.items()), *code.items()]
     for name, source in sources:
         with blaming(folder, otherwise=str(folder / name)):
             modules = _imported_modules(ast.parse(source, str(folder / name))) - {manifest.name}
-        helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys())
+        helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys() - stubs.keys())
         code |= helpers
         sources += helpers.items()
     cases = (case_file(Path(), spec.name).as_posix() for spec in manifest.exercises if spec.has_cases)

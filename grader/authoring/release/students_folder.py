@@ -17,6 +17,7 @@ from grader.errors import UsageError
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
 from grader.model.formats import readable_json
+from grader.model.names import path_of
 from grader.model.release import (
     ENVIRONMENT_FILE,
     HANDOUT,
@@ -55,14 +56,19 @@ def make_release(folders: Folders) -> Release:
         standalone=standalone,
         versions=named_versions(versions),
         marker=HANDOUT_START,
+        modules=list(
+            dict.fromkeys(filter(None, (path_of(one.name, manifest.modules) for one in manifest.exercises)))
+        ),
+        has_script=bool(manifest.stub),
     )
     handout[HANDOUT] = start + handout.get(HANDOUT, b"").removeprefix(codecs.BOM_UTF8)
 
     exercises = [spec.name for spec in manifest.exercises]
     short_cell = rendered("folder_cell.py.in", standalone=standalone).decode().strip()
     stubs = stub_texts(folders, manifest.stub, exercises, [("code", short_cell)])
-    carried = _standalone_cells(checks | vendor | {HANDOUT: handout[HANDOUT]}, wheel_path)
-    stubs[standalone] = stub_texts(folders, manifest.stub, exercises, carried)[f"{name}.ipynb"]
+    if not manifest.modules:  # work on a package needs a folder
+        carried = _standalone_cells(checks | vendor | {HANDOUT: handout[HANDOUT]}, wheel_path)
+        stubs[standalone] = stub_texts(folders, manifest.stub, exercises, carried)[f"{name}.ipynb"]
     starters = {path: text.encode() for path, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
 
     files = handout | checks | starters | student_workflows(manifest)

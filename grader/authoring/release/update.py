@@ -63,7 +63,7 @@ def update(folder: Path, source: Path) -> str:
             "Nothing was changed."
         )
     changes = compare(folder, release)
-    handout, stub = handout_in(folder), _stub_in(folder)
+    handout, stubs = handout_in(folder), _stubs_in(folder)
     apply(folder, release, changes)
 
     new = release.record
@@ -77,18 +77,24 @@ def update(folder: Path, source: Path) -> str:
     # Lines that only the student's own copy of the handout had were never part of it.
     signs = "+" if HANDOUT in changes.edited else "-+"
     lines += _correction(f"The handout, {HANDOUT}, was corrected.{stale}", handout, handout_in(folder), signs)
-    if kept and stub:
-        heading = f"The code that you were given has changed. Make the same change in {' and '.join(kept)}."
-        lines += _correction(heading, stub, _stub_in(folder), "-+")
+    for path, stub in _stubs_in(folder).items():
+        own = [name for name in kept if (name if name in stubs else "") == path]
+        if own and stubs.get(path):
+            heading = (
+                f"The code that you were given has changed. Make the same change in {' and '.join(own)}."
+            )
+            lines += _correction(heading, stubs[path], stub, "-+")
     if old.files.get("requirements.txt") != new.files.get("requirements.txt"):
         lines.append("\nNow run: python -m pip install -r requirements.txt")
     return "\n".join(lines)
 
 
-def _stub_in(folder: Path) -> str:
+def _stubs_in(folder: Path) -> dict[str, str]:
+    """Each module's by its path, and the script's under ""."""
     with suppress(UsageError):  # as after an update that was cut short
-        return read_stored(folder / MANIFEST_FILE, Manifest).stub
-    return ""
+        manifest = read_stored(folder / MANIFEST_FILE, Manifest)
+        return {"": manifest.stub, **manifest.modules}
+    return {}
 
 
 def _correction(heading: str, before: str, after: str, signs: str) -> list[str]:

@@ -21,7 +21,9 @@ from grader.grading.cases import Cases
 from grader.grading.grader import Grader
 from grader.model.author_files import blaming
 from grader.model.case_files import StoredCases
+from grader.model.names import path_of
 from grader.model.question import Stage
+from grader.model.reference import load_reference
 from grader.questions.function import FunctionQuestion
 from grader.values.comparison import targets_of
 from grader.values.tree import to_wire
@@ -84,9 +86,12 @@ class FreshCases:
         for narrowness, cases in variations:
             kept, answers = [], []
             with as_in_a_submission(self._subject.folders.public):
-                namespace: dict[str, Any] = {"__name__": self._subject.folders.name}
-                exec(guarded(unchanged(self._subject.source), self._exercise.seconds / 4), namespace)
-                reference = Evaluator(self._exercise, namespace[self._name])
+                subject, path = self._subject, path_of(self._name, self._subject.sources)
+                timed = {path: guarded(unchanged(subject.sources[path]), self._exercise.seconds / 4)}
+                module = load_reference(
+                    subject.folders.public, subject.folders.hidden, subject.exercises, timed
+                )
+                reference = Evaluator(self._exercise, getattr(module, self._name))
                 for arguments in cases:
                     with suppress(Exception):
                         answer, case = reference.answer(arguments), Case(arguments)
@@ -102,7 +107,7 @@ class FreshCases:
         return Cases(StoredCases(to_wire(cases), expected, widening=room.tobytes()), self._spec.returns)
 
     def _count_wrong(self, grader: Grader, mutant: Mutant, cases: Cases) -> int:
-        work = self._subject.work(guarded(mutant.source, self._exercise.seconds))
+        work = self._subject.work({mutant.path: guarded(mutant.source, self._exercise.seconds)})
         with closing(grader.start(work, ())) as run, np.errstate(all="ignore"):
             compared = FunctionQuestion(run, self._name).compare(cases, Stage.EVIDENCE, Exposure.HIDDEN)
         if compared is None or compared.changed:

@@ -16,6 +16,8 @@ from grader.model.assignment import Manifest, read_stored
 from grader.model.author_files import blaming
 from grader.model.course import Folders
 from grader.model.declarations import Declarations
+from grader.model.names import names_in
+from grader.model.reference import read_package
 
 # In words and signs. Anything shorter, such as `m = len(y)`, turns up in other code by chance.
 _SHORTEST_PASSAGE = 14
@@ -31,13 +33,12 @@ def find_leaks(course: Path, files: Mapping[str, bytes]) -> list[str]:
     leaks = []
     for hidden in sorted(course.glob("solutions/*/")):
         folders = Folders.of(course, hidden.name)
-        if not folders.reference.is_file():
-            continue
-        passages = sorted(_passages(folders))
-        for name, text in texts.items():
-            if lines := [line for line, passage in passages if f" {passage} " in text]:
-                source = f"solutions/{folders.name}/{folders.reference.name}"
-                leaks.append(f"{name} holds solution text from {source}, line {lines[0]}.")
+        for source, exercises in _references(folders).items():
+            passages = sorted(_passages(source, exercises))
+            for name, text in texts.items():
+                if lines := [line for line, passage in passages if f" {passage} " in text]:
+                    shown = source.relative_to(folders.hidden.parents[1]).as_posix()
+                    leaks.append(f"{name} holds solution text from {shown}, line {lines[0]}.")
     return leaks
 
 
@@ -66,13 +67,22 @@ def _strings(tree: object) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _passages(folders: Folders) -> Iterator[tuple[int, str]]:
+def _references(folders: Folders) -> dict[Path, list[str]]:
+    """Each file of an assignment's reference, with the exercises in it."""
+    exercises = _exercises(folders)
+    files = {
+        folders.hidden / path: names_in(path, exercises) for path in read_package(folders.hidden, exercises)
+    }
+    return ({folders.reference: names_in("", exercises)} if folders.reference.is_file() else {}) | files
+
+
+def _passages(path: Path, exercises: list[str]) -> Iterator[tuple[int, str]]:
     """Each stretch of a solution that would give it away, with its line."""
-    with blaming(otherwise=str(folders.reference)):
-        source = read_source(folders.reference)
-        compile(source, folders.reference, "exec", dont_inherit=True)
+    with blaming(otherwise=str(path)):
+        source = read_source(path)
+        compile(source, path, "exec", dont_inherit=True)
     statements = list(_statements(source))
-    for region in solution_regions(folders.reference, _exercises(folders)):
+    for region in solution_regions(path, exercises):
         own = [(line, text) for line, text in statements if line - 1 in region]
         passages = [(line, _RESULT.sub("", text)) for line, text in own]
         passages += [(line, f"{first} {second}") for (line, first), (_, second) in pairwise(own)]

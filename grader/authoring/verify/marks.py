@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from grader.authoring.cases.reference import Evaluator, as_in_a_submission
 from grader.authoring.verify.mutants import Mutant, guarded, unchanged
@@ -20,6 +21,7 @@ from grader.grading.grader import Grader
 from grader.intake.sources import read_cells
 from grader.model.author_files import blaming, place_of, summary
 from grader.model.question import Stage
+from grader.model.names import path_of, resolve, short_name
 from grader.model.result import ExerciseResult
 from grader.model.submission import Work
 from grader.questions.function import FunctionQuestion
@@ -61,7 +63,7 @@ class Marks:
             tests.on_failure = notice
         for name in self.names:
             failures.clear()
-            result = self._grade(subject.work(subject.source), name)
+            result = self._grade(subject.work(), name)
             if result.status != "passed" or failures:
                 reasons = " ".join([*_reasons(result), *failures])
                 yield subject.flaw("marks", name, f"the reference {self._gets(result)}. {reasons}")
@@ -71,10 +73,14 @@ class Marks:
     def unearned_flaws(self) -> Iterator[Flaw]:
         subject = self._subject
         stubs = [subject.folders.public / f"{subject.folders.name}{suffix}" for suffix in (".py", ".ipynb")]
+        package = subject.work(subject.hidden.manifest.modules)
         works = {
-            f"the stub {stub.name}": Work(stub.name, read_cells(stub.name, stub.read_bytes()))
+            f"the stub {stub.name}": replace(
+                package, file=stub.name, cells=read_cells(stub.name, stub.read_bytes())
+            )
             for stub in stubs
-        }
+            if stub.is_file()
+        } or {"the stub": package}
         for name in self.names:
             constants = {
                 f"an answer that is always {number}": self._constant(name, number) for number in (0, 1)
@@ -88,10 +94,12 @@ class Marks:
         if not subject.hidden.figures:
             return
         path = subject.folders.public / "plots.py"
-        needed = {name for figure in subject.hidden.figures for name in figure.needs}
+        needed = {
+            resolve(name, subject.exercises) for figure in subject.hidden.figures for name in figure.needs
+        }
         if unknown := needed - set(subject.exercises):
             raise UsageError(f"{path}: there is no exercise named {min(unknown)}.")
-        plots = self._grader.grade(subject.work(subject.source), "verify", plots=True).plots
+        plots = self._grader.grade(subject.work(), "verify", plots=True).plots
         for figure, plot in zip(subject.hidden.figures, plots, strict=True):
             if plot.image is None:
                 # A student's page never names the line of plots.py that failed.
@@ -104,9 +112,10 @@ class Marks:
     def survivors(self, name: str, mutants: Sequence[Mutant]) -> list[Mutant]:
         """Those that get full marks. Most fail on a few quick cases, so these are tried first."""
         subject, seconds = self._subject, self._subject.exercises[name].seconds
-        if not self._passes(Mutant(name, 0, "", unchanged(subject.source)), seconds):
+        path = path_of(name, subject.sources)
+        if not self._passes(Mutant(name, 0, "", unchanged(subject.sources[path]), path=path), seconds):
             # Every mutant would seem to be caught.
-            raise UsageError(f"{subject.folders.reference}: {name} fails when its loops are timed.")
+            raise UsageError(f"{subject.file(path)}: {name} fails when its loops are timed.")
         public = subject.public.exercises[name].public
         times = reference_seconds(subject, name, public)
         quick = sorted(range(len(public)), key=times.__getitem__)[: len(public) // 3 + 1]
@@ -121,20 +130,22 @@ class Marks:
 
     def _passes_on(self, cases: Cases, mutant: Mutant, seconds: float) -> bool:
         with (
-            closing(self._grader.start(self._subject.work(guarded(mutant.source, seconds)), ())) as run,
+            closing(self._grader.start(self._subject.work({mutant.path: guarded(mutant.source, seconds)}), ())) as run,
             np.errstate(all="ignore"),
         ):
             compared = FunctionQuestion(run, mutant.exercise).compare(cases, Stage.PUBLIC, Exposure.SHOWN)
             return compared is not None and compared.passed
 
     def _passes(self, mutant: Mutant, seconds: float) -> bool:
-        return self._grader.passes(self._subject.work(guarded(mutant.source, seconds)), mutant.exercise)
+        return self._grader.passes(
+            self._subject.work({mutant.path: guarded(mutant.source, seconds)}), mutant.exercise
+        )
 
     def _constant(self, name: str, number: int) -> Work:
         wrapper = "from grader.authoring.verify.runtime import constant as _constant"
-        return self._subject.work(
-            f"{self._subject.source}\n{wrapper}\n{name} = _constant({name}, {number})\n"
-        )
+        path, name = path_of(name, self._subject.sources), short_name(name)
+        source = f"{self._subject.sources[path]}\n{wrapper}\n{name} = _constant({name}, {number})\n"
+        return self._subject.work({path: source})
 
     def _grade(self, work: Work, name: str) -> ExerciseResult:
         return self._grader.grade(work, "verify", only=[name]).exercises[0]

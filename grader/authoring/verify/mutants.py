@@ -5,7 +5,7 @@ at only the start of its arguments.
 """
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy
 from typing import Any
 
@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from grader.model.fingerprints import used_statements
 from grader.pinpoint.changes import basic_changes
+from grader.model.names import names_in, path_of, short_name, split_name
 
 MOST_ITEMS, MOST_PASSES, MOST_STEPS = 4, 6, 100
 _LEAST_CHANGE = 1e-3
@@ -30,19 +31,21 @@ class Mutant(Struct, frozen=True):
     change: str  # in words, to follow "with"
     source: str  # to be run through `guarded`
     is_shortcut: bool = False
+    path: str = ""  # of the module that was changed; "" for the script
 
 
-def mutants_of(source: str, exercise: str, exercises: Collection[str]) -> list[Mutant]:
-    """Of the exercise, and of the helpers and constants that it uses. Another exercise has its own."""
-    tree = _with_guards(source)
+def mutants_of(sources: Mapping[str, str], exercise: str, exercises: Collection[str]) -> list[Mutant]:
+    """Of the exercise, and of the helpers and constants that it uses. Another exercise has its own.
+
+    `sources` are the reference's files by path. Only the one that holds the exercise is changed.
+    """
+    path = path_of(exercise, sources)
+    tree = _with_guards(sources[path])
     seen = {ast.unparse(tree)}
     found = []
-    for statement in used_statements(tree.body, {exercise}):
-        name = getattr(statement, "name", None)
-        if name != exercise and name in exercises:
-            continue
+    for statement, body, is_exercise in _own_code(tree, short_name(exercise), names_in(path, exercises)):
         parameters = {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
-        places: list[Any] = [(statement, tree.body, tree.body.index(statement))] if name == exercise else []
+        places: list[Any] = [(statement, body, body.index(statement))] if is_exercise else []
         for node, holder, key in [*places, *_places(statement)]:
             options = [(changed, None) for _, _, changed in basic_changes(node)]
             for changed, words in [*options, *_shortcuts(node, parameters, is_exercise=node is statement)]:
@@ -52,8 +55,23 @@ def mutants_of(source: str, exercise: str, exercises: Collection[str]) -> list[M
                 if mutated not in seen:
                     seen.add(mutated)
                     change = words or f"`{ast.unparse(node)}` changed to `{ast.unparse(changed)}`"
-                    found.append(Mutant(exercise, node.lineno, change, mutated, words is not None))
+                    found.append(Mutant(exercise, node.lineno, change, mutated, words is not None, path))
     return sorted(found, key=lambda mutant: mutant.line)
+
+
+def _own_code(
+    tree: ast.Module, exercise: str, exercises: Collection[str]
+) -> Iterator[tuple[ast.stmt, list[ast.stmt], bool]]:
+    """Each statement to change, the list that holds it, and whether it is the exercise itself."""
+    _, definition, method = split_name(exercise)
+    others = {split_name(name).definition for name in exercises} - {definition}
+    for statement in used_statements(tree.body, {definition}):
+        name = getattr(statement, "name", None)
+        if name == definition and method and isinstance(statement, ast.ClassDef):
+            members = statement.body
+            yield from ((one, members, True) for one in members if getattr(one, "name", None) == method)
+        elif name not in others:
+            yield statement, tree.body, name == definition
 
 
 def unchanged(source: str) -> str:

@@ -91,7 +91,7 @@ def _test_the_checks(subject: Subject, launcher: Launcher) -> tuple[list[Flaw], 
     if failures:
         return failures, None
     names = list(subject.hidden.exercises)
-    mutants = {name: mutants_of(subject.source, name, subject.exercises) for name in names}
+    mutants = {name: mutants_of(subject.sources, name, subject.exercises) for name in names}
     flaws: list[Flaw] = []
     passing: dict[str, list[Mutant]] = {}
     tallies = []
@@ -159,9 +159,9 @@ def _survivor(subject: Subject, mutant: Mutant, difference: str, *, in_grade: bo
     )
     if mutant.is_shortcut:
         return Flaw(
-            "small", f"{message} Add a cover with a larger input.", subject.folders.reference, mutant.line
+            "small", f"{message} Add a cover with a larger input.", subject.file(mutant.path), mutant.line
         )
-    return Flaw("mutant", message, subject.folders.reference, mutant.line)
+    return Flaw("mutant", message, subject.file(mutant.path), mutant.line)
 
 
 def _case_flaws(subject: Subject, name: str) -> Iterator[Flaw]:

@@ -1,6 +1,7 @@
 """The built assignment that is being verified, and what can be found wrong with it."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -9,8 +10,8 @@ from msgspec import Struct
 from grader.authoring.cases.reference import as_in_a_submission
 from grader.authoring.stubs import read_source
 from grader.grading.assignment import Assignment
-from grader.model.author_files import run_file
 from grader.model.course import Folders
+from grader.model.reference import on_reference
 from grader.model.submission import Cell, Work
 
 Kind = Literal["stale", "leak", "marks", "mutant", "small", "loose", "float32", "time", "few", "plot"]
@@ -38,13 +39,23 @@ class Subject:
         self.folders = folders
         self.public, self.hidden = Assignment(folders.public), Assignment(folders.public, folders.hidden)
         self.hidden.validate()
-        self.exercises = self.hidden.declarations.exercises
-        self.source = read_source(folders.reference)
         with as_in_a_submission(folders.public):
-            self.reference = run_file(folders.reference)
+            self.reference = self.hidden.load_reference()
+        self.exercises = on_reference(self.hidden.declarations.exercises, self.reference)
+        # By path from the solutions' folder. The path "" stands for the script.
+        self.sources = {path: read_source(self.file(path)) for path in self.hidden.manifest.modules}
+        if self.hidden.manifest.stub:
+            self.sources[""] = read_source(folders.reference)
 
-    def work(self, source: str) -> Work:
-        return Work(self.folders.reference.name, (Cell(None, source),))
+    def file(self, path: str) -> Path:
+        return self.folders.hidden / path if path else self.folders.reference
+
+    def work(self, changed: Mapping[str, str] | None = None) -> Work:
+        """The reference as a submission, with other text for some of its `sources`."""
+        sources = {**self.sources, **(changed or {})}
+        cells = (Cell(None, sources.pop("")),) if "" in sources else ()
+        modules = {path: source.encode() for path, source in sources.items()}
+        return Work(self.folders.reference.name, cells, modules, modules=tuple(modules))
 
     def flaw(self, kind: Kind, exercise: str, message: str) -> Flaw:
         """One that lies in an exercise's declaration."""

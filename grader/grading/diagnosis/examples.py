@@ -6,6 +6,7 @@ from grader.execution.arguments import Arguments
 from grader.grading.answers import Comparison
 from grader.grading.cases import Cases
 from grader.model.assignment import ExerciseSpec
+from grader.model.names import split_name
 from grader.model.result import Counterexample
 from grader.values.comparison import Mismatch
 from grader.values.display import Display, contrast, imports_for, path_to, source_of
@@ -76,10 +77,13 @@ def snippet(spec: ExerciseSpec, arguments: Arguments, comment: str, watch: tuple
     lines[:0] = ["import numpy as np", *imports_for("\n".join(lines))]
     if spec.seeded:
         lines.append("import random; random.seed(0); np.random.seed(0)")
-    call = f"{spec.name}({', '.join(names)})"
+    for module, definition, _ in map(split_name, (spec.name, *spec.uses.values())):
+        lines[1:1] = [f"from {module} import {definition}"] if module else []
+    function = split_name(spec.name).definition
+    call = f"{function}({', '.join(names)})"
     if spec.call:
         lines.append(spec.call)
-        call = f"call({', '.join([spec.name, *names])})"
+        call = f"call({', '.join([function, *names, *(f'{key}={key}' for key in spec.uses)])})"
     lines.append(f"print({call})  # {comment}")
     return "\n".join([*lines, *(f"print({name})  # should be as it was" for name in watch)])
 

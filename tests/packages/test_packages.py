@@ -1,0 +1,123 @@
+"""An assignment whose reference is a package: from `build` to the student's page."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from package_course import LAYERS, PACKAGE, by_short_name, lost, tree
+from support.commands import grade, grader, run, write_files
+
+OWN_CACHE = {"@ w, (x, w)": '@ w, {"x": x}', "x, w = cache": 'x = cache["x"]'}
+WRONG_LOSS = {"return -np.mean(np.log": "return np.mean(np.log"}
+UNWRITTEN = {"return 1 / (1 + np.exp(-z))": "raise NotImplementedError"}
+NOTEBOOK = json.dumps(
+    {"cells": [{"cell_type": "code", "source": "from nets.layers import *"}], "nbformat": 4}
+)
+CLASS = {
+    **tree("plain"),
+    **tree("own_cache", OWN_CACHE),
+    **tree("deep/term/hw (1)"),
+    "deep/term/hw (1)/try.ipynb": NOTEBOOK,
+    "deep/term/hw (1)/data/x.csv": "1,2\n",
+    **tree("deep/term/hw2", {"rows(x) @ w": "x"}, without=["nets/stats.py"]),
+    "deep/term/hw2/nets/convolution.py": "def convolve(x):\n    return x\n",
+    **{path.replace("nets/", "nets copy/"): text for path, text in tree("renamed").items()},
+    "flat/layers-1.py": LAYERS,
+    "flat/net.py": PACKAGE["nets/models/net.py"],
+    "flat/stats.py": PACKAGE["nets/stats.py"],
+    **tree("own_helper", {"from .shapes import rows": "from .mine import rows"}),
+    "own_helper/nets/mine.py": "from . import shapes\nrows = shapes.rows\n",
+    **tree("edited_data"),
+    "edited_data/nets/constants.py": "FLOOR = 5\n",
+    **tree("beside", UNWRITTEN),
+    "beside/layers (2).py": LAYERS,
+    **tree("one_method", WRONG_LOSS),
+    **tree("syntax", {"x - np.mean(x)) ** 2": "x - np.mean(x) ** 2", '"""Layers."""': "import nowhere\n1/0"}),
+    **tree("misspelt", {"def loss": "def los"}),
+    **tree("partial", without=["nets/stats.py"]),
+    **tree("twice/a"),
+    **tree("twice/b", WRONG_LOSS),
+    "other/hw.py": "print(1)\n",
+}
+
+
+@pytest.fixture(scope="module")
+def out(package_course, tmp_path_factory):
+    return tmp_path_factory.mktemp("graded")
+
+
+@pytest.fixture(scope="module")
+def results(package_course, out):
+    return grade(out, CLASS, "--jobs", "1", name="hw", course=package_course)
+
+
+def test_the_stub_is_the_same_tree_without_the_solutions(package_course):
+    stub = {path: (package_course / "assignments/hw" / path).read_text() for path in PACKAGE}
+    assert stub["nets/shapes.py"] == PACKAGE["nets/shapes.py"]
+    assert stub["nets/layers.py"].count("raise NotImplementedError") == 3
+    assert "self.w = w" in stub["nets/models/net.py"] and "np.log" not in stub["nets/models/net.py"]
+
+
+@pytest.mark.parametrize(
+    "student", ["plain", "own_cache", "deep", "renamed", "flat", "own_helper", "edited_data"]
+)
+def test_a_right_tree_gets_full_marks_wherever_it_lies(results, student):
+    assert (results[student]["score"], results[student]["flags"]) == (60, [])
+
+
+def test_work_in_a_file_beside_the_tree_is_found(results):
+    assert results["beside"]["score"] == 60
+
+
+def test_each_method_is_an_exercise(results):
+    assert lost(results["one_method"]) == lost(results["misspelt"]) == {"Net.loss"}
+    assert "did you mean loss?" in by_short_name(results["misspelt"])["Net.loss"]["error"]["message"]
+
+
+def test_a_broken_module_costs_only_what_needs_it(results):
+    assert lost(results["syntax"]) == lost(results["partial"]) == {"variance"}
+    place = by_short_name(results["syntax"])["variance"]["error"]["place"]
+    assert (place["file"], place["line"]) == ("nets/stats.py", 5)
+
+
+def test_any_doubt_about_the_tree_is_a_flag(results):
+    flags = {
+        name: [flag["kind"] for flag in results[name]["flags"]] for name in ("partial", "twice", "other")
+    }
+    assert flags == {"partial": ["wrong_file"], "twice": ["several_candidates"], "other": ["unreadable"]}
+
+
+def test_the_page_shows_each_file_that_was_graded(results, out):
+    assert "nets/mine.py" in results["own_helper"]["modules"]
+    page = (out / "out/students/syntax.html").read_text()
+    for path in ("nets/layers.py", "nets/models/net.py", "nets/stats.py", "nets/shapes.py"):
+        assert f"<h3>{path}</h3>" in page
+    assert 'href="#module-3-line-5"' in page and 'id="module-3-line-5"' in page
+
+
+def test_a_student_checks_and_updates_a_released_package(package_course, tmp_path):
+    course, folder = shutil.copytree(package_course, tmp_path / "course"), tmp_path / "mine"
+    grader("release", "hw", "--out", folder, cwd=course)
+    assert "`nets/layers.py`" in (folder / "README.md").read_text()
+    write_files(tmp_path, tree("mine", WRONG_LOSS))
+    result = json.loads(grader("check", "net.py", "--json", cwd=folder / "nets/models", expect=1).stdout)
+    assert lost(result) == {"Net.loss"}
+    snippet = by_short_name(result)["Net.loss"]["counterexample"]["snippet"]
+    assert float(run(sys.executable, "-c", snippet, cwd=folder).stdout) < 0
+    assert "1 failed, 5 passed" in run(sys.executable, "-m", "pytest", "-q", cwd=folder, expect=1).stdout
+
+    write_files(course, {"solutions/hw/nets/layers.py": LAYERS.replace("a cache", "any cache")})
+    assert "stale" in grader("release", "hw", "--out", tmp_path / "new", cwd=course, expect=2).stderr
+    grader("build", "hw", cwd=course)
+    grader("release", "hw", "--out", tmp_path / "new", cwd=course)
+    assert "Make the same change in nets/layers.py" in grader("update", tmp_path / "new", cwd=folder).stdout
+    assert (folder / "nets/layers.py").read_text() == LAYERS
+
+
+def test_verify_changes_each_module_and_finds_its_leaks(package_course, tmp_path):
+    course = shutil.copytree(package_course, tmp_path / "course")
+    write_files(course, {"assignments/hw/README.md": "np.mean((x - np.mean(x)) ** 2)"})
+    report = grader("verify", "hw", cwd=course, expect=1).stdout
+    assert "solution text from solutions/hw/nets/stats.py, line 5" in report
+    assert "nets.models.net:Net.loss" in report and " gets " not in report.replace("still gets", "")
