@@ -109,6 +109,7 @@ class Search(_Message, frozen=True):
     right: list[str] = []  # the exercises that pass, and so are not to blame
     call: bytes | None = None
     judge: bytes | None = None  # the public one, pickled
+    uses: dict[str, str] = {}  # as in Batch
 
 
 class Blamed(Struct, frozen=True, array_like=True):

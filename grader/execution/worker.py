@@ -122,9 +122,12 @@ class Worker:
 
         found = None
         with suppress(Exception):  # a student's values can do anything when they are looked at
-            call = pickle.loads(request.call) if request.call else None
+            call, target = pickle.loads(request.call) if request.call else None, code.namespace[request.name]
+            if request.uses:  # the search then copies, and may change, all of them
+                target = {"": target} | {key: code.namespace[name] for key, name in request.uses.items()}
+                call = partial(_call_together, call)
             cases = PublicCases(request, lambda target: caller(target, call, seeded=request.seeded))
-            found = pinpoint(code.namespace[request.name], self.sources(code, given), cases, request.right)
+            found = pinpoint(target, self.sources(code, given), cases, request.right)
         self._capture.take()
         if found is None:
             return Searched()
@@ -134,6 +137,10 @@ class Worker:
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
+
+
+def _call_together(call: Any, definitions: dict[str, Any], *arguments: Any) -> Any:
+    return call(definitions[""], *arguments, **{key: one for key, one in definitions.items() if key})
 
 
 def _has_changed(writer: Writer, case: int, answer: Any, start: int, stop: int) -> bool:

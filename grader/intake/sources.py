@@ -10,7 +10,7 @@ from grader.errors import UnreadableError
 from grader.intake.filenames import is_code
 from grader.intake.text import as_utf8, script_text
 from grader.model.release import without_setup
-from grader.model.submission import Cell, Work
+from grader.model.submission import Cell, Place, Work
 
 # Far above any real code, because Colab's script exports carry their pictures as text.
 MAX_CODE_CHARACTERS = 5_000_000
@@ -203,6 +203,19 @@ def _decode_notebook(name: str, data: bytes) -> _Notebook:
         raise UnreadableError(f"{name} is a damaged notebook: {cause}.") from None
     memoryview(strict)[:] = data
     return notebook
+
+
+def line_in(work: Work, place: Place) -> Place | None:
+    """The place with its text from the work itself, or None if the work has no such line.
+
+    Text that comes from a student's process could hold anything that the process has seen.
+    """
+    cells = work.cells if place.file == work.file else ()
+    cells = cells or (Cell(None, module_text(work, place.file)),)
+    lines = next((cell.text.split("\n") for cell in cells if cell.text and cell.number == place.cell), [])
+    if not 0 < place.line <= len(lines):
+        return None
+    return Place(place.file, place.line, place.cell, lines[place.line - 1].strip()[:300])
 
 
 def module_text(work: Work, path: str) -> str:

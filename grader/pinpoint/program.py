@@ -247,7 +247,8 @@ class Program:
         cells = tuple(self._copies.setdefault(id(cell), CellType()) for cell in live.__closure__ or ())
         copy = self._copies[id(live)] = FunctionType(code, namespace, live.__name__, None, cells)
         if id(code) not in self._definitions:
-            changeable = self._sources.is_students(statement) and statement.defines not in self._right
+            is_right = statement.defines in self._right or code.co_qualname in self._right
+            changeable = self._sources.is_students(statement) and not is_right
             tree = _function_in(self._sources.tree(statement), code)
             self._definitions[id(code)] = Definition(statement, code, tree, namespace, changeable)
             self._read_names(code, tree)

@@ -14,6 +14,7 @@ from grader.execution.remote_session import Exposure
 from grader.grading.cases import Cases
 from grader.intake.sources import read_cells
 from grader.model.assignment import ExerciseSpec
+from grader.model.names import short_name
 from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Finding
 from grader.model.submission import Place, Problem, Work
@@ -77,7 +78,11 @@ class PinpointQuestion:
         function = self._function
         return replace(
             search_request(function.spec, function.cases.public),
-            right=[name for name, other in function.others.items() if other.public and other.public.passed],
+            right=[
+                short_name(name)
+                for name, other in function.others.items()
+                if other.public and other.public.passed
+            ],
             call=function.cases.pickled_call,
             judge=function.cases.pickled_judge,
         )
@@ -124,12 +129,13 @@ def search_request(spec: ExerciseSpec, cases: Cases) -> Search:
         seeded=spec.seeded,
         ordered=spec.ordered,
         any_shape=spec.any_shape,
+        uses=spec.uses,
     )
 
 
 def _place(line: Blamed, work: Work) -> Place | None:
     """The line, with its text from the grader's own copy of the code."""
-    if not work.cells:  # a running notebook, which is this very process
+    if not work.cells and not work.modules:  # a running notebook, which is this very process
         return Place(line.file, line.line, None, line.text[:_LONGEST])
     cells = work.cells if line.file == work.file else ()
     if not cells and line.file in work.beside:

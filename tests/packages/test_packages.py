@@ -32,6 +32,7 @@ CLASS = {
     "edited_data/nets/constants.py": "FLOOR = 5\n",
     **tree("beside", UNWRITTEN),
     "beside/layers (2).py": LAYERS,
+    **tree("backward", {**OWN_CACHE, "rows(x).T @ dout": "-rows(x).T @ dout"}),
     **tree("one_method", WRONG_LOSS),
     **tree("syntax", {"x - np.mean(x)) ** 2": "x - np.mean(x) ** 2", '"""Layers."""': "import nowhere\n1/0"}),
     **tree("misspelt", {"def loss": "def los"}),
@@ -73,6 +74,19 @@ def test_work_in_a_file_beside_the_tree_is_found(results):
 def test_each_method_is_an_exercise(results):
     assert lost(results["one_method"]) == lost(results["misspelt"]) == {"Net.loss"}
     assert "did you mean loss?" in by_short_name(results["misspelt"])["Net.loss"]["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("student", "name", "file", "line"),
+    [
+        ("one_method", "Net.loss", "nets/models/net.py", 17),
+        ("backward", "affine_backward", "nets/layers.py", 15),
+    ],
+)
+def test_the_faulty_line_is_found_in_its_module(results, student, name, file, line):
+    assert lost(results[student]) == {name}
+    place = by_short_name(results[student])[name]["diagnosis"][0]["place"]
+    assert (place["file"], place["line"]) == (file, line)
 
 
 def test_a_broken_module_costs_only_what_needs_it(results):

@@ -22,11 +22,11 @@ from grader.model.assignment import ExerciseSpec, case_file
 from grader.model.case_files import FORMAT, CaseFile, StoredCases, read_case_file
 from grader.model.course import Folders
 from grader.model.declarations import Exercise, Mistake
+from grader.model.names import identifier_of
+from grader.model.reference import read_package
 from grader.pinpoint.search import intermediates_of
 from grader.pinpoint.sources import LiveSources
 from grader.questions.pinpoint import search_request
-from grader.model.names import identifier_of
-from grader.model.reference import read_package
 from grader.values.tree import from_wire
 
 

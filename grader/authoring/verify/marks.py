@@ -20,8 +20,8 @@ from grader.grading.cases import Cases
 from grader.grading.grader import Grader
 from grader.intake.sources import read_cells
 from grader.model.author_files import blaming, place_of, summary
-from grader.model.question import Stage
 from grader.model.names import path_of, resolve, short_name
+from grader.model.question import Stage
 from grader.model.result import ExerciseResult
 from grader.model.submission import Work
 from grader.questions.function import FunctionQuestion
@@ -130,7 +130,9 @@ class Marks:
 
     def _passes_on(self, cases: Cases, mutant: Mutant, seconds: float) -> bool:
         with (
-            closing(self._grader.start(self._subject.work({mutant.path: guarded(mutant.source, seconds)}), ())) as run,
+            closing(
+                self._grader.start(self._subject.work({mutant.path: guarded(mutant.source, seconds)}), ())
+            ) as run,
             np.errstate(all="ignore"),
         ):
             compared = FunctionQuestion(run, mutant.exercise).compare(cases, Stage.PUBLIC, Exposure.SHOWN)

@@ -12,8 +12,8 @@ from typing import Any
 from msgspec import Struct
 
 from grader.model.fingerprints import used_statements
-from grader.pinpoint.changes import basic_changes
 from grader.model.names import names_in, path_of, short_name, split_name
+from grader.pinpoint.changes import basic_changes
 
 MOST_ITEMS, MOST_PASSES, MOST_STEPS = 4, 6, 100
 _LEAST_CHANGE = 1e-3

@@ -12,8 +12,9 @@ from grader.grading.diagnosis.examples import example_of, smallest_failure
 from grader.grading.diagnosis.interface import exception_findings, interface_findings
 from grader.grading.run import bounded
 from grader.grading.terms import TermVerdicts
+from grader.intake.sources import line_in
 from grader.model.result import ExerciseResult, Finding
-from grader.model.submission import Place, Problem, Work
+from grader.model.submission import Problem, Work
 from grader.questions.function import FunctionQuestion
 
 _UNSTEADY = Finding(
@@ -122,9 +123,5 @@ def _without_text(error: Problem | None, work: Work) -> Problem:
     """An exception's own words could repeat a hidden input, so only its type and line are kept."""
     kind = error.exception if error and hasattr(builtins, error.exception or "") else None
     place = error.place if error else None
-    lines = next((cell.text.split("\n") for cell in work.cells if place and cell.number == place.cell), [])
-    if place and place.file == work.file and 0 < place.line <= len(lines):
-        place = Place(work.file, place.line, place.cell, lines[place.line - 1].strip()[:300])
-    else:
-        place = None
+    place = place and line_in(work, place)
     return Problem(f"{kind or 'An exception'}, on a hidden input", place, exception=kind)
