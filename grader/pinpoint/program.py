@@ -13,6 +13,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from importlib.util import resolve_name
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -230,7 +231,7 @@ class Program:
     def _module(self, live: dict[str, Any]) -> ModuleType:
         if id(live) not in self._modules:
             module = ModuleType(live.get("__name__", "answer"))
-            vars(module)["__builtins__"] = self.builtins
+            vars(module).update(__builtins__=self.builtins, __package__=live.get("__package__"))
             # In a helper's module, the names that the author gave are among the builtins.
             inherited = live.get("__builtins__")
             given = (
@@ -251,7 +252,7 @@ class Program:
             changeable = self._sources.is_students(statement) and not is_right
             tree = _function_in(self._sources.tree(statement), code)
             self._definitions[id(code)] = Definition(statement, code, tree, namespace, changeable)
-            self._read_names(code, tree)
+            self._read_names(code, tree, live.__globals__.get("__package__"))
         definition = self._definitions[id(code)]
         definition.copies.append(copy)
         defaults = list(live.__defaults__ or ())
@@ -274,7 +275,7 @@ class Program:
                 )
         return copy
 
-    def _read_names(self, code: CodeType, tree: Function) -> None:
+    def _read_names(self, code: CodeType, tree: Function, package: str | None) -> None:
         names = [name for inner in _codes(code) for name in inner.co_names]
         self._names.update(dict.fromkeys(names))
         if outside := next(filter(_OUTSIDE.fullmatch, names), None):
@@ -284,6 +285,8 @@ class Program:
                 self._rebinds = True
             elif type(node) is ast.Import or type(node) is ast.ImportFrom:
                 for name in [getattr(node, "module", None) or alias.name for alias in node.names]:
+                    if package and getattr(node, "level", 0):
+                        name = resolve_name("." * getattr(node, "level", 0) + name, package)
                     if not _is_library(name):
                         self._copy(sys.modules.get(name) or _from_library(None, name))
 

@@ -192,13 +192,19 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     return [(label, value) for label, value in facts.items() if value]
 
 
-def _listings(result: Result, places: list[Place]) -> tuple[dict[Place, str], list[tuple[str, str, list[Run]]]]:
+def _listings(
+    result: Result, places: list[Place]
+) -> tuple[dict[Place, str], list[tuple[str, str, list[Run]]]]:
     """The anchor of each place that is listed; and each cell or module that was graded, with its heading."""
     parts = [(result.file, cell, "") for cell in result.code if cell.text.strip()]
-    parts += [(path, Cell(None, code), f"module-{at}-") for at, (path, code) in enumerate(result.modules.items(), 1)]
+    parts += [
+        (path, Cell(None, code), f"module-{at}-") for at, (path, code) in enumerate(result.modules.items(), 1)
+    ]
     anchors, listings = {}, []
     for file, cell, prefix in parts:
-        own = [p for p in places if (p.file, p.cell) == (file, cell.number) and 0 < p.line <= len(lines_of(cell))]
+        own = [
+            p for p in places if (p.file, p.cell) == (file, cell.number) and 0 < p.line <= len(lines_of(cell))
+        ]
         anchors |= {place: prefix + _anchor(place.cell, place.line) for place in own}
         number, numbers, runs = listing(cell, {place.line for place in own}, prefix)
         listings.append((str(file) if prefix else f"Cell {number}" if number else "", numbers, runs))
