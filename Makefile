@@ -6,6 +6,7 @@ INSTALLED := .venv/installed
 
 demo: $(INSTALLED)
 	$(BIN)/grader grade regularization examples/class --out build/demo
+	@echo "To give comments and settle flags in your browser: $(BIN)/grader review build/demo"
 
 test: $(INSTALLED)-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -19,7 +20,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 $(INSTALLED): pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[course]'
+	$(BIN)/pip install --quiet --editable '.[course,review]'
 	touch $@
 
 $(INSTALLED)-dev: pyproject.toml | $(BIN)/pip

@@ -86,7 +86,8 @@ class ResultsFolder:
         views = (view for standing in students for view in self._views(standing.id, False))
         for view in (*map(str, self.class_reports), *views):
             with suppress(FileNotFoundError):
-                os.unlink(view)  # noqa: PTH108
+                # Deleting thousands of files can take seconds. Writing the view again uses this one up.
+                os.replace(view, view + PARTIAL_SUFFIX)  # noqa: PTH105
         self.record.settings.marked_since_reports = True
         self.record.save_settings()
         self.record.commit()

@@ -5,6 +5,7 @@ import io
 import re
 from copy import deepcopy
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from grader.grading.run import SubmissionRun
 from grader.model.declarations import Figure
 from grader.model.names import resolve
 from grader.model.result import Plot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SECONDS = 10
 _MOST_NUMBERS = 200_000
@@ -31,11 +35,15 @@ _Rounded = tuple[tuple[str, tuple[int, ...], str, bytes], ...]
 
 def draw_plots(run: SubmissionRun) -> tuple[Plot, ...]:
     budget = TimeBudget(_SECONDS)
-    return tuple(_plot(run, figure, budget) for figure in run.assignment.figures)
+    outcomes = (outcome for question in run.questions for outcome in question.outcomes())
+    failed = {outcome.check.exercise for outcome in outcomes if not outcome.passed}
+    return tuple(_plot(run, figure, budget, failed) for figure in run.assignment.figures)
 
 
-def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget) -> Plot:
-    for name in (resolve(word, run.exercises) for word in figure.needs):
+def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget, failed: set[str]) -> Plot:
+    """`failed` are the exercises that fail a public check."""
+    needs = [resolve(word, run.exercises) for word in figure.needs]
+    for name in needs:
         if run.exercises[name].ended or run.exercises[name].sample_error:
             return Plot(figure.title, None, f"It appears once {name} runs.")
     connection = run.connection(budget, Exposure.SHOWN)
@@ -54,7 +62,8 @@ def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget) -> Plot:
             (name, array.shape, array.dtype.str, _rounded(array.ravel().view(float)).tobytes())
             for name, array in arrays.items()
         )
-        return Plot(figure.title, _draw(figure.draw, rounded), figure.caption)
+        wrong = [name for name in needs if name in failed]
+        return Plot(figure.title, _draw(figure.draw, rounded, bool(wrong)), _caption(figure, wrong))
     except (Stopped, StudentError) as error:
         return Plot(figure.title, None, f"Your code stopped before it could be drawn. {str(error)[:300]}")
     except ImportError as error:
@@ -65,6 +74,36 @@ def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget) -> Plot:
         )
 
 
+def _caption(figure: Figure, wrong: list[str]) -> str:
+    """The author's caption describes the right answer, which a wrong one's figure may contradict."""
+    if not wrong:
+        return figure.caption
+    warning = f"Drawn from your {' and '.join(wrong)}, which {'are' if wrong[1:] else 'is'} not right yet."
+    return (
+        f"{warning} With a right answer it would show this: {figure.caption}" if figure.caption else warning
+    )
+
+
+def _widen(axes: "Axes") -> None:
+    """Stretch the limits that an author fixed for the right answer, until they hold all that was drawn."""
+    from matplotlib.ticker import AutoLocator, ScalarFormatter
+
+    for axis, drawn in ((axes.xaxis, axes.dataLim.intervalx), (axes.yaxis, axes.dataLim.intervaly)):
+        low, high = sorted(axis.get_view_interval())
+        if not np.isfinite(drawn).all() or (low <= drawn[0] and drawn[1] <= high):
+            continue
+        start, end = min(low, drawn[0]), max(high, drawn[1])
+        if axis.get_scale() == "linear":
+            margin = (end - start) / 30
+            start, end = start - margin * (start < low), end + margin * (end > high)
+            axis.set_major_locator(AutoLocator())
+            axis.set_major_formatter(ScalarFormatter())
+        elif start <= 0:
+            start = low
+        limits = (end, start) if axis.get_inverted() else (start, end)
+        (axes.set_xlim if axis is axes.xaxis else axes.set_ylim)(limits)
+
+
 def _rounded(array: np.ndarray) -> np.ndarray:
     """Each number keeps its leading bits, and noise around zero is dropped."""
     largest = np.abs(array[np.isfinite(array)]).max(initial=0)
@@ -73,7 +112,7 @@ def _rounded(array: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=128)
-def _draw(draw: object, values: _Rounded) -> str:
+def _draw(draw: object, values: _Rounded, is_wrong: bool) -> str:
     import matplotlib
     import matplotlib.figure
 
@@ -81,6 +120,8 @@ def _draw(draw: object, values: _Rounded) -> str:
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "numgrader"}):
         figure = matplotlib.figure.Figure(figsize=(7, 3.5))
         draw(figure, **{name: np.frombuffer(data, kind).reshape(shape) for name, shape, kind, data in values})
+        for axes in figure.axes if is_wrong else ():
+            _widen(axes)
         image = io.BytesIO()
         figure.savefig(
             image, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}

@@ -1,3 +1,6 @@
+import base64
+import re
+
 import numpy as np
 import pytest
 from made_up_course import failures, hidden_results, public_result, reference_functions, scored_cases, stub_of
@@ -10,6 +13,7 @@ NAME = "overfitting"
 def graded(tmp_path_factory):
     wrong = {student: script for student, (script, _) in (WRONG | NEARLY_RIGHT).items()}
     scripts = RIGHT | wrong | {"stub": stub_of(NAME), "constant": CONSTANT}
+    scripts["summed"] = RIGHT["loops"].replace("total / 2 / len(y)", "total / 2")
     return hidden_results(tmp_path_factory.mktemp(NAME), NAME, scripts)
 
 
@@ -48,6 +52,17 @@ def test_the_plots_follow_the_students_functions(graded):
     assert images("loops") == right
     assert [one == other for one, other in zip(images("penalised"), right, strict=True)] == [1, 0, 0, 1]
     assert images("stub") == [None] * 4
+
+
+def test_a_wrong_answers_curves_stay_on_the_axes_under_a_true_caption(graded):
+    right, wrong = (graded[student]["plots"][1] for student in ("vectorised", "summed"))
+    assert right["message"].startswith("With high bias")
+    assert wrong["message"].startswith("Drawn from your learning_curve, which is not right yet.")
+    drawing = base64.b64decode(wrong["image"].partition(",")[2]).decode()
+    height = float(re.search(r'height="([\d.]+)pt"', drawing)[1])
+    curves = re.findall(r'<path d="([^"]*)" clip-path', drawing)
+    heights = [float(y) for curve in curves for y in re.findall(r"[ML] \S+ (\S+)", curve)]
+    assert len(heights) == 4 * 24 and 0 < min(heights) < max(heights) < height
 
 
 def test_the_reference_gives_the_handouts_examples():

@@ -60,7 +60,7 @@ def test_a_change_of_points_rescores_everyone_and_leaves_no_old_page(staff, serv
     wait_until((staff.out / "grades.csv").exists)
     old = {"number": vague, "old_text": "Vague", "old_points": "-1"}
     uma.item("why", "Unclear", "-0.25", **old)
-    assert not any("Vague" in path.read_text() for path in staff.out.glob("students/*"))
+    assert not any("Vague" in path.read_text() for path in staff.out.glob("students/*.html"))
     assert staff.scores("why") == NOBODY | {"ada": 5.75, "ben": 5.75, "cyd": 0.25, "fay": 3.75}
     assert "changed while you had it open" in tam.item("why", "Vague", "-2", 400, **old)
     assert "is in 1 mark" in tam.item(
@@ -68,6 +68,7 @@ def test_a_change_of_points_rescores_everyone_and_leaves_no_old_page(staff, serv
     )
     assert "in use" in tam.item("why", "", "", 400, count_from="zero")
     serve.stop()
+    assert not list(staff.out.rglob("*.partial"))
     assert staff.rows()["ada"]["points:why"] == "5.75" and "Unclear" in staff.page("ada")
 
 
