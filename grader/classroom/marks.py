@@ -51,16 +51,15 @@ def _source(answer: WrittenAnswer) -> list[str]:
 
 
 def _diagnosis_key(exercise: ExerciseResult, attempt: StoredAttempt) -> str:
-    """Where no cause is known, answers are alike only if they gave the same wrong results."""
+    """A title such as "a missing factor" fits many slips, so the wrong results must be the same too."""
     status, findings = status_of(exercise), exercise.diagnosis
     if status == "passed":
         return RIGHT
     causes = sorted({finding.mistake for finding in findings if finding.mistake})
-    if not causes or any(finding.where and not finding.mistake for finding in findings):
-        causes.append(exercise.signature or (exercise.error.message if exercise.error else attempt.digest))
-    elif exercise.error:
-        causes.append(exercise.error.exception or "")
-    return fingerprints.digest("diagnosis", status, *causes)
+    signs = [exercise.signature or "", exercise.error.message if exercise.error else ""]
+    is_explained = causes and all(finding.mistake or not finding.where for finding in findings)
+    alone = "" if is_explained or any(signs) else attempt.digest
+    return fingerprints.digest("diagnosis", status, alone, *signs, *causes)
 
 
 class Marks:

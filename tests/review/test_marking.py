@@ -130,6 +130,14 @@ def test_a_diagnosis_gets_points_back_once_and_a_student_their_own(staff, serve)
     assert "Only this" not in staff.page("ben")
 
 
+def test_one_title_with_other_wrong_results_is_another_group(staff, serve):
+    halved = script(slip="a missing factor", signature="halved")
+    staff.grade("class", files={"class/gus.py": halved})
+    tam, _ = serve(staff)
+    tam.mark("cost", "a missing factor", points="5")
+    assert staff.scores("cost").items() >= {"ada": 65, "ben": 65, "gus": 60}.items()
+
+
 def test_marks_survive_a_regrade_and_a_changed_answer_returns_to_the_queue(staff, serve):
     tam, _ = serve(staff)
     tam.mark("why", "It shrinks", points="4")
