@@ -12,6 +12,7 @@ from grader.intake.filenames import fold
 from grader.intake.tables import Row, Sheet, heading, number, read_sheet
 from grader.model.result import Adjustment, Result
 
+_ABSENCES = ("no_submission", "group_submitted")
 _COLUMNS = ("student", "points", "reason")
 
 
@@ -43,7 +44,7 @@ def adjusted(result: Result, adjustments: tuple[Adjustment, ...]) -> Result:
     change = math.fsum(adjustment.points for adjustment in adjustments)
     if score is not None and adjustments:
         score = max(0.0, round(score + change, 6))
-    elif score is None and change > 0 and any(flag.kind == "no_submission" for flag in result.flags):
+    elif score is None and change > 0 and any(flag.kind in _ABSENCES for flag in result.flags):
         score = round(change, 6)
     return replace(result, score=score, adjustments=adjustments)
 

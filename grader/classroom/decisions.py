@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from grader.classroom.adjustments import StudentIds
 from grader.classroom.record import Decision, Record, StoredAttempt
-from grader.classroom.standings import Standing, Standings, lateness
+from grader.classroom.standings import Standing, Standings, group_name, lateness
 from grader.errors import UsageError
 from grader.reports.text import flag_title, out_of
 
@@ -41,6 +41,15 @@ class Decider:
         if "zero" in (each.kind for each in standing.decisions):
             raise UsageError(f"{standing.id} has a zero already.")
         return self._record.decide("zero", [standing.id], *self._signature)
+
+    def share(self, standing: Standing) -> Decision:
+        """Say that the student's group hands in together. It lapses if the roster moves them to another."""
+        if not standing.group:
+            raise UsageError(f"The roster puts {standing.id} in no group with anyone else.")
+        if standing.team:
+            raise UsageError(f"The group of {standing.id} shares its work already.")
+        facts = frozenset([group_name(standing)])
+        return self._record.decide("share", [standing.id], *self._signature, facts=facts)
 
     def withdraw(self, standing: Standing) -> Decision:
         return self._record.decide("withdraw", [standing.id], *self._signature)

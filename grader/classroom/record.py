@@ -54,7 +54,7 @@ _WAIT_SECONDS = 60  # for another command to finish reading or committing
 
 Stored = TypeVar("Stored")
 SenderKind = Literal["site", "file", "roster", "migrated"]
-DecisionKind = Literal["accept", "zero", "attempt", "file", "same", "different", "withdraw"]
+DecisionKind = Literal["accept", "zero", "attempt", "file", "same", "different", "share", "withdraw"]
 
 
 class Settings(Struct):

@@ -5,6 +5,7 @@ posted if, and only if, its result has no flags and nothing unmarked.
 docs/record.md gives the rules.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -24,6 +25,9 @@ from grader.model.result import Adjustment, Result
 from grader.model.submission import Flag, Receipt
 
 _ABSENT = Flag("no_submission", "On the roster, but nothing was handed in.")
+_GROUP_SUBMITTED = Flag(
+    "group_submitted", "Nothing was handed in under this name, but the roster's group may hand in together."
+)
 _NO_CODE = Flag(
     "several_candidates", "The latest attempt holds no script or notebook, so an earlier one was graded."
 )
@@ -60,7 +64,9 @@ class Standing(Struct, eq=False):
     receipt: Receipt = Receipt()
     flags: tuple[Flag, ...] = ()  # doubts about which attempt counts
     offered: list[StoredAttempt] = []  # those of their own that could count now
-    team: list["Standing"] = []  # the members of their group, if it shares one submission
+    group: list["Standing"] = []  # the members of their group in the roster
+    team: list["Standing"] = []  # the same, if the group is known to hand in together
+    absence: Flag = _ABSENT  # why nothing counts, unless one of their senders says
     decisions: list[Decision] = []
     adjustments: tuple[Adjustment, ...] = ()
 
@@ -93,13 +99,14 @@ class Standings:
                 standing.decisions.append(decision)
         for sender, each in read_adjustments(adjustments, students).items():
             self.by_sender[sender].adjustments += each
-        for team in _teams(found.values()):
-            for member in team:
-                member.team = team
+        groups = _groups(found.values())
+        for group in groups:
+            team = group if any(_shows_team(member, roster) for member in group) else []
+            for member in group:
+                member.group, member.team = group, team
         for standing in found.values():
             self._apply_choices(standing)
-        for team in {id(each.team): each.team for each in found.values() if each.team}.values():
-            _share_work(team)
+        _share_work(groups)
 
         named = {student for decision in record.decisions for student in decision.students}
         # Those who were only ever a row of the roster leave with it, unless something hangs on their id.
@@ -204,7 +211,7 @@ class Standings:
         accepted: tuple[Flag, ...] = ()
         absence = [flag for sender in student.senders for flag in sender.absence]
         if not attempt:
-            absence = absence or [_ABSENT]
+            absence = absence or [standing.absence]
             if any(each.kind == "zero" for each in standing.decisions):
                 result, accepted = replace(result, score=0.0, raw_score=0.0), tuple(absence)
             else:
@@ -343,21 +350,40 @@ def lateness(standing: Standing, attempt: StoredAttempt) -> bool | None:
     return False if attempt.received.timestamp() <= deadline else None
 
 
-def _teams(standings: Iterable[Standing]) -> list[list[Standing]]:
-    """The roster's groups, unless the class plainly worked alone, so that they are only tutorial groups."""
+def group_name(standing: Standing) -> str:
+    """In a form that is the same for any letter case. It is empty if the roster gives none."""
+    row = standing.student.row
+    return fold(row.group or "") if row else ""
+
+
+def _groups(standings: Iterable[Standing]) -> list[list[Standing]]:
+    """The roster's groups, which may be teams or only tutorial groups."""
     named: dict[str, dict[str | None, list[Standing]]] = defaultdict(lambda: defaultdict(list))
     for standing in standings:
-        row = standing.student.row
-        if row and row.group and not standing.student.flags:
-            named[fold(row.group)][row.section].append(standing)
-    teams = []
+        if (row := standing.student.row) and row.group and not standing.student.flags:
+            named[group_name(standing)][row.section].append(standing)
+    groups = []
     for sections in named.values():
-        # Each section may have a "Group 1" of its own, but nobody is a group alone.
+        # Each section may have a "Group 1" of its own, or one group may have members from several.
         parts = list(sections.values())
-        teams += parts if min(map(len, parts)) > 1 else [[each for part in parts for each in part]]
-    counts = [count for team in teams if len(team) > 1 and (count := len(_works(team)))]
-    differing = sum(count > 1 for count in counts)
-    return [] if differing > max(1, len(counts) / 2) else [team for team in teams if len(team) > 1]
+        is_reused = sum(len(part) > 1 for part in parts) > 1
+        groups += parts if is_reused else [[each for part in parts for each in part]]
+    return [group for group in groups if len(group) > 1]
+
+
+def _shows_team(member: Standing, roster: Roster) -> bool:
+    """Whether staff said that their group hands in together, or their work came under the group's name."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"team|group|[\W_]", "", fold(name))
+
+    group = group_name(member)
+    # A plain file that fits a row by itself is named after its student, whatever the group is called.
+    senders = (each for each in member.student.senders if each.identity.site or not roster.fit(each).rows)
+    names = {bare(each.identity.name or each.name) for each in senders} - {""}
+    return bare(group) in names or any(
+        each.kind == "share" and group in each.facts for each in member.decisions
+    )
 
 
 def _works(team: list[Standing]) -> dict[tuple[str, ...], Standing]:
@@ -369,11 +395,17 @@ def _works(team: list[Standing]) -> dict[tuple[str, ...], Standing]:
     }
 
 
-def _share_work(team: list[Standing]) -> None:
-    donors = list(_works(team).values())
-    for member in team:
-        if len(donors) > 1:
-            member.flags += (_GROUP_DIFFERS,)
-        elif donors and not member.counted and (donor := donors[0]).counted:
-            member.counted, member.file, member.flags = donor.counted, donor.file, donor.flags
-            member.receipt = replace(donor.receipt, site_folder=None)
+def _share_work(groups: list[list[Standing]]) -> None:
+    """Give a team's work to all its members. In any other group, an absence may not be what it seems."""
+    works = [list(_works(group).values()) for group in groups]
+    class_worked_alone = sum(len(each) > 1 for each in works) > max(1, sum(map(bool, works)) / 2)
+    for group, donors in zip(groups, works, strict=True):
+        for member in group if donors else ():
+            if not member.team:
+                member.absence = _ABSENT if class_worked_alone else _GROUP_SUBMITTED
+            elif len(donors) > 1:
+                member.flags += (_GROUP_DIFFERS,)
+            elif not member.counted:
+                [donor] = donors
+                member.counted, member.file, member.flags = donor.counted, donor.file, donor.flags
+                member.receipt = replace(donor.receipt, site_folder=None)

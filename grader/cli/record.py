@@ -21,6 +21,7 @@ _ACTIONS = {
     "choose": "say which --attempt of a student's counts, or which --file of it",
     "same": "say that these are one student, who keeps the first id",
     "different": "say that these are different students",
+    "share": "say that these students' groups hand in together, so that their members share the work",
     "withdraw": "take these students out of the class",
     "undo": "undo the decisions with these numbers",
 }
@@ -72,8 +73,8 @@ def run_decide(args: argparse.Namespace) -> int:
 
 
 def _require_sense(args: argparse.Namespace) -> None:
-    if args.flag and (args.ids or args.action not in ("show", "accept", "zero", "withdraw")):
-        raise UsageError("--flag takes the place of the ids, for show, accept, zero and withdraw.")
+    if args.flag and (args.ids or args.action not in ("show", "accept", "zero", "share", "withdraw")):
+        raise UsageError("--flag takes the place of the ids, for show, accept, zero, share and withdraw.")
     if args.action and not (args.ids or args.flag):
         raise UsageError(f"Name the {'decisions' if args.action == 'undo' else 'students'} to {args.action}.")
     chooses = args.attempt is not None or args.file is not None

@@ -8,6 +8,7 @@ FlagKind = Literal[
     "unreadable",
     "refused",
     "no_submission",
+    "group_submitted",
     "not_fetched",
     "not_on_roster",
     "several_candidates",

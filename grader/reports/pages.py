@@ -34,6 +34,7 @@ _CHECKS = {"public": "the public checks only", "hidden": "all checks, public and
 # What staff can do about a flag. The words in backticks follow `grader decide DIR`.
 _NEXT_STEPS = {
     "no_submission": "To post a zero: `zero ID`. If they have left the class: `withdraw ID`.",
+    "group_submitted": "If the group hands in together: `share ID`. If each works alone: `zero ID`.",
     "not_fetched": "Mend the address or its access, and fetch again. Or `accept ID`, or `zero ID`.",
     "not_on_roster": "Add them to the roster, or say who they are with `same ID ID`. Or `withdraw ID`.",
     "ambiguous_identity": "Say `same ID ID` or `different ID ID`.",

@@ -293,6 +293,7 @@ def test_every_member_of_a_group_gets_its_score_and_only_their_own_adjustment(st
 def test_a_group_with_two_different_submissions_is_flagged_until_staff_choose(staff):
     roster = "username,team\nada,red\nbob,red\ncy,red\n"
     staff.grade("c", files={"c/ada.py": 80, "c/bob.py": 60}, roster=roster)
+    staff.decide("share", "cy")
     assert staff.postable() == {}
     staff.decide("choose", "cy", "--attempt", 2)
     assert staff.postable() == {"ada": 60, "bob": 60, "cy": 60}
@@ -307,12 +308,29 @@ def test_a_file_named_after_a_group_is_shared_once_it_is_a_members(staff):
     assert staff.postable() == {"ada": 80, "bob": 80}
 
 
+@pytest.mark.parametrize("heading", ["group", "team"])
+@pytest.mark.parametrize("file", ["ada.py", "byronada_101_900_hw.py"])
+def test_a_group_shares_nothing_until_it_is_known_to_be_a_team(staff, heading, file):
+    roster = f"username,canvas id,{heading}\nada,101,Ada\nbob,102,Ada\ncy,103,T2\ndi,104,T2\n"
+    staff.grade("c", files={f"c/{file}": work(80, "her own")}, roster=roster)
+    staff.decide("zero", "--flag", "no_submission")
+    assert staff.table()["bob"] == "group_submitted" and "her own" not in staff.page("bob")
+    staff.decide("share", "--flag", "group_submitted")
+    assert staff.postable()["bob"] == 80 and "her own" in staff.page("bob")
+    staff.grade(roster=roster.replace("Ada", "T3"))
+    assert staff.table()["bob"] == "group_submitted" and "her own" not in staff.page("bob")
+    staff.decide("zero", "--flag", "group_submitted")
+    assert sorted(staff.postable().values()) == [0, 0, 0, 80]
+
+
 def test_tutorial_groups_and_groups_of_other_sections_share_nothing(staff, tmp_path):
     roster = "username,group\n" + "".join(f"s{n},G{n // 3}\n" for n in range(6))
     staff.grade("c", files={f"c/s{n}.py": 50 + n for n in (0, 1, 3, 4)}, roster=roster)
     assert staff.postable() == {"s0": 50, "s1": 51, "s3": 53, "s4": 54}
+    assert staff.table()["s2"] == "no_submission"
     other = Staff(tmp_path, "other")
-    other.grade("c/s0.py", roster="username,section,group\ns0,A,1\ns1,A,1\ns2,B,1\ns3,B,1\n")
+    other.grade("c/s0.py", roster="username,section,group\ns0,A,1\ns1,A,1\ns2,B,1\ns3,B,1\ns4,C,1\n")
+    other.decide("share", "s0")
     assert other.postable() == {"s0": 50, "s1": 50}
 
 
