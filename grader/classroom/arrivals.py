@@ -7,7 +7,7 @@ another place is another sender until a decision joins the two.
 import errno
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -57,9 +57,10 @@ def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Se
     for arrival in arrivals:
         downloads[dirname(arrival.key) if arrival.is_plain else ""].append(arrival)
     known = _Known(record)
+    named = {places.key((path.parent.resolve() / path.name).as_posix()) for path in given}
     for place, download in downloads.items():
         if place:
-            known.find_files(place, download)
+            known.find_files(place, download, named)
         else:
             known.find_users(download)
     for place, download in downloads.items():
@@ -124,9 +125,11 @@ def _arrival(record: Record, found: Attempt, places: _Places) -> _Arrival:
 def _read(record: Record, found: Attempt) -> StoredAttempt:
     """Raises SubmissionError only for a fault of the disk, which says nothing about the attempt."""
     files: dict[str, str] = {}
+    saved: list[float] = []
     problem = None
     try:
         files = {path: record.add_file(content) for path, content in sorted(read_parts(found.parts).items())}
+        saved = [entry.modified() for entry in found.code()]
     except (SubmissionError, MemoryError) as error:
         if getattr(error.__cause__, "errno", None) in _DISK_FAULTS:
             raise
@@ -136,10 +139,11 @@ def _read(record: Record, found: Attempt) -> StoredAttempt:
         received=now(),
         digest=fingerprints.digest(encode((files, problem))),
         files=files,
-        has_code=not problem and found.has_code(),
+        has_code=bool(saved),
         error=problem,
         receipt=replace(found.receipt, section=found.section or None),
         order=found.order,
+        saved=max(saved, default=0),
         flags=found.flags,
     )
 
@@ -184,15 +188,21 @@ class _Known:
             ]
             arrival.sender = fitting[0] if fitting else None
 
-    def find_files(self, place: str, download: list[_Arrival]) -> None:
-        """Find the senders of plain files that lie where they lay before."""
-        before, present = self._names_in.get(place, set()), {basename(each.key) for each in download}
-        # Such as another section's download, saved over the first.
-        is_another_class = not present <= before and 2 * len(present & before) <= len(before)
+    def find_files(self, place: str, download: list[_Arrival], named: Collection[str | None]) -> None:
+        """Find the senders of plain files that lie where they lay before. Staff gave `named` one by one."""
         for arrival in download:
             senders = self._by_key.get(arrival.key, [])
             arrival.sender = next((each for each in senders if self._has_sent(each, arrival)), None)
-            if not arrival.sender and senders and not is_another_class and self._are_one(senders):
+        # Another section's download may have been saved over the first. Unless the names are the same,
+        # an unchanged file must show that it was not; and namesakes may both have handed in the stub.
+        before, present = self._names_in.get(place, set()), {basename(each.key) for each in download}
+        is_same_class = present == before or (
+            any(each.sender for each in download)
+            and (present <= before or 2 * len(present & before) > len(before))
+        )
+        for arrival in (each for each in download if not each.sender):
+            senders = self._by_key.get(arrival.key, [])
+            if senders and (is_same_class or arrival.key in named) and self._are_one(senders):
                 arrival.sender = senders[0]
 
     def find_copies(
@@ -360,7 +370,7 @@ def _marks(attempt: StoredAttempt) -> tuple[object, ...]:
 
 def _give_files(record: Record, migrated: StoredAttempt, new: StoredAttempt, sender: Sender) -> None:
     """It keeps its place among the student's attempts, and its result until it is graded again."""
-    for name in ("digest", "files", "has_code", "error", "receipt", "order", "flags", "migrated"):
+    for name in ("digest", "files", "has_code", "error", "receipt", "order", "saved", "flags", "migrated"):
         setattr(migrated, name, getattr(new, name))
     record.save_attempt(migrated, sender)
 
@@ -370,9 +380,6 @@ def _readmit(record: Record, sender: Sender) -> None:
     for decision in record.in_force("withdraw"):
         if decision.automatic and decision.students == [sender.id]:
             record.undo(decision, GRADER, "Their files were given again.")
-
-
-_DISK_FAULTS = (errno.EACCES, errno.EIO, errno.ENOENT, errno.ESTALE, errno.ETIMEDOUT)
 
 
 def receive_replacements(record: Record, folder: Path) -> None:

@@ -105,6 +105,7 @@ class StoredAttempt(Struct, kw_only=True):
     error: Flag | None = None  # why it has no files
     receipt: Receipt = Receipt()
     order: float = 0  # as in `Attempt`; for a repository, when it was last seen to hold these files
+    saved: float = 0  # the latest timestamp on its code, which may cast doubt on an order but never sets one
     flags: tuple[Flag, ...] = ()
     migrated: Migrated | None = None
 

@@ -34,6 +34,9 @@ _NO_CODE = Flag(
 _UNORDERED = Flag(
     "several_attempts", "Several attempts came together, and nothing shows which is the latest."
 )
+_MAYBE_OLDER = Flag(
+    "several_attempts", "The attempt that staff were given last was graded, but it may not be the latest."
+)
 _MAYBE_LATE = Flag(
     "several_attempts",
     "A later attempt was first seen after the due time, and may be late. An earlier one was graded.",
@@ -49,6 +52,7 @@ _NOT_GRADED = Flag("not_graded", "The work that now counts has not been graded. 
 _OUTDATED = Flag(
     "outdated", "This result is from an earlier assignment or grader. Staff: give the student's files again."
 )
+_ZIP_TICK = 2  # seconds, to which a zip rounds its times
 # Nothing in the submission or the assignment has to change for these to be mended.
 _WORTH_RETRYING = ("grader_fault", "missing_package")
 
@@ -289,6 +293,8 @@ def _count_own(standing: Standing, own: list[StoredAttempt]) -> None:
         standing.flags += (_UNORDERED,)
     elif differs(_latest(eligible)[:1]):
         standing.flags += (_NO_CODE,)
+    elif differs([each for each in eligible if _may_follow(each, counted)]):
+        standing.flags += (_MAYBE_OLDER,)
     if unknown and differs([each for each in _latest([counted, *unknown]) if each not in eligible]):
         standing.flags += (_MAYBE_LATE,)
     if differs([each for each in _latest(own) if late[each.number] and each not in eligible]):
@@ -322,6 +328,15 @@ def _precedes(one: StoredAttempt, other: StoredAttempt) -> bool:
         return one.order < other.order
     first, second = one.receipt.submitted_at, other.receipt.submitted_at
     return bool(first and second and _moment(first) < _moment(second))
+
+
+def _may_follow(one: StoredAttempt, counted: StoredAttempt) -> bool:
+    """Whether an attempt may be later than the one that counts, though the record had it first."""
+    if _precedes(one, counted):
+        return False
+    if one.migrated:  # release 0.1 kept nothing by which to order a site's downloads, but the late mark
+        return bool(counted.receipt.identity.site) and not (counted.receipt.late and not one.receipt.late)
+    return 0 < counted.saved < one.saved - _ZIP_TICK
 
 
 def _moment(time: str, due: str | None = None) -> float:

@@ -279,7 +279,7 @@ def _join_by_row(record: Record, roster: Roster) -> None:
         or (each.kind == "different" and not each.undone)
         for student in each.students
     }
-    covered = _covered_downloads(record, roster)
+    listed = _listed_shares(record, roster)
     words = Counter(word for row in roster.rows for word in _words(row.identity))
     for row, claimants in contested.items():
         if len(claimants) != 2:
@@ -301,7 +301,8 @@ def _join_by_row(record: Record, roster: Roster) -> None:
                 and not contradict(older.senders[0].identity, newer.senders[0].identity)
             )
         sender = present.senders[0]
-        belongs = sender.kind != "file" or present.fit.rank == 0 or _download(sender) in covered
+        share = listed[_download(sender)] if sender.kind == "file" and present.fit.rank else 1
+        belongs = share == 1 or (share > 0.5 and (older.is_absent or newer.is_absent))
         if sure and belongs and not overruled.issuperset([kept.id, joined.id]):
             record.decide(
                 "same", [kept.id, joined.id], GRADER, "They fit one row of the roster.", automatic=True
@@ -312,13 +313,13 @@ def _download(sender: Sender) -> tuple[str, int]:
     return dirname(sender.keys[0]), sender.run
 
 
-def _covered_downloads(record: Record, roster: Roster) -> set[tuple[str, int]]:
-    """Those whose files are mostly on the roster. Any other may be a section that it does not list."""
-    balance: Counter[tuple[str, int]] = Counter()
+def _listed_shares(record: Record, roster: Roster) -> dict[tuple[str, int], float]:
+    """The share of each download's files that are on the roster. The rest may be of an unlisted section."""
+    fits = defaultdict(list)
     for sender in record.senders.values():
         if sender.kind == "file":
-            balance[_download(sender)] += 1 if roster.fit(sender).rows else -1
-    return set(+balance)
+            fits[_download(sender)].append(bool(roster.fit(sender).rows))
+    return {download: sum(each) / len(each) for download, each in fits.items()}
 
 
 def _words(person: Identity) -> set[str]:

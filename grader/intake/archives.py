@@ -6,6 +6,7 @@ import posixpath
 import re
 import stat
 import threading
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -36,6 +37,7 @@ class _Member(Struct):
     kind: Kind
     size: int = 0
     read: Callable[[int], bytes] = bytes  # given the most that is wanted
+    modified: float = 0
     children: list["_Member"] = []
     by_name: dict[str, "_Member"] = {}
 
@@ -59,6 +61,9 @@ class ArchiveEntry(Entry):
 
     def size(self) -> int:
         return self._member.size
+
+    def modified(self) -> float:
+        return self._member.modified
 
     def _content(self, size: int) -> bytes:
         try:
@@ -160,7 +165,9 @@ def _zip_members(name: str, source: Path | bytes, limited: bool, detect: bool) -
     for info in archive.infolist():
         path = name_text(undeclared[info], encoding) if info in undeclared else info.filename
         kind: Kind = "link" if stat.S_ISLNK(info.external_attr >> 16) else "file"
-        yield _Member(path, kind, info.file_size, partial(read, info, path))
+        yield _Member(
+            path, kind, info.file_size, partial(read, info, path), time.mktime((*info.date_time, 0, 0, -1))
+        )
 
 
 def _undeclared_name(info: zipfile.ZipInfo) -> bytes | None:

@@ -37,6 +37,10 @@ class Entry(ABC):
     def target(self, within: "Entry") -> "Entry | None":
         """The file that a link names, or None if it names no file. Refuses a link that leaves `within`."""
 
+    def modified(self) -> float:
+        """When it was last saved, as a timestamp; 0 if that is not known."""
+        return 0
+
     def read(self, limit: int | None = None) -> bytes:
         limit = limit or limits.FILE_BYTES
         if self.kind != "file":
@@ -90,8 +94,14 @@ class DiskEntry(Entry):
             raise self._unreadable(error) from error
 
     def size(self) -> int:
+        return self._status().st_size
+
+    def modified(self) -> float:
+        return self._status().st_mtime
+
+    def _status(self) -> os.stat_result:
         try:
-            return os.lstat(self._path).st_size
+            return os.lstat(self._path)
         except OSError as error:
             raise self._unreadable(error) from error
 

@@ -114,9 +114,12 @@ class Week(RuleBasedStateMachine):
         for piece in pieces:
             name = f"HW_{piece.name}_attempt_2026-10-{piece.day:02}-12-00-{piece.score % 60:02}_hw"
             self.staff.write({f"{place}/{name if piece.day else piece.name}.py": piece.text})
-        path = f"{place}/{pieces[0].name}.py" if len(pieces) == 1 and not pieces[0].day else place
+        # A folder whose names have changed may be another class's, so its files are then given one by one.
+        names = {name for source, name in self.ids if source == place}
+        is_whole = pieces[0].day or names == {piece.name for piece in pieces}
+        paths = [place] if is_whole else [f"{place}/{piece.name}.py" for piece in pieces]
         self.downloads.append(pieces)
-        if self.attempt(lambda: self.staff.grade(path), kill):
+        if self.attempt(lambda: self.staff.grade(*paths), kill):
             for piece in pieces:
                 self.arrived.setdefault(piece, self.step)
 

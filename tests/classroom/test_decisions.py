@@ -42,6 +42,7 @@ def test_no_decision_covers_later_work(staff):
     for decision in ("accept eve", "zero cy", "choose bob --file two.py", "choose ada --attempt 1"):
         staff.decide(*decision.split())
     changed = {"c/eve.py": work(50, "other work"), "c/cy.py": 30, "c/bob/one.py": 100, "c/ada.py": 95}
+    staff.grade("c", files={path: text for path, text in changed.items() if "cy" not in path})
     staff.grade("c", files=changed)
     table = staff.table()
     assert table.pop("bob").endswith("several_candidates")

@@ -4,6 +4,7 @@ It graded class/ with a roster, then class/ without gus.py and with a replacemen
 late/emil.py. So withdrawn/ holds Gus's result and Emil's first. Dara's answer needs a helper module.
 """
 
+import json
 import re
 import shutil
 import tarfile
@@ -79,6 +80,15 @@ def test_other_work_under_a_known_id_from_elsewhere_inherits_nothing(staff):
     staff.grade("two", files={"two/ada.py": work(10)}, forget=["roster"])
     [other] = (student for student in staff.table() if student.startswith("ada-"))
     assert staff.table()[other] == "10 ambiguous_identity" and "Shared" not in staff.page(other)
+
+
+@pytest.mark.parametrize(("late", "row"), [("", "40 several_attempts"), ("LATE_", "40")])
+def test_other_work_from_canvas_may_be_older_than_the_result(staff, late, row):
+    result = json.loads((staff.out / "students/chen.json").read_text())
+    result["receipt"]["identity"] |= {"site": "canvas", "ids": {"canvas_id": "102", "username": "chen"}}
+    staff.write({"out/students/chen.json": json.dumps(result)})
+    staff.grade("c", files={f"c/chen_{late}102_900_hw.py": 40}, forget=["roster"])
+    assert staff.table()["chen"] == row
 
 
 def test_a_replacement_that_changed_since_holds_the_score_back(staff):

@@ -1,9 +1,11 @@
 """Who is in a class, and which attempt counts, after any series of runs. All students are made up."""
 
 import json
+import os
 import shutil
 import sqlite3
 import tracemalloc
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -73,6 +75,23 @@ def test_without_evidence_the_last_new_attempt_counts_and_a_tie_is_flagged(staff
     assert together.rows()["Ada_11"]["flags"] == "several_attempts"
 
 
+@pytest.mark.parametrize("name", ["Ada_11_assignsubmission_file/hw.py", "ada.py"])
+@pytest.mark.parametrize(("days", "row"), [((5, 9), "9"), ((9, 5), "5 several_attempts")])
+def test_an_older_download_that_is_given_last_is_flagged(staff, name, days, row):
+    for day in days:
+        with zipfile.ZipFile(staff.folder / "class.zip", "w") as download:
+            download.writestr(zipfile.ZipInfo(name, (2026, 10, day, 12, 0, 0)), work(day))
+        staff.grade("class.zip")
+    assert [*staff.table().values()] == [row]
+
+
+def test_an_older_file_that_the_roster_joins_is_flagged(staff):
+    staff.grade("late/emil.py", files={"late/emil.py": 100, "class/emil.py": 40}, roster="username\nemil\n")
+    os.utime(staff.folder / "class/emil.py", (1e9, 1e9))
+    staff.grade("class")
+    assert staff.table() == {"emil": "40 several_attempts"}
+
+
 def test_blind_marking_that_is_lifted_keeps_the_student(staff):
     staff.grade("a", files={"a/Participant_11_assignsubmission_file/hw.py": 40})
     staff.grade("b", files={"b/Ada Byron_11_assignsubmission_file/hw.py": 100})
@@ -103,6 +122,26 @@ def test_a_namesake_in_another_section_gets_nothing_of_the_first(staff, rosters,
     assert {"li", newcomer}.isdisjoint(staff.postable())
     assert "Copied" not in staff.page(newcomer) and "first li" not in staff.page(newcomer)
     assert "second li" not in staff.page("li") and newcomer not in staff.page("li")
+
+
+@pytest.mark.parametrize("second", ["li wang bob", "li wang ada bob", "li wang"])
+def test_a_download_that_is_saved_over_another_may_share_most_of_its_names(staff, second):
+    for names, score in (("ada li wang", 90), (second, 40)):
+        staff.grade("c.zip", files={"c.zip": zipped({f"{name}.py": work(score) for name in names.split()})})
+    assert staff.table()["li"] == f"90 {DOUBT}" and staff.table()[namesake(staff, "li")] == f"40 {DOUBT}"
+
+
+def test_a_download_that_has_grown_is_the_same_class(staff):
+    staff.grade("c", files={"c/ada.py": 90, "c/li.py": 40})
+    staff.grade("c", files={"c/li.py": 50, "c/bob.py": 60})
+    staff.grade("c/li.py", files={"c/li.py": 70})
+    assert staff.table() == {"ada": "90", "bob": "60", "li": "70"}
+
+
+def test_a_section_that_is_not_listed_may_share_most_of_its_names(staff):
+    staff.grade("a", files={"a/li.py": 90, "a/wang.py": 90}, roster="username\nli\nwang\n")
+    staff.grade("b", files={"b/li.py": 40, "b/wang.py": 40, "b/bob.py": 40})
+    assert staff.table()["li"] == f"90 {DOUBT}" and staff.postable() == {}
 
 
 def test_ids_depend_neither_on_the_order_of_arguments_nor_on_where_the_course_is(tmp_path):

@@ -5,7 +5,7 @@ that it knows, and leaves the rest. A site whose names are easily met by chance 
 """
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 
@@ -30,15 +30,14 @@ class Attempt(Struct, frozen=True):
     flags: tuple[Flag, ...] = ()
     section: str = ""  # the section's folder or archive that it lay in, below the path that staff gave
 
-    def has_code(self) -> bool:
-        """Whether it holds a script, a notebook or an archive."""
+    def code(self) -> Iterator[Entry]:
+        """Its scripts, notebooks and archives."""
         waiting = list(self.parts)
         while waiting:
             name, entry = waiting.pop()
             if entry.kind != "folder" and (is_code(name) or is_archive(name)):
-                return True
+                yield entry
             waiting += [(child.name, child) for child in contents(entry)]
-        return False
 
 
 class Folder(Struct, frozen=True):
