@@ -1,6 +1,7 @@
 """Reads a roster: who should hand something in, and each one's section, group and own due time."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, time
 from pathlib import Path
 
@@ -11,10 +12,16 @@ from grader.intake import people
 from grader.intake.tables import Row, Sheet, heading, read_sheet
 from grader.model.submission import Identity
 
-_SECTION = "section sections sectionname coursesection labsection"
-_GROUP = "group groupname team teamname gruppe groupe grupo gruppo groep"
-# Where a row fills in several, the first of them here holds.
-_DUE = "extension extensionduedate extendeduntil extendedto due duedate duetime dueat deadline"
+_SECTION = "section sections sectionname sectionnumber coursesection labsection"
+_GROUP = (
+    "group groupname team teamname projectgroup projectteam labgroup groupnumber teamnumber groupno teamno "
+    "groupid teamid gruppe groupe grupo gruppo groep"
+)
+_DUE = re.compile(
+    r"(?P<extended>exten(?:sion|ded)|new|revised)?(?:due|deadline)?(?:date)?(?:time|at|by|to|until|days|hours)?"
+)
+_DUE_WORD = re.compile("exten(?:sion|ded)|due|deadline")
+_DATE = re.compile(r"^\d{1,4}[-/.]\d\d?[-/.]\d|(?i:^[a-z]{3,9}\.? \d\d?\b|^\d\d?[ -][a-z]{3})")
 _NOTHING = {"", "none", "na", "no", "nogroup", "defaultgroup"}
 
 
@@ -31,11 +38,12 @@ def read_roster(path: Path, *, only_people: bool = False) -> list[RosterRow]:
     listed = people.read_people(sheet)
     if not listed:
         raise UsageError(f"The roster {path} lists no students.")
-    section, group, due = (_columns(sheet, titles) for titles in (_SECTION, _GROUP, _DUE))
-    if only_people:
-        group = due = []
+    section = _columns(sheet, _SECTION)
+    group, due = ([], []) if only_people else (_columns(sheet, _GROUP), _due_columns(sheet))
     return [
-        RosterRow(identity, _cell(row, section), _cell(row, group), _due(sheet, row, due))
+        RosterRow(
+            identity, next(_cells(row, section), None), next(_cells(row, group), None), _due(sheet, row, due)
+        )
         for row, identity in listed.items()
     ]
 
@@ -45,13 +53,34 @@ def _columns(sheet: Sheet, titles: str) -> list[int]:
     return [present.index(title) for title in titles.split() if title in present]
 
 
-def _cell(row: Row, columns: list[int]) -> str | None:
-    return next((" ".join(row[each].split()) for each in columns if heading(row[each]) not in _NOTHING), None)
+def _cells(row: Row, columns: list[int]) -> Iterator[str]:
+    """Those that are filled in."""
+    return (" ".join(row[each].split()) for each in columns if heading(row[each]) not in _NOTHING)
 
 
-def _due(sheet: Sheet, row: Row, columns: list[int]) -> str | None:
+def _due_columns(sheet: Sheet) -> list[list[int]]:
+    """Those that give an extension, and then those that give a due time."""
+    extension: list[int] = []
+    due: list[int] = []
+    for column, title in enumerate(sheet.header.cells):
+        if not _DUE_WORD.search(heading(title)):
+            continue
+        if match := _DUE.fullmatch(heading(title)):
+            (extension if match["extended"] else due).append(column)
+        elif any(_DATE.search(row[column]) for row in sheet.rows):  # such as "HW 2 extension"
+            raise sheet.error(
+                sheet.header,
+                f"the column {title!r} may hold due times. If they are this assignment's, "
+                "head it 'extension'. Otherwise take it out.",
+            )
+    return [extension, due]
+
+
+def _due(sheet: Sheet, row: Row, kinds: list[list[int]]) -> str | None:
+    """A date and its time of day may be in two columns."""
+    texts = (" ".join(dict.fromkeys(_cells(row, columns))) for columns in kinds)
     try:
-        return parse_time(text) if (text := _cell(row, columns)) else None
+        return next(map(parse_time, filter(None, texts)), None)
     except ValueError as error:
         raise sheet.error(row, str(error)) from error
 

@@ -5,6 +5,7 @@ from support.classes import find_submissions
 from support.downloads import write_class
 
 from grader.errors import UsageError
+from grader.intake.roster import read_roster
 
 
 @pytest.fixture
@@ -139,3 +140,25 @@ def test_a_due_time_as_people_and_spreadsheets_write_it(find, cell, due):
 def test_a_due_time_that_could_be_misread_is_an_error(find, cell):
     with pytest.raises(UsageError, match=r"line 2.*not a clear due time"):
         find(["ada.py"], f"username,extension\nada,{cell}\n")
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "due"),
+    [
+        ("Extension date", "2027-05-05", "2027-05-05T23:59:59"),
+        ("Due,New deadline", "2027-05-01,2027-05-05 17:00", "2027-05-05T17:00:00"),
+        ("Due date,Due time", "2027-05-05,5 PM", "2027-05-05T17:00:00"),
+        ("Due,Extension reason,Essay due Friday (12)", "2027-05-05,Ill,9.5", "2027-05-05T23:59:59"),
+        ("Due,Due", "2027-05-05,2027-06-06", None),
+        ("Due,Deadline", "2027-05-05 17:00,2027-06-06 12:00", None),
+        ("Extension (days)", "2", None),
+        ("HW 2 extension", "5 May 2027", None),
+    ],
+)
+def test_an_extension_is_read_or_refused_and_never_passed_over(tmp_path, headings, cells, due):
+    (path := tmp_path / "roster.csv").write_text(f"username,{headings}\nada,{cells}\n")
+    if due:
+        assert read_roster(path)[0].due == due
+    else:
+        with pytest.raises(UsageError, match="due time"):
+            read_roster(path)
