@@ -109,7 +109,8 @@ def parse_time(text: str) -> str:
         )
     except (ValueError, OverflowError):
         raise unclear from None
-    if one.date() != other.date():
+    # dateutil would take a second date for a time of day and an offset.
+    if one.date() != other.date() or len(re.findall(r"\d+[-/.]\d+[-/.]\d+", text)) > 1:
         raise unclear
     if one.hour != other.hour or one.time() == time(23, 59):
         one = one.replace(hour=23, minute=59, second=59)

@@ -55,6 +55,7 @@ _STUDENTS_STEPS = {
     "unreadable": "Check that this is the saved script or notebook itself. Hand that in, if you may.",
     "refused": "Hand in only the files that the assignment asks for, if you still may.",
     "no_submission": "If you did hand something in, send your course's staff the receipt.",
+    "group_submitted": "If your group handed in for you, tell your course's staff.",
     "not_fetched": "Check that your repository is still there, and that your course's staff can read it.",
     "several_candidates": "If the file named at the top is not the one that you meant, say which it is.",
     "several_attempts": "If this is not the attempt that you meant, say which it is.",

@@ -98,6 +98,8 @@ def _choices(standings: Standings, standing: Standing, result: Result) -> Iterat
             yield "accept", f"Accept the score as it is, {out_of(result.score, result.max_score)}"
         if not attempt and "zero" not in (each.kind for each in standing.decisions):
             yield "zero", "Give 0, for as long as nothing is handed in"
+        if standing.group and not standing.team:
+            yield "share", "Their group hands in together: share its work among the members"
         for number, other in standings.possible_attempts(standing).items():
             if other is not attempt:
                 yield f"attempt {number}", f"Count attempt {number} instead"
@@ -161,7 +163,7 @@ def decide() -> ResponseReturnValue:
         marking.record.settings.run += 1
         action, _, detail = form["choice"].partition(" ")
         match action:
-            case "accept" | "zero" | "withdraw":
+            case "accept" | "zero" | "share" | "withdraw":
                 getattr(decider, action)(standing)
             case "same" | "different":
                 # Of two that are joined, the one who has been in the record longer keeps their id.

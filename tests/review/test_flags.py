@@ -38,6 +38,14 @@ def test_the_queue_is_settled_one_student_after_another(tmp_path, serve):
     assert staff.table()["ben"] == "0 unreadable"
 
 
+def test_a_groups_work_is_shared_once_staff_say_so(tmp_path, serve):
+    staff = Instructor(tmp_path, {"ada.py": script("A")}, roster="username,group\nada,1\nben,1\n")
+    tam, _ = serve(staff)
+    tam.open("/student", id="ben")
+    tam.submit(choice="share", why="A pair")
+    assert current_results(staff.out)["ben"].file == "ada.py"
+
+
 def test_namesakes_are_joined_and_keep_a_personal_mark(staff, serve):
     tam, _ = serve(staff)
     tam.open("/student", id="fay")
