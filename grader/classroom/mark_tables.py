@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from grader.classroom.adjustments import StudentIds
 from grader.classroom.marking import Answer, Entry, Marking, Member, Question, describe
+from grader.classroom.marks import BLANK
 from grader.classroom.record import StoredMark
 from grader.errors import UsageError
 from grader.intake.tables import Row, Sheet, heading, number, read_sheet
@@ -122,8 +123,11 @@ def _give(
 ) -> None:
     """A row speaks for one student. The mark is a shared one only if it is the same for all who share it."""
     has_personal = any((mark := marking.mark_of(each)) and mark.student for each in answer.members)
+    # Points for a blank are for something else that a student did, and must not pass to later blanks.
+    is_special = answer.key == BLANK and any(entry.points or entry.comment for _, entry in entries.values())
     is_shared = (
         answer.is_written
+        and not is_special
         and not has_personal
         and len(entries) == len(answer.members)
         and len({entry for _, entry in entries.values()}) == 1

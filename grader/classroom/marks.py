@@ -57,6 +57,8 @@ def _diagnosis_key(exercise: ExerciseResult, attempt: StoredAttempt) -> str:
         return RIGHT
     causes = sorted({finding.mistake for finding in findings if finding.mistake})
     signs = [exercise.signature or "", exercise.error.message if exercise.error else ""]
+    if causes and not exercise.signature:
+        signs += [finding.message for finding in findings]
     is_explained = causes and all(finding.mistake or not finding.where for finding in findings)
     alone = "" if is_explained or any(signs) else attempt.digest
     return fingerprints.digest("diagnosis", status, alone, *signs, *causes)

@@ -64,6 +64,7 @@ class LineComment(Struct, frozen=True):
     line: int
     code: str  # the line, as the marker saw it
     text: str
+    file: str | None = None  # the module, in a package
 
 
 class Mark(Struct, frozen=True):

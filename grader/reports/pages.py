@@ -160,7 +160,7 @@ def student_values(result: Result) -> dict[str, Any]:
 
 
 def _comment_place(comment: LineComment, result: Result) -> Place:
-    return Place(result.file or "", comment.line, comment.cell, comment.code)
+    return Place(comment.file or result.file or "", comment.line, comment.cell, comment.code)
 
 
 def _exercise(
@@ -202,7 +202,8 @@ def _listings(
     parts += [
         (path, Cell(None, code), f"module-{at}-") for at, (path, code) in enumerate(result.modules.items(), 1)
     ]
-    anchors, listings = {}, []
+    anchors: dict[Place, str] = {}
+    listings = []
     for file, cell, prefix in parts:
         own = [
             p for p in places if (p.file, p.cell) == (file, cell.number) and 0 < p.line <= len(lines_of(cell))

@@ -12,6 +12,7 @@ from grader.classroom.record import RubricItem, StoredMark
 from grader.errors import UsageError
 from grader.intake.tables import number
 from grader.model.result import ExerciseResult, LineComment, Result
+from grader.model.submission import Cell
 from grader.reports.pages import lines_of
 from grader.reports.text import example_rows, finding_places
 from grader.review.access import NotFoundError, marker, screen, site, whole_number
@@ -42,10 +43,11 @@ class CodeLine(Struct):
     number: int
     text: str
     is_faulty: bool = False
+    file: str | None = None  # the module, in a package
 
     @property
     def field(self) -> str:
-        return f"line-{self.cell}-{self.number}"
+        return f"line-{self.file or self.cell}-{self.number}"
 
 
 def _question(marking: Marking) -> Question:
@@ -82,15 +84,17 @@ def _code(result: Result, exercise: ExerciseResult, *, whole: bool) -> Iterator[
             yield [CodeLine(position, *line) for line in enumerate(lines_of(cell), 1)]
         return
     places = [*finding_places(exercise), exercise.error.place if exercise.error else None]
-    faulty = {(each.cell, each.line) for each in places if each and each.file == result.file}
+    faulty = {(each.file, each.cell, each.line) for each in places if each}
     name = re.escape(exercise.name.rpartition(":")[2].partition(".")[0])
     defines = re.compile(rf"(?:(?:async +)?def|class) +{name}\b|{name} *=")
-    for cell in result.code:
+    sources: list[tuple[str | None, Cell]] = [(None, cell) for cell in result.code]
+    for module, cell in (*sources, *((path, Cell(None, text)) for path, text in result.modules.items())):
         runs: list[list[CodeLine]] = [[]]
         for count, text in enumerate(lines_of(cell), 1):
             if not whole and re.match(r"\w", text):
                 runs.append([])
-            runs[-1].append(CodeLine(cell.number, count, text, (cell.number, count) in faulty))
+            is_faulty = (module or result.file, cell.number, count) in faulty
+            runs[-1].append(CodeLine(cell.number, count, text, is_faulty, module))
         for run in filter(None, runs):
             if whole or defines.match(run[0].text) or any(line.is_faulty for line in run):
                 while len(run) > 1 and not run[-1].text.strip():
@@ -167,7 +171,9 @@ def answer() -> str:
             mark=mark,
             is_own=bool(_live(last)),
             typed=mark and _typed(marking, subject, mark),
-            line_comments={(each.cell, each.line): each.text for each in mark.lines} if mark else {},
+            line_comments={(each.file, each.cell, each.line): each.text for each in mark.lines}
+            if mark
+            else {},
             seen=last.number if last else 0,
             holder=holder if holder != marker() else None,
             personal=0
@@ -201,7 +207,9 @@ def _entry(marking: Marking, subject: Subject) -> Entry:
     form, lines = request.form, []
     if any(name.startswith("line-") for name in form):
         for run in _code(*_work(marking, subject), whole=True):
-            lines += [LineComment(e.cell, e.number, e.text, form[e.field]) for e in run if e.field in form]
+            lines += [
+                LineComment(e.cell, e.number, e.text, form[e.field], e.file) for e in run if e.field in form
+            ]
     typed = form.get("points", "").strip()
     items = tuple(map(whole_number, form.getlist("item")))
     return Entry(items, _points(typed) if typed else None, form.get("comment", ""), tuple(lines))

@@ -77,6 +77,7 @@ class WrittenPool(StandInPool):
             for each in GUIDES
         )
         result = bare_result(manifest(), task.student, cost.score, hidden=True)
+        result = replace(result, modules=said.get("modules", {}))
         return replace(
             result,
             file=task.work.file,

@@ -99,7 +99,7 @@ def test_the_same_code_is_one_answer_only_with_the_same_figure(staff, serve):
     assert staff.scores("draw") == NOBODY | {"ada": 3, "ben": 3}
     serve.stop()
     lines = {name: results_in(staff.out)[name]["exercises"][2]["mark"]["lines"] for name in ("ada", "ben")}
-    comment = {"line": 2, "code": "plt.plot(x, costs)", "text": "Label the axes."}
+    comment = {"line": 2, "code": "plt.plot(x, costs)", "text": "Label the axes.", "file": None}
     assert lines == {"ada": [{"cell": 3, **comment}], "ben": [{"cell": 7, **comment}]}
     assert "Cell 7, line 2" in staff.page("ben")
 
@@ -128,6 +128,17 @@ def test_a_diagnosis_gets_points_back_once_and_a_student_their_own(staff, serve)
     )
     assert staff.scores("cost").items() >= {"ben": 90, "gus": 90}.items()
     assert "Only this" not in staff.page("ben")
+
+
+def test_a_line_of_a_packages_module_takes_a_comment(staff, serve):
+    staff.regrade(modules={"nets/costs.py": "import os\n\ndef cost():\n    return 'in a module'\n"})
+    tam, _ = serve(staff)
+    tam.find("cost", "a wrong sign")
+    assert "in a module" in tam.text and "import os" not in tam.text
+    tam.open("/student", id="cyd")
+    tam.follow("for this student")
+    tam.submit(**{"line-nets/costs.py-4": "Not text."})
+    assert '<a href="#module-1-line-4">nets/costs.py, line 4</a>' in tam.html
 
 
 def test_one_title_with_other_wrong_results_is_another_group(staff, serve):

@@ -73,6 +73,14 @@ def test_a_bad_row_is_named_and_nothing_is_changed(staff, serve, row, complaint)
     assert "0 of 4 marked" in tam.text and staff.scores("why")["fay"] is None
 
 
+def test_points_for_the_only_blank_do_not_pass_to_a_later_one(tmp_path):
+    staff = Instructor(tmp_path, {"ada.py": script(), "ben.py": script("Words.")})
+    staff.write({"marks.csv": "student,question,points,comment\nada,why,6,Shown in person\n"})
+    staff.marks("import", "marks.csv")
+    staff.grade("class", files={"class/cyd.py": script()})
+    assert staff.scores("why") == {"ada": 6, "ben": None, "cyd": None}
+
+
 def test_a_rubric_carries_over_to_next_term(staff, serve, tmp_path):
     tam, _ = serve(staff)
     for question, text, points in (
