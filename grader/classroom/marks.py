@@ -34,7 +34,7 @@ class AnswerId(Struct, frozen=True):
 
 def identify(exercise: ExerciseResult, attempt: StoredAttempt) -> AnswerId:
     answer = exercise.answer
-    source = _source(answer) if answer else [str(float(exercise.score))]
+    source = [str(answer.blank), *_source(answer)] if answer else [str(float(exercise.score))]
     origin = fingerprints.digest(attempt.digest, *source)
     if answer:
         # A brief result holds the digests of its figures already.

@@ -300,7 +300,7 @@ class Record:
             replace(each, counterexample=None, answer=each.answer and _brief(each.answer))
             for each in result.exercises
         )
-        brief = replace(result, exercises=exercises, code=(), output="", plots=())
+        brief = replace(result, exercises=exercises, code=(), modules={}, output="", plots=())
         texts = encode(brief).decode(), encode(result).decode()
         self._run("REPLACE INTO results VALUES (?, ?, ?, ?)", attempt.number, file or "", *texts)
 

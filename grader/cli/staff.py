@@ -130,6 +130,8 @@ def _report(finished: "ClassRun", out: Path) -> None:
         print(inert(f"{remark}: {', '.join(students[:_LISTED])}{more}."))
     if finished.remarks or any(row.flags for row in finished.rows):
         print(inert(f"To look into a student: grader decide {out} show ID"))
+    if any(row.unmarked for row in finished.rows):
+        print(inert(f"To mark the written answers: grader review {out}"))
     print(f"Graded {finished.graded} of {len(finished.rows)} in this run.")
     print(f"Open {out / 'index.html'}, or {out / 'grades.csv'}.")
 
