@@ -3,52 +3,82 @@
 import builtins
 import io
 import pickle
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from grader.execution.limits import TimeBudget
-from grader.execution.protocol import Access, Action, CallBack, CalledBack, Raised, Returned
+from grader.execution.limits import Stopped, TimeBudget
+from grader.execution.protocol import MOST_OUTPUT_BYTES, Access, CallBack, CalledBack, Raised, Reply, Returned
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.submission import Problem
 from grader.values.tree import MALFORMED, from_wire
 
+_MOST_KINDS = 20
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
 
 class StudentError(Exception):
-    """The student's code raised. It is also of the built-in kind that they raised, for `pytest.raises`."""
+    """The student's code raised. For `pytest.raises`, it is also of the kinds that they raised."""
 
     problem: Problem
 
+    def __str__(self) -> str:
+        return Exception.__str__(self)  # a KeyError's text has its quotes already
+
 
 class Connection:
-    """Carries one test's calls to the student's process, and charges them to one budget."""
+    """Carries one test's calls to the student's process, and charges them to one budget.
 
-    def __init__(self, session: RemoteSession, budget: TimeBudget, exposure: Exposure) -> None:
+    `classes` are the names of the assignment's own. With `console`, what the calls print goes to
+    `sys.stdout`, and they get a test's patched `input`.
+    """
+
+    def __init__(
+        self,
+        session: RemoteSession,
+        budget: TimeBudget,
+        exposure: Exposure,
+        classes: Collection[str],
+        *,
+        console: bool,
+    ) -> None:
         self._session, self._budget, self._exposure = session, budget, exposure
-        self._callbacks: list[Callable[..., Any]] = []
+        self._classes, self._console = classes, console
+        self._handles: dict[tuple[int, int], Handle] = {}  # so that `is` works
+        self._callbacks: list[Callable[..., Any]] = [_input]
         self._changed: list[tuple[Any, Any]] = []
 
-    def look_up(self, name: str) -> Any:
-        self._session.make_ready(self._budget, self._exposure)
-        return self.access(None, "getattr", name)
+    def look_up(self, name: str, owner: "Handle | None" = None) -> Any:
+        value = self.access("look_up", name) if owner is None else self.access("getattr", owner, name)
+        return _marked(value, _is_class=name in self._classes)
 
-    def access(self, handle: "Handle | None", action: Action, /, *args: Any, **kwargs: Any) -> Any:
+    def is_alive(self, handle: "Handle") -> bool:
+        return self._session.is_running and handle._link[2] == self._session.generation
+
+    def access(self, action: str, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         self._session.make_ready(self._budget, self._exposure)
+        is_patched = isinstance(sys.stdin, io.StringIO) or not isinstance(input, BuiltinFunctionType)
         request = Access(
-            None if handle is None else self._number(handle), action, self._pickle((args, kwargs))
+            action,
+            self._pickle((args, kwargs)),
+            self._callbacks.index(_input) if self._console and is_patched else None,
         )
-        reply = self._session.exchange(request, self._budget)
+        reply = self._exchange(request)
         while isinstance(reply, CallBack):
-            reply = self._session.exchange(self._call_back(reply), self._budget)
+            reply = self._exchange(self._call_back(reply))
         if isinstance(reply, Raised):
-            error = _error_class(_nearest_builtin(reply.kinds).__name__)(reply.problem.message)
+            error = _error_class(reply.kinds[:_MOST_KINDS])(reply.text)
             error.problem = reply.problem
             raise error
+        if isinstance(reply, Returned) and reply.exception and action in ("look_up", "getattr"):
+            return _error_kind(reply.exception)
         try:
             if not isinstance(reply, Returned):
                 raise TypeError
@@ -66,6 +96,12 @@ class Connection:
         while self._changed:
             _write_back(*self._changed.pop())
 
+    def _exchange(self, request: Access | CalledBack) -> Reply:
+        reply = self._session.exchange(request, self._budget)
+        if self._console and isinstance(reply, Returned | Raised | CallBack):
+            sys.stdout.write(reply.printed[:MOST_OUTPUT_BYTES])
+        return reply
+
     def _call_back(self, request: CallBack) -> CalledBack:
         try:
             args, kwargs = from_wire(request.arguments, self._handle)
@@ -77,7 +113,8 @@ class Connection:
     def _handle(self, number: int | None) -> "Handle":
         if number is None:
             raise ValueError("the value is too large")
-        return Handle(self, number, self._session.generation)
+        key = number, self._session.generation
+        return self._handles.setdefault(key, Handle(self, *key))
 
     def _number(self, handle: "Handle") -> int:
         _, number, generation = handle._link
@@ -115,42 +152,88 @@ _PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "
 
 
 class Handle:
-    """Stands for an object in the student's process. It equals only itself."""
+    """Stands for an object in the student's process.
+
+    An object could claim to equal anything, or give 0 when the expected value is taken from it. So a handle
+    meets plain data in an operator only if it is an *instance*: one that the test made by calling a class of
+    the assignment's, or by arithmetic on an instance. What a function gives in place of a number is none.
+    """
 
     _link: tuple[Connection, int, int]
+    _is_class = False
+    _is_instance = False
 
     def __init__(self, connection: Connection, number: int, generation: int) -> None:
-        object.__setattr__(self, "_link", (connection, number, generation))
+        vars(self)["_link"] = (connection, number, generation)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        return self._link[0].access(self, "call", *args, **kwargs)
+        result = self._link[0].access("construct" if self._is_class else "call", self, *args, **kwargs)
+        return _marked(result, _is_instance=self._is_class)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name.startswith("__") and name not in ("__name__", "__dict__"):
             raise AttributeError(name)
-        return self._link[0].access(self, "getattr", name)
+        return self._link[0].look_up(name, self)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        self._link[0].access(self, "setattr", name, value)
+    def __contains__(self, item: Any) -> bool:
+        if self._is_instance:
+            return bool(self._link[0].access("contains", self, item))
+        return item in iter(self)
 
-    def __getitem__(self, key: Any) -> Any:
-        return self._link[0].access(self, "getitem", key)
+    def __instancecheck__(self, other: Any) -> bool:
+        return isinstance(other, Handle) and bool(self._link[0].access("isinstance", other, self))
 
-    def __len__(self) -> int:
-        return int(self._link[0].access(self, "len"))
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __iter__(self) -> Iterator[Any]:
-        return self._link[0].access(self, "iter")  # type: ignore[no-any-return]
-
-    def __next__(self) -> Any:
-        return self._link[0].access(self, "next")
+    def __subclasscheck__(self, other: Any) -> bool:
+        return isinstance(other, Handle) and bool(self._link[0].access("issubclass", other, self))
 
     def __repr__(self) -> str:
+        """pytest asks for this to word a failure, which may be that the process has ended."""
+        if self._link[0].is_alive(self):
+            with suppress(Stopped):
+                return str(self._link[0].access("repr", self))
         return "<an object of the student's>"
+
+
+def _forwarding(action: str) -> Callable[..., Any]:
+    def method(self: Handle, *args: Any) -> Any:
+        __tracebackhide__ = True
+        return self._link[0].access(action, self, *args)
+
+    return method
+
+
+def _operator(name: str, *, reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Handle, other: Any) -> Any:
+        __tracebackhide__ = True
+        if not (self._is_instance or isinstance(other, Handle)):
+            return NotImplemented
+        operands = (other, self) if reflected else (self, other)
+        result = self._link[0].access(f"__{name}__", *operands)
+        return _marked(result, _is_instance=self._is_instance and name not in _COMPARISONS)
+
+    return method
+
+
+for _name in (
+    *("setattr", "delattr", "getitem", "setitem", "delitem", "len", "iter", "next", "reversed"),
+    *("bool", "hash", "str", "format", "int", "float", "abs", "neg", "pos", "invert"),
+):
+    setattr(Handle, f"__{_name}__", _forwarding(_name))
+for _name in (*_COMPARISONS, *_ARITHMETIC, *(f"i{name}" for name in _ARITHMETIC)):
+    setattr(Handle, f"__{_name}__", _operator(_name))
+for _name in _ARITHMETIC:
+    setattr(Handle, f"__r{_name}__", _operator(_name, reflected=True))
+
+
+def _marked(value: Any, **marks: bool) -> Any:
+    if isinstance(value, Handle):
+        vars(value).update({name: True for name, is_so in marks.items() if is_so})
+    return value
+
+
+def _input(*prompt: Any) -> str:
+    return input(*prompt)
 
 
 def _write_back(argument: Any, now: Any) -> None:
@@ -167,8 +250,20 @@ def _write_back(argument: Any, now: Any) -> None:
         argument.update(now)
 
 
+@lru_cache(maxsize=1024)
+def _error_kind(name: str) -> type[StudentError]:
+    """Stands for the student's class of exceptions with this name."""
+    return type(name if name.isidentifier() else "Exception", (StudentError,), {})
+
+
+def _error_class(names: tuple[str, ...]) -> type[StudentError]:
+    """`names` are those of an exception's classes, nearest first."""
+    kinds = [*map(_error_kind, dict.fromkeys(names or ["Exception"]))]
+    return type(kinds[0].__name__, (*kinds, _nearest_builtin(names)), {})
+
+
 def _nearest_builtin(names: tuple[str, ...]) -> type[Exception]:
-    for name in names[:20]:
+    for name in names:
         kind = getattr(builtins, name, None)
         needs_more_arguments = name.startswith("Unicode") or name.endswith("Group")
         if isinstance(kind, type) and issubclass(kind, Exception) and not needs_more_arguments:
@@ -176,21 +271,19 @@ def _nearest_builtin(names: tuple[str, ...]) -> type[Exception]:
     return Exception
 
 
-@cache
-def _error_class(name: str) -> type[StudentError]:
-    return type(name, (StudentError, getattr(builtins, name)), {})
-
-
 class ModuleProxy:
     """The student's module: `student.name` is their function, class or value of that name."""
 
     def __init__(self, current_connection: Callable[[], Connection]) -> None:
-        self.__current_connection = current_connection
+        vars(self)["_connection"] = current_connection
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self.__current_connection().look_up(name)
+        return self._connection().look_up(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise TypeError(f"a test cannot replace student.{name}: pass the function as an argument")
 
     def __repr__(self) -> str:
         return "student"

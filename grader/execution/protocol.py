@@ -1,7 +1,5 @@
 """What the grader asks of a student's process, and the replies. Nothing in a reply is trusted."""
 
-from typing import Literal
-
 import msgspec
 from msgspec import Struct
 
@@ -10,8 +8,6 @@ from grader.values.tree import Wire
 
 MOST_REPLY_BYTES = 32 * 2**20
 MOST_OUTPUT_BYTES = 8_000
-
-Action = Literal["call", "getattr", "setattr", "getitem", "len", "iter", "next"]
 
 
 class _Message(Struct, frozen=True, tag=True, array_like=True):
@@ -69,18 +65,22 @@ class Answered(_Message, frozen=True):
 class Access(_Message, frozen=True):
     """Do one thing to an object that stays in the student's process."""
 
-    target: int | None  # a handle, or None for the module
-    action: Action
+    action: str  # a function of `operator` or `builtins`, "construct", or "look_up" for a name of the module
     arguments: bytes  # pickled (args, kwargs)
+    input: int | None = None  # the test's function that answers `input()`, if it has patched that
 
 
 class Returned(_Message, frozen=True):
     values: Wire  # the value, and a dict of the arguments that were changed
+    printed: str = ""
+    exception: str | None = None  # the value's name, if it is a class of exceptions
 
 
 class Raised(_Message, frozen=True):
     kinds: tuple[str, ...]  # the names of the exception's classes, nearest first
     problem: Problem
+    text: str = ""  # the exception's own
+    printed: str = ""
 
 
 class CallBack(_Message, frozen=True):
@@ -88,6 +88,7 @@ class CallBack(_Message, frozen=True):
 
     target: int
     arguments: Wire  # args and kwargs
+    printed: str = ""
 
 
 class CalledBack(_Message, frozen=True):

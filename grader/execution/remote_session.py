@@ -57,6 +57,10 @@ class RemoteSession:
         self.generation = 0  # counts processes: a handle dies with its own
         self.output = ""
 
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
     def load(self) -> Ready:
         """Load the code for the first time. Raises Stopped if not even its definitions can be loaded."""
         ready = self._start()

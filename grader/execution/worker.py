@@ -69,9 +69,10 @@ class Worker:
                 elif isinstance(request, Access):
                     from grader.execution.held_objects import HeldObjects
 
-                    objects = objects or HeldObjects(code.namespace, code.explain, self._channel)
+                    objects = objects or HeldObjects(
+                        code.namespace, code.explain, self._channel, self._capture
+                    )
                     self._send(objects.access(request))
-                    self._capture.take()
 
     def load(self, request: Load) -> Loaded:
         return loader.load(

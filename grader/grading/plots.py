@@ -65,7 +65,8 @@ def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget, failed: set[st
         wrong = [name for name in needs if name in failed]
         return Plot(figure.title, _draw(figure.draw, rounded, bool(wrong)), _caption(figure, wrong))
     except (Stopped, StudentError) as error:
-        return Plot(figure.title, None, f"Your code stopped before it could be drawn. {str(error)[:300]}")
+        reason = error.problem.message if isinstance(error, StudentError) else str(error)
+        return Plot(figure.title, None, f"Your code stopped before it could be drawn. {reason[:300]}")
     except ImportError as error:
         raise UsageError(f"The assignment's plots need {error.name}, which is not installed.") from error
     except Exception as error:  # an odd answer can break a drawing in any way

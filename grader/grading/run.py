@@ -1,5 +1,6 @@
 """One submission while it is being graded: its loaded code, and the time that each exercise has left."""
 
+import re
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -102,11 +103,13 @@ class SubmissionRun:
             name: ExerciseRun(spec, absent.get(name)) for name, spec in self.assignment.specs.items()
         }
 
-    def connection(self, budget: TimeBudget, exposure: Exposure) -> "Connection":
+    def connection(self, budget: TimeBudget, exposure: Exposure, *, console: bool = False) -> "Connection":
         """How an author's test or plot reaches the student's functions."""
         from grader.execution.handles import Connection
 
-        return Connection(self.session, budget, exposure)
+        manifest = self.assignment.manifest
+        classes = re.findall(r"^class (\w+)", "\n".join([manifest.stub, *manifest.modules.values()]), re.M)
+        return Connection(self.session, budget, exposure, classes, console=console)
 
     def close(self) -> None:
         self.session.close()

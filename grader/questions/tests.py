@@ -3,11 +3,12 @@
 They run in the grader, and call the student's process.
 """
 
+import os
 import random
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from copy import deepcopy
 from types import ModuleType
 from typing import Any
@@ -97,8 +98,9 @@ class TestsQuestion:
         """Have pytest run this stage's tests. Its plugin reports each back through `record`."""
         items = [item for item in self._items if self._stage_of(item) is stage]
         # After the last test everything is torn down, so no fixture carries over to the next student.
-        for item, following in zip(items, [*items[1:], None], strict=False):
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        with open(os.devnull, "w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):  # noqa: PTH123
+            for item, following in zip(items, [*items[1:], None], strict=False):
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
 
     def outcomes(self) -> list[Outcome]:
         return [self._outcomes[item] for item in self._items if item in self._outcomes]
@@ -127,7 +129,7 @@ class TestsQuestion:
             check = self._suite.checks[item]
             budget = self.run.exercises[check.exercise].budgets[self._stage_of(item)]
             self._connections[item] = self.run.connection(
-                budget, Exposure.SHOWN if check.public else Exposure.HIDDEN
+                budget, Exposure.SHOWN if check.public else Exposure.HIDDEN, console=True
             )
         return self._connections[item]
 
@@ -211,7 +213,9 @@ def _describe(error: BaseException) -> str | None:
     problem = error.problem if isinstance(error, StudentError) else None
     if problem and problem.place:
         text = f"{problem.message} ({problem.place}: {problem.place.text.strip()})"
-    elif problem or isinstance(error, AssertionError | pytest.fail.Exception):
+    elif problem:
+        text = problem.message
+    elif isinstance(error, AssertionError | pytest.fail.Exception):
         text = str(error)
     else:
         text = f"{type(error).__name__}: {error}"
