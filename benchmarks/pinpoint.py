@@ -114,8 +114,8 @@ def score(course, answers_set, show):
                         for finding in filter(lambda one: one.place, result.diagnosis):
                             print(f">> {finding.place.line}: {finding.mistake}: {finding.mended}")
 
-        given = assignment.manifest.given
-        with closing(Sandbox(packages=(), given=given, memory_mb=1024, private=[course])) as sandbox:
+        packages, given = assignment.manifest.packages, assignment.manifest.given
+        with closing(Sandbox(packages=packages, given=given, memory_mb=1024, private=[course])) as sandbox:
             with_grader(assignment, sandbox, grade_all, pinpoint=True)
     del tally["passes the public cases"]
     for outcome, count in tally.most_common():

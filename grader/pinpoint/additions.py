@@ -2,10 +2,12 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any
 
 from grader.pinpoint.changes import (
     Option,
+    applied,
     binary,
     called,
     indexed,
@@ -20,6 +22,7 @@ from grader.pinpoint.sites import NUMERIC, SIZED, Body, kind_of, name_of
 
 _SUMS: tuple[type, ...] = (ast.Add, ast.Sub)
 _PRODUCTS: tuple[type, ...] = (ast.Mult, ast.Div)
+_MOST_EXCHANGED = 6  # variables
 _EVERYTHING = ast.Slice(None, None, None)
 _BACKWARDS = ast.Slice(None, None, number(-1))
 
@@ -73,6 +76,10 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
                 yield "shape", 2.4, called(member(node, "ravel"))
         elif type(parent) is ast.BinOp or is_whole:
             yield "broadcast", 2.4, indexed(node, _EVERYTHING, ast.Constant(None))
+        if hasattr(value, "iloc"):
+            for method in ("dropna", "reset_index", "sort_index", "drop_duplicates", "sort_values"):
+                yield "missing call", 2.8, called(member(node, method))
+            yield "missing call", 2.8, called(member(node, "fillna"), number(0))
         if value.size == 1 and is_whole:
             yield "shape", 2.6, called(member(node, "item"))
         if getattr(getattr(value, "dtype", None), "kind", "f") in "iub":
@@ -112,8 +119,22 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
                 yield "position for item", 2.8 + term.cost, indexed(term.node, node)
     if kind in NUMERIC and type(node) is not ast.UnaryOp and _heads_product(node, body):
         yield "sign", 2.6, ast.UnaryOp(ast.USub(), node)
+    if is_whole or type(parent) in (ast.Expr, ast.If, ast.While, ast.Lambda):
+        yield from _exchanges(node, body)
     if kind == "int" and getattr(parent, "slice", None) is not node:
         yield from (("off by one", 2.4, moved) for moved in off_by_one(node))
+
+
+def _exchanges(node: ast.expr, body: Body) -> Iterator[Option]:
+    """The expression with two of its variables in each other's places, wherever they are used."""
+    uses: dict[str, list[ast.AST]] = {}
+    for part in ast.walk(node):
+        if type(part) is ast.Name and part.id in body.seen[node].variables and part in body.seen:
+            uses.setdefault(part.id, []).append(part)
+    for one, other in combinations(list(uses)[:_MOST_EXCHANGED], 2):
+        if body.kind(uses[one][0]) == body.kind(uses[other][0]):
+            edits = dict.fromkeys(uses[one], variable(other)) | dict.fromkeys(uses[other], variable(one))
+            yield "order", 2.5, replaced(applied(node, edits))
 
 
 def _is_unordered(node: ast.expr, body: Body) -> bool:
@@ -143,6 +164,7 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
     if type(parent) is ast.Subscript or (type(parent) is ast.Call and name_of(parent.func) == "len"):
         return
     terms = [term for term in body.terms(node) if term.kind in NUMERIC]
+    written = [other for other in body.constants if type(other) in (int, float) and other > 2]
     # What a loop repeats, and a bare number, are seldom where a last step was meant to go.
     base = 3.2 + 0.3 * (body.loop_around(node) is not None) + 0.6 * is_number(node)
     if type(parent) is ast.Assign:
@@ -160,9 +182,10 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
             if term.kind == "int":
                 yield "factor", cost + 1 + term.cost, binary(node, ast.Div, binary(2, ast.Mult, term.node))
                 yield "factor", cost + 1.2 + term.cost, binary(node, ast.Div, binary(term.node, ast.Sub, 1))
-        written = [other for other in body.constants if type(other) in (int, float) and other > 2]
         for factor in dict.fromkeys([*written[:3], 100]) if not is_number(node) else ():
             yield from (("factor", cost + 0.8, binary(node, op, factor)) for op in _PRODUCTS)
+        if not body.words.isdisjoint(("sin", "cos", "pi", "exp")):
+            yield from (("factor", cost + 0.8, binary(node, op, called("np.pi").func)) for op in _PRODUCTS)
     if is_number(node):
         return
     if not (type(parent) is ast.BinOp and type(parent.op) in _SUMS):
@@ -181,6 +204,10 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
         for name in ("exp", "log", "radians", "degrees"):
             yield "missing call", base + 0.5, called(f"np.{name}", node)
     yield "missing call", base + 0.7, called("np.maximum", node, number(0))
+    if kind == "int" and type(parent) is not ast.BinOp:
+        sizes = [term.node for term in terms if term.kind == "int"]
+        for size in (*sizes, *map(number, dict.fromkeys([*written[:2], 10, 26]))):
+            yield "wraps round", base + 0.5, binary(node, ast.Mod, size)
     for name, parameters in body.helpers.items():
         if parameters == 1:
             yield "missing call", base - 0.2 - 0.4 * (not body.reads[name]), called(name, node)
@@ -190,6 +217,8 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
             if body.value(node).ndim > 1:
                 for axis in (0, 1):
                     yield "reduction", base + 0.2, called(f"np.{name}", node, axis=number(axis))
+        if len(shape := body.value(node).shape) == 2 and shape[0] == shape[1]:
+            yield "inverse", base, called(member(called("np.linalg").func, "inv"), node)
         for name in ("max", "cumsum", "sort"):
             yield "missing call", base + 0.6, called(f"np.{name}", node)
         yield "term", base + 0.8, binary(node, ast.Sub, called("np.mean", node, axis=number(0)))
@@ -198,6 +227,10 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
 def _of_test(test: ast.expr, body: Body) -> Iterator[Option]:
     for outcome in (True, False):
         yield "condition", 3.2, ast.Constant(outcome)
+    if type(test) in (ast.Name, ast.Attribute, ast.Call, ast.Subscript):
+        yield "falsy", 2.9, ast.Compare(test, [ast.IsNot()], [ast.Constant(None)])
+    elif type(test) is ast.UnaryOp:
+        yield "falsy", 2.9, ast.Compare(test.operand, [ast.Is()], [ast.Constant(None)])
     terms = [term for term in body.terms(test) if term.cost <= 0]
     for term in terms:
         if term.kind in ("list", "text", "dict", "set"):

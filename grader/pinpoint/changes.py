@@ -64,6 +64,17 @@ class Change(NamedTuple):
     at: Any  # the node whose line is to blame
     edits: tuple[Edit, ...]
 
+    @property
+    def line(self) -> int:
+        """In a formula or a chain of calls that spans several lines, that of the part which changes."""
+        node, new = self.at, self.edits[0][1]
+        if node.end_lineno != node.lineno:
+            if type(node) is ast.BinOp and node.left in (new, getattr(new, "left", None)):
+                return node.right.lineno
+            if type(node) is ast.Call and type(node.func) is ast.Attribute:
+                return node.func.end_lineno or node.lineno
+        return node.lineno  # type: ignore[no-any-return]
+
 
 def basic_changes(node: ast.AST) -> Iterator[Option]:
     """Nodes to put in the place of this one, which is left as it is."""

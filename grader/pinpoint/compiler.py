@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.pinpoint.changes import NUMPY, UNSEEN, Change, Edit
+from grader.pinpoint.changes import NUMPY, UNSEEN, Change, Edit, is_number
 from grader.pinpoint.guards import Guards
 from grader.pinpoint.program import Definition, Function, Program
 
@@ -27,6 +27,7 @@ _AT: dict[str, Any] = {"lineno": 1, "col_offset": 0}
 _LOAD, _STORE = ast.Load(), ast.Store()
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LEAVES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop, ast.arguments, ast.pattern)
+_NEVER_GROW = (ast.Add, ast.Sub, ast.Div, ast.FloorDiv)  # with a number on one side
 _UNCOMPILED = ("annotation", "returns")
 _UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Not: operator.not_, ast.Invert: operator.invert}
 
@@ -225,7 +226,10 @@ class Compiler:
             if not named:
                 return lambda v: call(function(v))(*[item(v) for item in items])
             return lambda v: call(function(v))(*[item(v) for item in items], **{k: f(v) for k, f in named})
-        code = compile(ast.Expression(_Rewriter().visit(node)), "<change>", "eval", dont_inherit=True)
+        try:
+            code = compile(ast.Expression(_Rewriter().visit(node)), "<change>", "eval", dont_inherit=True)
+        except SyntaxError:  # such as a `yield`, which means nothing by itself
+            code = compile("_impossible_", "<change>", "eval")
         return lambda v: eval(code, namespace | v)
 
 
@@ -270,7 +274,11 @@ class _Rewriter:
             if kind is ast.Name and type(node.ctx) is not ast.Load:
                 return guarded
         elif kind is ast.BinOp:
-            guarded = _call(f"_{type(node.op).__name__}_", self.visit(node.left), self.visit(node.right))
+            left, right = self.visit(node.left), self.visit(node.right)
+            if isinstance(node.op, _NEVER_GROW) and (is_number(node.left) or is_number(node.right)):
+                guarded = ast.BinOp(left, node.op, right, **_AT)
+            else:
+                guarded = _call(f"_{type(node.op).__name__}_", left, right)
         elif kind is ast.Lambda:
             guarded = self.function(node)
         elif kind is ast.JoinedStr:

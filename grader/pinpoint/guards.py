@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from types import FunctionType
+from types import BuiltinMethodType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ _OPERATORS = {
 }  # fmt: skip
 _COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _FIXED_SIZE = frozenset({float, bool, complex, type(None), np.float64, np.float32, np.int64, np.bool_})
+_UNWEIGHED = _FIXED_SIZE | {int}  # inside a container
 _CONTAINERS = frozenset({list, tuple, set, frozenset, deque, dict})
 _SEQUENCES = (list, tuple, str, bytes, deque)
 
@@ -42,10 +43,8 @@ def _words(text: str) -> frozenset[str]:
 
 
 # Functions, by name, that make nothing large and visit nothing deeply.
-_QUICK = _words(
-    "len print isinstance enumerate zip reversed super type get pop keys values items popleft appendleft "
-    "float bool divmod ord chr"
-)
+_QUICK = _words("len _print isinstance enumerate zip reversed super type float bool divmod ord chr")
+_QUICK_METHODS = _words("append appendleft insert get pop popleft keys values items")
 # Functions to which an integer is a value. Any other may take it for a size, as `zeros` and `factorial` do.
 _TAKE_VALUES = _words(
     "abs min max sum int str round sorted list tuple set append insert remove index count add discard "
@@ -57,7 +56,9 @@ _QUADRATIC = _words(
     "eye identity tri diag diagflat outer kron meshgrid cov corrcoef vander tile repeat einsum tensordot "
     "convolve correlate svd cdist pdist triu_indices tril_indices factorial comb perm product"
 )
-_ENDLESS = _words("RClass CClass IndexExpression MGridClass OGridClass")
+_ENDLESS = frozenset(map(type, (np.r_, np.c_, np.s_, np.mgrid, np.ogrid)))
+# The types of the functions that are the same object at every call, and so are worth remembering.
+_LASTING = frozenset(map(type, (len, int, np.exp, np.sum)))
 
 
 class OverrunError(BaseException):
@@ -71,7 +72,7 @@ def is_copy(function: Any) -> bool:
 
 def is_endless(value: Any) -> bool:
     """Whether it takes any index, as `np.r_` does. A library that went through it would never stop."""
-    return type(value).__name__ in _ENDLESS
+    return type(value) in _ENDLESS
 
 
 class Guards:
@@ -81,6 +82,7 @@ class Guards:
         self.left = 0
         self._deepest = 0
         self._calls = 0
+        self._known: dict[Any, Any] = {}
         self.operators: dict[str, Callable[[Any, Any], Any]] = {}
         for kind, name in _OPERATORS.items():
             self.operators[kind.__name__] = self._operator(name, getattr(operator, f"__{name}__"))
@@ -112,23 +114,33 @@ class Guards:
 
     def call(self, function: Any) -> Any:
         """What to call in place of this function."""
-        if is_copy(function):
-            return function
+        kind = type(function)
+        if kind is BuiltinMethodType and type(function.__self__) in _CONTAINERS:
+            return function if function.__name__ in _QUICK_METHODS else self._guarded(function)
+        if kind not in _LASTING or (kind is BuiltinMethodType and type(function.__self__) is not ModuleType):
+            return function if is_copy(function) else self._guarded(function)
+        if function not in self._known:
+            self._known[function] = self._guarded(function)
+        return self._known[function]
+
+    def _guarded(self, function: Any) -> Any:
         name = getattr(function, "__name__", "")
         if name in _QUICK:
             return function
         broadcasts = type(function) is np.ufunc
+        operation = "matmul" if name == "dot" else name if broadcasts or name in ("pow", "where") else None
+        takes_sizes = not broadcasts and name not in _TAKE_VALUES
 
         def guarded(*arguments: Any, **keywords: Any) -> Any:
             given = (*arguments, *keywords.values()) if keywords else arguments
             for argument in given:
-                if type(argument) in _CONTAINERS:
+                if (kind := type(argument)) in _CONTAINERS:
                     self.weigh_deeply(argument)
-                elif is_endless(argument):
+                elif kind in _ENDLESS:
                     self._refuse()
-            if len(arguments) > 1 and (broadcasts or name in ("dot", "pow", "where")):
-                self._foresee("matmul" if name == "dot" else name, arguments[0], arguments[1])
-            elif not broadcasts and name not in _TAKE_VALUES:
+            if operation and len(arguments) > 1:
+                self._foresee(operation, arguments[0], arguments[1])
+            elif takes_sizes:
                 self._foresee_call(name, given)
             self.left -= _LIBRARY_STEPS
             result = function(*arguments, **keywords)
@@ -173,11 +185,11 @@ class Guards:
             container = pending.pop()
             items = container.values() if type(container) is dict else container
             self.step(1 + len(items) // 8)
-            if not _FIXED_SIZE.issuperset(map(type, items)):
+            if not _UNWEIGHED.issuperset(map(type, items)):
                 for item in items:
                     if type(item) in _CONTAINERS:
                         pending.append(item)
-                    elif type(item) is not int:
+                    elif type(item) not in _UNWEIGHED:
                         self.weigh(item)
 
     def _counted(self, items: Iterator[Any]) -> Iterator[Any]:

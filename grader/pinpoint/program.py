@@ -27,19 +27,22 @@ Function = ast.FunctionDef | ast.Lambda
 
 # Code that uses any other library, or any of these names, may reach outside itself.
 _LIBRARIES = re.compile(
-    r"(builtins|__future__|abc|array|bisect|cmath|collections|copy|copyreg|dataclasses|datetime|decimal|enum"
+    r"(builtins|future|abc|array|bisect|cmath|collections|copy|copyreg|dataclasses|datetime|decimal|enum"
     r"|fractions|functools|heapq|itertools|json|math|numbers|operator|queue|random|re|statistics|string|sys"
-    r"|textwrap|typing|unicodedata|warnings|numpy|scipy|pandas|sklearn|networkx|torch|jax|jaxlib)"
+    r"|textwrap|time|typing|unicodedata|warnings|numpy|scipy|pandas|sklearn|networkx|torch|jax|jaxlib)"
 )
-_OUTSIDE = re.compile(
-    r"open|input|exec|eval|compile|__import__|__builtins__|__globals__|exit|quit|breakpoint|globals|help"
-    r"|get_ipython|display|std(in|out|err)|modules|path|io|hub|datasets|ctypes\w*|plot|hist|show|dump"
-    r"|(load|save)(z\w*|txt|mat|_npz)?|(gen)?from(file|txt|regex)|tofile|\w*memmap|read_\w+|fetch_\w+"
+_OUTSIDE_BUILTINS = re.compile(
+    r"open|input|exec|eval|compile|__import__|__builtins__|exit|quit|breakpoint|globals|help|get_ipython|display"
+)
+_OUTSIDE_MEMBERS = re.compile(
+    r"open|exit|sleep|__globals__|std(in|out|err)|modules|path|io|os|hub|datasets|ctypes\w*|plot|hist|boxplot|dump"
+    r"|(load|save)(z\w*|txt|mat|_npz)?|(gen)?from(file|txt|regex)|tofile|\w*memmap|(read|write|fetch)_\w+"
     r"|to_(csv|excel|json|pickle|parquet|sql|hdf|feather|html|clipboard)|seterr|set_printoptions|set_option"
-    r"|set(recursionlimit|trace|profile)"
+    r"|set(trace|profile)|DataSource|test|testing|info|show_\w+"
 )
 _IMMUTABLE = (int, float, complex, str, bytes, type(None), range, np.generic, np.ufunc, re.Pattern)
 _WRITTEN_OUT = (int, float, str, tuple, list, dict)
+_LONGEST_LITERAL = 60  # nodes
 _CACHED: Any = type(functools.cache(len))
 
 
@@ -75,15 +78,16 @@ class Program:
         self._names: dict[str, None] = {}  # every global and attribute that the code mentions
         self._state: list[tuple[Callable[[Any], None], Any]] = []  # what a run may change, and its setter
         self._shared: list[Any] = []
+        self._constants: list[tuple[Definition, Callable[[Any], None]]] = []  # each with its setter
         self._caches: list[Any] = []
         self._rebinds = False
-        # The lines of globals and defaults that start empty, and may be filled by one call for the next.
+        # The lines of globals and defaults in which one call may leave something for the next.
         self.stores: list[tuple[Definition, int]] = []
         self.target: Any = None
         self._bind(functools.partial(setattr, self, "target"), target)
         self._snapshot = self._finish()
-        self._constants = list(self._find_constants())
-        self.definitions = [*self._definitions.values(), *self._constants]
+        self._find_constants()
+        self.definitions = [*self._definitions.values(), *(constant for constant, _ in self._constants)]
         self._globals = [(vars(module), vars(module).copy()) for _, module in self._modules.values()]
         self.reset_steps = len(self._snapshot) // 200 if self._state else 0
 
@@ -100,30 +104,36 @@ class Program:
                 setter(value)
         for cache in self._caches:
             cache.cache_clear()
-        for constant in self._constants:
-            constant.namespace[constant.code.co_name] = constant.copies[0]()
+        for constant, setter in self._constants:
+            setter(constant.copies[0]())
 
-    def _find_constants(self) -> Iterator[Definition]:
-        """Each global that is written out, such as `G = 9.81`, as a function that gives its value."""
+    def _find_constants(self) -> None:
+        """Globals that are written out, such as `G = 9.81`."""
         for live, module in self._modules.values():
             for name in self._names:
-                if type(live.get(name)) not in _WRITTEN_OUT or not (statement := self._sources.binding(name)):
-                    continue
-                match self._sources.tree(statement).body:
-                    case [ast.Assign([ast.Name()], value)] if ast.Name not in map(type, ast.walk(value)):
-                        tree: Any = ast.parse("lambda: 0", mode="eval")
-                        tree.body.body = value
-                        code = eval(compile(tree, "<constant>", "eval")).__code__.replace(co_name=name)
-                        copy = FunctionType(code, vars(module))
-                        start = copy()
-                        if start and start != live[name]:
-                            continue
-                        changeable = bool(start) and self._sources.is_students(statement)
-                        definition = Definition(statement, code, tree.body, vars(module), changeable)
-                        definition.copies.append(copy)
-                        if start in ([], {}) or (not start and self._rebinds):
-                            self.stores.append((definition, value.lineno))
-                        yield definition
+                if isinstance(live.get(name), _WRITTEN_OUT) and (statement := self._sources.binding(name)):
+                    match self._sources.tree(statement).body:
+                        case [ast.Assign([ast.Name()], value)]:
+                            may_grow = self._rebinds or isinstance(live[name], list | dict)
+                            if may_grow or _literal(value) == live[name]:
+                                self._add_constant(statement, value, functools.partial(setattr, module, name))
+
+    def _add_constant(self, statement: Statement, value: ast.expr, setter: Callable[[Any], None]) -> None:
+        """Make a function of a value that is written out, so that it can be changed like any other code."""
+        if (start := _literal(value)) is None:
+            return
+        tree: Any = ast.parse("lambda: 0", mode="eval").body
+        tree.body = value
+        code, namespace = (lambda: 0).__code__, {"__builtins__": self.builtins}
+        changeable = start not in ([], {}, set()) and self._is_changeable(statement)
+        definition = Definition(statement, code, tree, namespace, changeable)
+        definition.copies.append(FunctionType(code, namespace))
+        self._constants.append((definition, setter))
+        if isinstance(start, list | dict | set) or (start == 0 and self._rebinds):
+            self.stores.append((definition, value.lineno))
+
+    def _is_changeable(self, statement: Statement) -> bool:
+        return self._sources.is_students(statement) and statement.defines not in self._right
 
     def _finish(self) -> bytes:
         """Copy the globals that the code names, which may name more. Returns the state, pickled."""
@@ -143,7 +153,7 @@ class Program:
         if type(value) is not FunctionType or value.__closure__ or value.__defaults__:
             return False
         code, live = value.__code__, value.__globals__
-        if code.co_argcount != 1 or any(_OUTSIDE.fullmatch(name) for name in code.co_names):
+        if code.co_argcount != 1 or any(map(is_outside, code.co_names)):
             return False
         used = [live[name] for name in code.co_names if name in live]
         return (
@@ -203,7 +213,7 @@ class Program:
             return property(*(part and self._copy(part) for part in (value.fget, value.fset, value.fdel)))
         if isinstance(value, ModuleType):
             if _is_library(value.__name__):
-                return value
+                return _from_library(value, value.__name__)
             own = any(map(self._is_own, vars(value).values()))
             return self._module(vars(value)) if own else _from_library(value, value.__name__)
         if _is_library(value.__module__):
@@ -248,25 +258,16 @@ class Program:
         cells = tuple(self._copies.setdefault(id(cell), CellType()) for cell in live.__closure__ or ())
         copy = self._copies[id(live)] = FunctionType(code, namespace, live.__name__, None, cells)
         if id(code) not in self._definitions:
-            is_right = statement.defines in self._right or code.co_qualname in self._right
-            changeable = self._sources.is_students(statement) and not is_right
+            changeable = self._is_changeable(statement) and code.co_qualname not in self._right
             tree = _function_in(self._sources.tree(statement), code)
             self._definitions[id(code)] = Definition(statement, code, tree, namespace, changeable)
             self._read_names(code, tree, live.__globals__.get("__package__"))
         definition = self._definitions[id(code)]
         definition.copies.append(copy)
-        defaults = list(live.__defaults__ or ())
-        for at, written in enumerate(definition.tree.args.defaults[: len(defaults)]):
-            if ast.unparse(written) in ("[]", "{}", "set()"):
-                defaults[at] = type(defaults[at])()
-                self.stores.append((definition, written.lineno))
-        held = {
-            "__defaults__": tuple(defaults),
-            "__kwdefaults__": live.__kwdefaults__,
-            "__dict__": vars(live),
-        }
-        for attribute, value in held.items():
-            if value:
+        for at, written in enumerate(definition.tree.args.defaults[: len(live.__defaults__ or ())]):
+            self._add_constant(statement, written, functools.partial(_set_default, copy, at))
+        for attribute in ("__defaults__", "__kwdefaults__", "__dict__"):
+            if value := getattr(live, attribute):
                 self._bind(functools.partial(setattr, copy, attribute), value)
         for cell, live_cell in zip(cells, live.__closure__ or (), strict=True):
             with suppress(ValueError):  # an empty cell
@@ -278,17 +279,24 @@ class Program:
     def _read_names(self, code: CodeType, tree: Function, package: str | None) -> None:
         names = [name for inner in _codes(code) for name in inner.co_names]
         self._names.update(dict.fromkeys(names))
-        if outside := next(filter(_OUTSIDE.fullmatch, names), None):
-            raise OutOfReachError(f"it uses {outside}")
         for node in ast.walk(tree):
-            if type(node) is ast.Global:
+            if type(node) is ast.Name:
+                if node.id in names and _OUTSIDE_BUILTINS.fullmatch(node.id):
+                    raise OutOfReachError(f"it uses {node.id}")
+            elif type(node) is ast.Attribute:
+                if getattr(node.value, "id", None) != "self" and _OUTSIDE_MEMBERS.fullmatch(node.attr):
+                    raise OutOfReachError(f"it uses {node.attr}")
+            elif type(node) is ast.Global:
                 self._rebinds = True
             elif type(node) is ast.Import or type(node) is ast.ImportFrom:
-                for name in [getattr(node, "module", None) or alias.name for alias in node.names]:
-                    if package and getattr(node, "level", 0):
-                        name = resolve_name("." * getattr(node, "level", 0) + name, package)
-                    if not _is_library(name):
-                        self._copy(sys.modules.get(name) or _from_library(None, name))
+                for alias in node.names:
+                    module = getattr(node, "module", None) or alias.name
+                    if package and (level := getattr(node, "level", 0)):
+                        module = resolve_name("." * level + module, package)
+                    if any(map(is_outside, [*module.split("."), alias.name])):
+                        raise OutOfReachError(f"it imports {alias.name}")
+                    if not _is_library(module):
+                        self._copy(sys.modules.get(module) or _from_library(None, module))
 
     def _copy_class(self, live: type) -> type:
         members = dict(vars(live))
@@ -319,16 +327,34 @@ class Program:
         return known[1] if known else module
 
 
+def _literal(value: ast.expr) -> Any:
+    """The value of a short literal, or None."""
+    with suppress(ValueError, TypeError):
+        return ast.literal_eval(value) if len(list(ast.walk(value))) < _LONGEST_LITERAL else None
+    return None
+
+
+def _set_default(function: Any, at: int, value: Any) -> None:
+    function.__defaults__ = (*function.__defaults__[:at], value, *function.__defaults__[at + 1 :])
+
+
 def _print(*values: Any, **options: Any) -> None:
     pass
 
 
 def _is_library(module: str | None) -> bool:
-    return bool(_LIBRARIES.fullmatch((module or "").partition(".")[0].lstrip("_")) or module == "__future__")
+    return bool(_LIBRARIES.fullmatch((module or "").partition(".")[0].strip("_")))
+
+
+def is_outside(name: str) -> bool:
+    """Whether a function or module of this name may read or change something outside the program."""
+    return bool(_OUTSIDE_BUILTINS.fullmatch(name) or _OUTSIDE_MEMBERS.fullmatch(name))
 
 
 def _from_library(value: Any, module: str | None) -> Any:
-    if not _is_library(module) or _OUTSIDE.fullmatch(getattr(value, "__name__", "")):
+    if not _is_library(module) or any(
+        map(is_outside, [*(module or "").split("."), getattr(value, "__name__", "")])
+    ):
         raise OutOfReachError(f"it uses {module}")
     return value
 

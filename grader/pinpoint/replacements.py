@@ -25,6 +25,7 @@ from grader.pinpoint.changes import (
     variable,
 )
 from grader.pinpoint.guards import is_copy
+from grader.pinpoint.program import is_outside
 from grader.pinpoint.sites import NUMBERS, NUMERIC, SIZED, Body, name_of
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod, ast.MatMult)
@@ -39,6 +40,15 @@ _FAMILIES = [
         "min argmin minimum",
         "log log2 log10 exp",
         "sin cos tan tanh",
+        "inv pinv det",
+        "fft rfft ifft irfft",
+        "fftfreq rfftfreq",
+        "idxmax idxmin max min",
+        "head tail",
+        "nlargest nsmallest",
+        "isna notna",
+        "dropna fillna",
+        "agg transform",
         "real imag abs angle",
         "arctan arctan2 arcsin arccos",
         "atan atan2 asin acos",
@@ -68,6 +78,16 @@ _FAMILIES = [
         "bisect_left bisect_right",
     )
 ]
+# Texts that are the values of one option.
+_CHOICES = [
+    choices.split()
+    for choices in (
+        "left right inner outer",
+        "same valid full",
+        "first last",
+        "sum mean count size median min max",
+    )
+]
 _REDUCTIONS = "sum mean max min amax amin std var prod argmax argmin norm median any all average nanmean"
 _ALONG_AN_AXIS = "cumsum sort argsort diff concatenate stack append flip roll"
 _OPTIONS: dict[str, list[dict[str, Any]]] = {
@@ -78,6 +98,13 @@ _OPTIONS: dict[str, list[dict[str, Any]]] = {
     "sort": [{"reverse": True}],
     "sorted": [{"reverse": True}],
     "sort_values": [{"ascending": False}],
+    "merge": [{"how": "left"}, {"how": "outer"}],
+    "value_counts": [{"normalize": True}],
+    "groupby": [{"as_index": False}, {"dropna": False}],
+    "reset_index": [{"drop": True}],
+    "searchsorted": [{"side": "right"}],
+    "convolve": [{"mode": "same"}, {"mode": "valid"}],
+    "norm": [{"ord": 1}],
     "linspace": [{"endpoint": False}],
     "enumerate": [{"start": 1}],
     "triu": [{"k": 1}],
@@ -124,6 +151,8 @@ def replacements(node: Any, body: Body) -> Iterator[Option]:
                         if not getattr(node, end):
                             yield "slice", 2.8 + term.cost, replaced(node, **{end: term.node})
         case ast.Attribute(owner, name) if not _is_callee(node, body):
+            if name in ("loc", "iloc"):
+                yield "index", 1.6, member(owner, "loc" if name == "iloc" else "iloc")
             if body.kind(node) == "function":
                 yield "not called", 1, called(node)
             elif body.kind(node) == "unseen":
@@ -183,7 +212,7 @@ def _other_terms(node: Any, body: Body) -> Iterator[Option]:
         if own.capitalize() in ("True", "False", "None"):
             yield "spelling", 1, ast.Constant(ast.literal_eval(own.capitalize()))
         yield from (("undefined", 1.5, variable(name)) for name in body.helpers)
-        if hasattr(np, own):
+        if _is_numpys(own):
             yield "undefined", 1, called(f"np.{own}").func
         yield "undefined", 1.5, member(variable("self"), own)
         yield from (("undefined", 2.5, number(value)) for value in (0, 1))
@@ -329,7 +358,11 @@ def _of_constant(node: ast.Constant, body: Body) -> Iterator[Option]:
         if 0 < value < 0.1:
             yield "number", 2, number(1e-12)
     elif isinstance(value, str):
-        for other in dict.fromkeys([*body.constants, "", " ", value.lower(), value.upper()]):
+        keys = [key for term in body.terms(node) for key in _keys(term.value)]
+        choices = [other for choices in _CHOICES if value in choices for other in choices]
+        for other in dict.fromkeys(
+            [*choices, *body.constants, *keys[:20], "", " ", value.lower(), value.upper()]
+        ):
             if isinstance(other, str) and other != value and len(other) < 40:
                 yield "text", 2.2, ast.Constant(other)
     if type(parent) is ast.Return or value is None:
@@ -378,7 +411,7 @@ def _of_call(node: ast.Call, body: Body) -> Iterator[Option]:
             yield "call", 1, indexed(function, *arguments)
         if len(arguments) == 1:
             yield "missing times", 1, binary(function, ast.Mult, arguments[0])
-        if type(function) is ast.Name and hasattr(np, name):
+        if type(function) is ast.Name and _is_numpys(name):
             yield "shadowed", 1, replaced(node, func=called(f"np.{name}").func)
         return
     yield from _other_functions(node, body, is_method)
@@ -458,7 +491,7 @@ def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Op
         return
     if owner is math or owner is builtins:
         for same in (name, f"{name}imum", "power" if name == "pow" else ""):
-            if hasattr(np, same) and "array" in map(body.kind, node.args):
+            if _is_numpys(same) and "array" in map(body.kind, node.args):
                 yield "one number", 1, replaced(node, func=called(f"np.{same}").func)
     others = [other for family in _FAMILIES if name in family for other in family]
     others = [
@@ -471,7 +504,7 @@ def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Op
         if hasattr(owner, other):
             new = replaced(function, attr=other) if type(function) is ast.Attribute else variable(other)
             yield slip, 2, replaced(node, func=new)
-        elif not is_method and hasattr(np, other):
+        elif not is_method and _is_numpys(other):
             yield slip, 2.3, replaced(node, func=called(f"np.{other}").func)
 
 
@@ -502,10 +535,23 @@ def _other_options(node: ast.Call, subject: Any) -> Iterator[Option]:
             yield "option", 2.4, replaced(node, keywords=[*(k for k in node.keywords if k.arg != "key"), by])
 
 
+def _is_numpys(name: str) -> bool:
+    """Whether NumPy has a calculation or a constant of this name. It also has `test`, `info` and `save`."""
+    known = name in ("pi", "e", "inf", "array", "dot", "outer", "zeros", "ones", "arange", "round", "sort")
+    return known or (name in _REDUCTIONS.split() and name in vars(np)) or type(vars(np).get(name)) is np.ufunc
+
+
+def _keys(value: Any) -> list[Any]:
+    """The keys of a dict, or the columns of a table."""
+    return list(value if isinstance(value, dict) or hasattr(type(value), "columns") else ())[:10]
+
+
 def _spellings(name: str, owner: Any) -> list[str]:
     import difflib
 
-    return difflib.get_close_matches(name, [other for other in dir(owner) if other[:1] == name[:1]])
+    return difflib.get_close_matches(
+        name, [other for other in dir(owner) if other[:1] == name[:1] and not is_outside(other)]
+    )
 
 
 def _is_callee(node: ast.AST, body: Body) -> bool:

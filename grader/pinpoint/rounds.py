@@ -100,7 +100,7 @@ class Round:
                 change = step.change
                 if change.cost > ceiling or search.runner.left < reserve:
                     break
-                if mended and mended[step.definition, change.at.lineno] > 1:
+                if mended and mended[step.definition, change.line] > 1:
                     continue
                 search.compiler.switch_on(change.edits)
                 passed, answer = search.runner.run(self.case, self._limit)
@@ -110,7 +110,7 @@ class Round:
                     elif self._error and change.slip in _PLAIN_SLIPS and search.runner.error != self._error:
                         self._movers += [step] if self._is_where_it_raised(step) else []
                 elif self._confirm((step,)):
-                    mended[step.definition, change.at.lineno] += 1
+                    mended[step.definition, change.line] += 1
                     ceiling = min(search.ceiling(), _COSTLIEST_PAIR) - already
                 else:
                     self._passers.append(step)
@@ -230,12 +230,15 @@ class Round:
             return False
         return search.offer((*self._made, *steps), changed(self._trees, steps))
 
-    def _list(self, changes_in: Callable[[Body], Iterator[Change]]) -> list[Step]:
-        steps = [
-            Step(change, definition, body)
-            for definition, body in self._bodies.items()
-            for change in changes_in(body)
-        ]
+    def _list(self, changes_at: Callable[[Any, Body], Iterator[Change]]) -> list[Step]:
+        steps: list[Step] = []
+        for definition, body in self._bodies.items():
+            for node in (*body.nodes, body.tree):
+                try:
+                    for change in changes_at(node, body):
+                        steps.append(Step(change, definition, body))
+                except Exception:  # a value of any type may be looked at, and may raise
+                    continue
         self._search.runner.spend(2 * len(steps))
         self._listed += steps
         return steps
@@ -245,30 +248,27 @@ class Round:
             self._search.runner.spend(15 * self._nodes)
 
 
-def _common_changes(body: Body) -> Iterator[Change]:
-    for node in body.nodes:
-        if isinstance(node, ast.stmt):
-            yield from (
-                Change(cost, slip, node, ((node, (new,)),)) for slip, cost, new in basic_changes(node)
-            )
-            yield from statement_changes(node, body)
-        else:
-            for options in (basic_changes(node), replacements(node, body), usual_conversions(node, body)):
-                yield from _at(node, options, body)
-    yield from missing_statements(body)
+def _common_changes(node: Any, body: Body) -> Iterator[Change]:
+    if node is body.tree:
+        yield from missing_statements(body)
+    elif isinstance(node, ast.stmt):
+        yield from (Change(cost, slip, node, ((node, (new,)),)) for slip, cost, new in basic_changes(node))
+        yield from statement_changes(node, body)
+    else:
+        for options in (basic_changes(node), replacements(node, body), usual_conversions(node, body)):
+            yield from _at(node, options, body)
 
 
-def _conversions(body: Body) -> Iterator[Change]:
-    for node in body.nodes:
-        if isinstance(node, ast.expr):
-            yield from _at(node, conversions(node, body), body)
+def _conversions(node: Any, body: Body) -> Iterator[Change]:
+    if isinstance(node, ast.expr) and node is not body.tree:
+        yield from _at(node, conversions(node, body), body)
 
 
-def _additions(body: Body) -> Iterator[Change]:
-    for node in body.nodes:
-        if isinstance(node, ast.expr):
-            yield from _at(node, additions(node, body), body)
-    yield from missing_loop_steps(body)
+def _additions(node: Any, body: Body) -> Iterator[Change]:
+    if node is body.tree:
+        yield from missing_loop_steps(body)
+    elif isinstance(node, ast.expr):
+        yield from _at(node, additions(node, body), body)
 
 
 # Changes are listed only when they are needed: each stage's least and greatest cost, and what it adds.
@@ -281,6 +281,8 @@ def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Chang
             uses = [other for other in body.parents if getattr(other, "id", None) == node.id]  # type: ignore[attr-defined]
             if len(uses) > 1 and not body.stores[uses[0].id]:  # type: ignore[attr-defined]
                 yield Change(cost, slip, node, tuple((use, new) for use in uses))
+        elif slip == "variable" and len(uses := body.uses_after_loop(node)) > 1 and uses[0] is node:
+            yield Change(cost - 0.3, slip, node, tuple((use, new) for use in uses))
         if slip == "order" and type(node) is ast.Tuple and type(body.parents[node]) is ast.Return:
             slip = "return order"
         elif slip in ("number", "off by one"):

@@ -9,6 +9,7 @@ import ast
 import gc
 import random
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -35,7 +36,8 @@ BUDGET = 1_100_000  # steps
 _PROOF_BUDGET = 3_000_000
 _SAMPLE = 10  # cases
 _QUICK = 200  # steps
-_WINDOW = 0.75  # a mend that costs this much more than the best is no rival
+_WINDOW = 0.55  # a mend that costs this much more than the best is no rival
+_ANOTHER_LINE = 0.3  # the cost of spreading changes over one more line
 _TIE = 0.15
 _MOST_LEADS = 8
 _MOST_INTERMEDIATES = 1_000
@@ -62,12 +64,12 @@ class Mend(NamedTuple):
     trees: Trees
 
     def lines(self) -> frozenset[tuple[Definition, int]]:
-        return frozenset((step.definition, step.change.at.lineno) for step in self.steps)
+        return frozenset((step.definition, step.change.line) for step in self.steps)
 
 
 def pinpoint(target: Any, sources: Sources, cases: Cases, right: Collection[str] = ()) -> Found | None:
     """Search `target`, a function or a class, and what it calls. See `Program` for the other arguments."""
-    with _undisturbed(), suppress(OutOfReachError, SyntaxError, RecursionError, MemoryError):
+    with _undisturbed(), suppress(OutOfReachError):
         program = Program(target, sources, right)
         if any(each.changeable and not _is_unwritten(each.tree) for each in program.definitions):
             return Search(program, cases).run()
@@ -193,9 +195,8 @@ class Search:
             _unused(trees[each]) - _unused(self.trees[each]) for each in {s.definition for s in steps}
         )
         # Of two equal mends, the later leaves more of the student's values as they are.
-        cost = (
-            sum(step.change.cost for step in steps) + 0.6 * max(unused, 0) - 1e-6 * steps[-1].change.at.lineno
-        )
+        cost = sum(step.change.cost for step in steps) + 0.6 * max(unused, 0) - 1e-6 * steps[-1].change.line
+        cost += _ANOTHER_LINE * (len({step.change.line for step in steps}) - 1)
         mend = Mend(cost, steps, trees)
         if not self.mends and not self._prove(mend):
             return False
@@ -263,7 +264,10 @@ class Search:
                     if mend.cost < best.cost + _TIE and not mend.lines() & best.lines()
                 )
                 rival = next(filter(self._prove, rivals), None)
-                return Found(_lines(best), True, _lines(rival)[0] if rival else None)
+                # First comes the line that most mends agree on.
+                votes = Counter(line for mend in mends for _, line in mend.lines())
+                lines = sorted(_lines(best), key=lambda line: -votes[line.number])
+                return Found(tuple(lines), True, _lines(rival)[0] if rival else None)
         return None
 
     def _nearness(self, mend: Mend) -> float:
@@ -320,10 +324,10 @@ def _spread(cases: list[int], count: int) -> list[int]:
 def _lines(mend: Mend) -> tuple[Line, ...]:
     lines = []
     for change, definition, body in sorted(mend.steps, key=lambda step: step.change.cost):
-        latest = [step for step in mend.steps if step.change.at.lineno == change.at.lineno][-1]
+        latest = [step for step in mend.steps if step.change.line == change.line][-1]
         edits = dict(edit for step in mend.steps for edit in step.change.edits if type(edit[1]) is not tuple)
         shown = latest if latest.definition is definition else Step(change, definition, body)
-        lines.append(Line(definition.statement, change.at.lineno, change.slip, _mended(shown, edits)))
+        lines.append(Line(definition.statement, change.line, change.slip, _mended(shown, edits)))
     return tuple(lines)
 
 

@@ -35,7 +35,7 @@ def kind_of(value: Any) -> str:
         return "unseen"
     if is_endless(value):
         return "module"
-    if hasattr(type(value), "ndim"):
+    if hasattr(type(value), "ndim") and hasattr(type(value), "shape"):
         return "array" if value.ndim else "int" if isinstance(value, np.integer) else "float"
     if isinstance(value, dict):
         return "dict"
@@ -64,6 +64,7 @@ class Body:
         self.reads: Counter[str] = Counter()
         self.stores: Counter[str] = Counter()
         self.constants: dict[Any, None] = {}
+        self.words: set[str] = set()  # its names and attributes
         self._scopes: dict[tuple[str, ...], list[Term]] = {}
         self._read(tree)
         self.parameters = [argument.arg for argument in (*tree.args.posonlyargs, *tree.args.args)]
@@ -79,6 +80,8 @@ class Body:
                 if kind is ast.Constant and type(parent) is ast.Expr:  # a docstring
                     continue
                 self.parents[node] = parent
+                if kind is ast.Name or kind is ast.Attribute:
+                    self.words.add(name_of(node))
                 if node in self.seen:
                     self.nodes.append(node)
                 if kind is ast.Name:
@@ -101,6 +104,21 @@ class Body:
                 return parent
             node = parent
         return None
+
+    def uses_after_loop(self, node: ast.AST) -> list[ast.AST]:
+        """If it reads a loop's variable outside that loop, all the places that do."""
+        return self._strays.get(getattr(node, "id", ""), [])
+
+    @cached_property
+    def _strays(self) -> dict[str, list[ast.AST]]:
+        loops = [node for node in self.parents if type(node) is ast.For and type(node.target) is ast.Name]
+        found: dict[str, list[ast.AST]] = {}
+        for loop in loops:
+            name = name_of(loop.target)
+            if self.stores[name] == 1:
+                reads = [node for node in self.parents if type(node) is ast.Name and node.id == name]
+                found[name] = [node for node in reads if node.lineno > (loop.end_lineno or 0)]
+        return found
 
     def terms(self, node: ast.AST) -> list[Term]:
         """What is at hand at this node."""

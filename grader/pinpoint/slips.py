@@ -37,6 +37,7 @@ extra term | a term that does not belong | Something is added or subtracted here
 extreme | the best so far is lost | This replaces the old value even when the old one should stay.
 factor | a missing factor | Something here should be multiplied or divided by one more factor.
 falls off | no return on some inputs | On some inputs the function gets past this without returning anything.
+falsy | zero taken for nothing | Zero and empty values count as false too, and not only None.
 fixed value | a fixed value in place of a variable | A value is written out here that should depend on the input.
 function | the wrong function | A function here is not the one that is needed, though it is like it.
 global | a global in place of an argument | This reads a variable from outside the function, and not the function's own.
@@ -118,6 +119,7 @@ value | the wrong value | The value here is not the one that is needed.
 variable | the wrong variable | One of the variables or entries here is not the one that you need.
 whole for part | the whole in place of a part | A whole list or array is used here, where only something about it, or a part of it, is needed.
 whole number | a fraction in place of a whole number | A value here should be a whole number.
+wraps round | a value that should wrap round | A value here can run past its end, and should then start again.
 """
 
 SLIPS = {

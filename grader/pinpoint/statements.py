@@ -86,6 +86,8 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
                     yield "discarded", 1.3, ast.Assign([_stored(variable(name))], value)
         case ast.Return(ast.Call(ast.Attribute(owner, method)) as call) if method in _IN_PLACE:
             yield "returns none", 1, (ast.Expr(call), ast.Return(owner))
+        case ast.Expr(ast.Call(ast.Name(name)) as call) if name in body.namespace:
+            yield "no return", 1.4, ast.Return(call)
         case ast.Return(None):
             yield from (("no return", 1.5 + cost, ast.Return(value)) for cost, value in _results(body))
         case ast.Raise(raised) if (
@@ -274,7 +276,7 @@ def missing_statements(body: Body) -> Iterator[Change]:
         size: Any = len(given) if kind in SIZED else given if kind in NUMBERS else None
         if size in (0, 1):
             measured = called("len", variable(name)) if kind in SIZED else variable(name)
-            test = ast.Compare(measured, [ast.Eq()], [number(size)])
+            test = ast.Compare(measured, [ast.Eq()], [number(int(size))])
             for result in (*_plain_results(), variable(name)):
                 guard = ast.If(test, [ast.Return(result)], [])
                 yield Change(3 + size / 2, "smallest input", ended, ((first, (guard, first)),))
