@@ -10,6 +10,7 @@ all the time, and about 5 for a change that is hardly small.
 
 import ast
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple, TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -200,7 +201,8 @@ def applied(node: Any, edits: dict[Any, Any]) -> Any:
             return inside(node)
         new = edits[node]
         if type(new) is tuple:
-            return tuple(inside(node) if part is node else _placed(part, node) for part in new)
+            # A statement may now stand in two places, which must be told apart.
+            return tuple(inside(node) if part is node else deepcopy(_placed(part, node)) for part in new)
         return _placed(new, node)
 
     return visit(node)

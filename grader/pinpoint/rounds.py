@@ -63,7 +63,7 @@ class Round:
         _, self._answer = search.runner.run(case, search.first_limit(case))
         self._error = search.runner.error if self._answer is RAISED else None
         self._stopped_at = getattr(next(reversed(seen), None), "lineno", None)
-        steps = search.runner.steps if search.runner.guards.left >= 0 else 100
+        self._steps = steps = search.runner.steps if search.runner.guards.left >= 0 else 100
         self._limit = min(300 + 6 * steps + 10 * size, MOST_STEPS)
         self._bodies = {
             definition: Body(tree, definition.namespace, seen)
@@ -107,8 +107,10 @@ class Round:
                 if not passed:
                     if answer is not RAISED:
                         self._results.append((step, answer))
-                    elif self._error and change.slip in _PLAIN_SLIPS and search.runner.error != self._error:
-                        self._movers += [step] if self._is_where_it_raised(step) else []
+                    elif self._error and change.slip in _PLAIN_SLIPS:
+                        # The same slip may come again further on, with the same words.
+                        moved = search.runner.error != self._error or search.runner.steps > self._steps
+                        self._movers += [step] if moved and self._is_where_it_raised(step) else []
                 elif self._confirm((step,)):
                     mended[step.definition, change.line] += 1
                     ceiling = min(search.ceiling(), _COSTLIEST_PAIR) - already
@@ -212,6 +214,8 @@ class Round:
         node, body = step.change.at, step.body
         if step.change.slip == "undefined" and body.stores[name_of(node)]:
             return False  # it is set elsewhere, which may be where the slip is
+        if step.change.slip in ("one number", "call") and body.kind(node) != "unseen":
+            return False  # that call went well
         if step.change.slip == "stub" and not any(type(other) is ast.Return for other in body.parents):
             return False  # there is no answer beside it
         while not isinstance(node, ast.stmt) and node in body.parents:

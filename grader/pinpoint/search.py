@@ -28,12 +28,13 @@ from grader.pinpoint.runs import (
     Cases,
     OutOfStepsError,
     Runner,
+    layout_and_numbers,
     numbers_seen,
 )
 from grader.pinpoint.sources import Sources
 
 BUDGET = 1_100_000  # steps
-_PROOF_BUDGET = 3_000_000
+_PROOF_BUDGET = 10_000_000  # for all the cases, some of which may be large
 _SAMPLE = 10  # cases
 _QUICK = 200  # steps
 _WINDOW = 0.55  # a mend that costs this much more than the best is no rival
@@ -79,7 +80,7 @@ def pinpoint(target: Any, sources: Sources, cases: Cases, right: Collection[str]
 def intermediates_of(reference: Any, sources: Sources, cases: Cases) -> dict[int, list[float]]:
     """For two cases of middling size, the numbers that a reference works out on the way to its answer."""
     found = {}
-    with _undisturbed(), suppress(OutOfReachError):
+    with _undisturbed(), suppress(Exception):  # the search does without them
         search = Search(Program(reference, sources), cases)
         seen = search.compiler.install_observed(search.trees)
         for case in _spread(search.by_size, 5)[2:4]:
@@ -168,7 +169,15 @@ class Search:
     def _telling_case(self) -> int:
         """A small case is quick, but the very smallest lets many wrong changes through."""
         small = self.failed[: len(self.failed) // 3 + 1]
-        return next((case for case in reversed(small) if self._steps[case] <= _QUICK), small[0])
+
+        def rank(case: int) -> tuple[bool, int, int]:
+            # Zeros, ones and equal numbers make different formulas agree.
+            _, numbers = layout_and_numbers(list(self.cases.arguments(case)))
+            is_plain = len({abs(number) for number in numbers} - {0, 1}) < 0.7 * len(numbers)
+            slow = self._steps[case] > _QUICK
+            return is_plain and slow, slow + is_plain, self._steps[case] * (1 if slow else -1)
+
+        return min(small, key=rank)
 
     def first_limit(self, case: int) -> int:
         """The steps that code may take on a case before anything is known of it."""
@@ -190,7 +199,7 @@ class Search:
         return None
 
     def offer(self, steps: tuple[Step, ...], trees: Trees) -> bool:
-        """Keep a mend. One that would be the best so far must first pass every case."""
+        """Keep a mend. The first must pass every case, since it cuts the search short."""
         unused = sum(
             _unused(trees[each]) - _unused(self.trees[each]) for each in {s.definition for s in steps}
         )
@@ -214,7 +223,9 @@ class Search:
         try:
             with self.compiler.aside():
                 self.compiler.install_plain(mend.trees)
-                failed = next((case for case in self.by_size if not runner.run(case, MOST_STEPS)[0]), None)
+                failed = next(
+                    (case for case in self.by_size if not runner.run(case, _PROOF_BUDGET // 4)[0]), None
+                )
         except SyntaxError:
             return False
         finally:
