@@ -39,7 +39,7 @@ class _Arrival(Struct, eq=False):
 
     found: Attempt
     key: str  # as in `Sender.keys`
-    is_plain: bool
+    kind: SenderKind  # "site" or "file"
     stored: StoredAttempt | None  # None if there are no files
     absence: tuple[Flag, ...]  # and then why
     sender: Sender | None = None
@@ -55,7 +55,7 @@ def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Se
     )
     downloads: dict[str, list[_Arrival]] = defaultdict(list)
     for arrival in arrivals:
-        downloads[dirname(arrival.key) if arrival.is_plain else ""].append(arrival)
+        downloads[dirname(arrival.key) if arrival.kind == "file" else ""].append(arrival)
     known = _Known(record)
     named = {places.key((path.parent.resolve() / path.name).as_posix()) for path in given}
     for place, download in downloads.items():
@@ -72,14 +72,10 @@ def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Se
     for arrival in arrivals:
         if not arrival.sender:
             found, run = arrival.found, record.settings.run
-            sender = Sender("", found.student, _kind(arrival), [arrival.key], found.receipt.identity, run)
+            sender = Sender("", found.student, arrival.kind, [arrival.key], found.receipt.identity, run)
             arrival.sender = new.setdefault(arrival.key, sender)
     add_senders(record, new.values())
     return [number for arrival in arrivals if (number := _store(record, arrival))]
-
-
-def _kind(arrival: _Arrival) -> SenderKind:
-    return "file" if arrival.is_plain else "site"
 
 
 class _Places:
@@ -111,7 +107,7 @@ class _Places:
 
 def _arrival(record: Record, found: Attempt, places: _Places) -> _Arrival:
     key = places.key(found.owner)
-    arrival = _Arrival(found, key or found.owner, bool(key), None, ())
+    arrival = _Arrival(found, key or found.owner, "file" if key else "site", None, ())
     if not found.parts:
         arrival.absence = found.flags or (_NO_SUBMISSION,)
         return arrival
@@ -266,7 +262,7 @@ def _find_migrated(record: Record, downloads: Iterable[list[_Arrival]], origins:
         return same_site and (sender.kind == "migrated" or arrival.key in sender.keys)
 
     def take(sender: Sender, arrival: _Arrival) -> None:
-        sender.kind, sender.keys, sender.name = _kind(arrival), [arrival.key], arrival.found.student
+        sender.kind, sender.keys, sender.name = arrival.kind, [arrival.key], arrival.found.student
         arrival.sender = sender
         record.save_sender(sender)
 
@@ -300,7 +296,7 @@ def _find_migrated(record: Record, downloads: Iterable[list[_Arrival]], origins:
             if len(free) != 1:
                 continue
             [sender] = free
-            if not arrival.is_plain or not (arrival.earlier or paths.isdisjoint(sender.keys)):
+            if arrival.kind == "site" or not (arrival.earlier or paths.isdisjoint(sender.keys)):
                 take(sender, arrival)
                 # A result that held no code cannot say that these are other files.
                 for attempt in record.attempts_of(sender):

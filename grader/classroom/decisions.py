@@ -134,13 +134,13 @@ def history(standings: Standings, standing: Standing) -> Iterator[str]:
     yield from (f"  Flag, {flag_title(flag.kind)}: {flag.message}" for flag in result.flags)
     yield from (f"  Accepted, {flag_title(flag.kind)}: {flag.message}" for flag in result.accepted)
     if rival := standing.student.rival:
-        yield f"  May be the same student as {rival.partition(' ')[2]}."
+        yield f"  May be the same student as {rival.id}."
     attempts = [each for member in standing.team or [standing] for each in member.attempts]
     for attempt in sorted(attempts, key=lambda each: each.number):
         marker = " (counts)" if attempt is standing.counted else ""
         summary = attempt_summary(record, standing, attempt)
         yield f"  Attempt {attempt.number}{marker}: {summary}; {_files(attempt)}"
-    ids = {sender.id for sender in standing.student.senders}
+    ids = set(standing.sender_ids)
     yield from (
         f"  Decision {describe(each)}" for each in record.decisions if ids.intersection(each.students)
     )

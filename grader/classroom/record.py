@@ -109,6 +109,11 @@ class StoredAttempt(Struct, kw_only=True):
     flags: tuple[Flag, ...] = ()
     migrated: Migrated | None = None
 
+    @property
+    def can_be_graded(self) -> bool:
+        """False if release 0.1 kept only a part of the work."""
+        return not self.migrated or bool(self.migrated.work)
+
 
 class Decision(Struct, kw_only=True):
     """Something that staff settled. It is never deleted: undoing it adds who, when and why."""
@@ -311,7 +316,7 @@ class Record:
         return msgspec.json.decode(found[0][0], type=Result) if found else None
 
     def view_stamps(self) -> dict[str, str]:
-        """For each student, a digest of the files that were last written for them (see `views.py`)."""
+        """For each student, a digest of the files that were last written for them (see `folder.py`)."""
         return dict(self._run("SELECT student, stamp FROM views"))
 
     def save_view_stamp(self, student: str, stamp: str) -> None:

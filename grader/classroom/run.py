@@ -144,9 +144,8 @@ def _grade_attempt(
 ) -> tuple[Result, bool]:
     def work() -> Work:
         if attempt.error:
-            raise (RefusedError if attempt.error.kind == "refused" else UnreadableError)(
-                attempt.error.message
-            )
+            error = RefusedError if attempt.error.kind == "refused" else UnreadableError
+            raise error(attempt.error.message)
         if attempt.migrated and attempt.migrated.work:
             return msgspec.json.decode(record.file(attempt.migrated.work), type=Work)
         return work_in(record.files_of(attempt), manifest, standing.file)

@@ -168,7 +168,7 @@ class Standings:
 
     def needs_grading(self, standing: Standing) -> bool:
         attempt = standing.counted
-        if not attempt or (attempt.migrated and not attempt.migrated.work):
+        if not (attempt and attempt.can_be_graded):
             return False
         checked = self.record.result(attempt, standing.file)
         return (
@@ -203,7 +203,7 @@ class Standings:
                 f"graded {counted} {result.file} {checked} of {result.max_score}",
                 *standing.facts,
                 *(f"flag {flag.kind} {fingerprints.digest(flag.message)}" for flag in result.flags),
-                *([f"rival {standing.student.rival}"] if standing.student.rival else []),
+                *([f"rival {standing.student.rival.id}"] if standing.student.rival else []),
             }
         )
 
@@ -221,12 +221,12 @@ class Standings:
             else:
                 flags[:0] = absence
         elif not checked:
-            flags.append(_OUTDATED if attempt.migrated and not attempt.migrated.work else _NOT_GRADED)
+            flags.append(_NOT_GRADED if attempt.can_be_graded else _OUTDATED)
         else:
             result = self.marks.applied(checked, attempt, standing.sender_ids)
             flags += checked.flags
             if not self._is_current(checked) and "outdated" not in (flag.kind for flag in flags):
-                flags.append(_OUTDATED if attempt.migrated and not attempt.migrated.work else _NOT_GRADED)
+                flags.append(_NOT_GRADED if attempt.can_be_graded else _OUTDATED)
             # Work that could not be fetched or read cannot have earned more than full marks.
             if not attempt.receipt.replacement and checked.raw_score != checked.max_score:
                 flags += [
@@ -260,7 +260,7 @@ def _count(standing: Standing, attempt: StoredAttempt) -> None:
     if attempt.receipt.replacement:  # it keeps the time and late mark of the student's own
         standing.receipt = replace(standing.receipt, replacement=attempt.receipt.replacement)
     else:
-        own = attempt.sender in (sender.id for sender in standing.student.senders)
+        own = attempt.sender in standing.sender_ids
         folders = (each.receipt.site_folder for each in reversed(standing.attempts))
         standing.receipt = replace(
             attempt.receipt,
@@ -304,9 +304,13 @@ def _count_own(standing: Standing, own: list[StoredAttempt]) -> None:
 def _count_replacement(standing: Standing, replacements: list[StoredAttempt]) -> None:
     own, replacement = standing.counted, replacements[-1]
     _count(standing, replacement)
-    known_since = min(sender.run for sender in standing.student.senders)
     # Staff cannot have seen an attempt that came in the same run, unless that added the student.
-    if own and own.run >= replacement.run and own.run > known_since and not _same_files(own, replacement):
+    if (
+        own
+        and own.run >= replacement.run
+        and own.run > standing.student.first_run
+        and not _same_files(own, replacement)
+    ):
         standing.flags += (_AFTER_REPLACEMENT,)
     if len(replacements) > 1:
         standing.flags += (_UNORDERED,)
@@ -390,7 +394,7 @@ def _shows_team(member: Standing, roster: Roster) -> bool:
     """Whether staff said that their group hands in together, or their work came under the group's name."""
 
     def bare(name: str) -> str:
-        return re.sub(r"team|group|[\W_]", "", fold(name))
+        return re.sub(r"project|lab|team|group|[\W_]", "", fold(name))
 
     group = group_name(member)
     # A plain file that fits a row by itself is named after its student, whatever the group is called.

@@ -38,13 +38,22 @@ class Student(Struct, eq=False):
     fit: Fit = NO_FIT  # the rows that they could be
     row: RosterRow | None = None
     flags: tuple[Flag, ...] = ()  # doubts about who they are
-    rival: str = ""  # the newest sender among those who may be this student
+    rival: "Student | None" = None  # the newest of those who may be this student
     has_namesake: bool = False
     withdrawal: Decision | None = None
 
     @property
     def id(self) -> str:
         return self.senders[0].id
+
+    @property
+    def arrival(self) -> tuple[int, str]:
+        """The run that first saw them, and their id to break a tie."""
+        return self.first_run, self.id
+
+    @property
+    def first_run(self) -> int:
+        return min(sender.run for sender in self.senders)
 
     @property
     def is_absent(self) -> bool:
@@ -211,23 +220,20 @@ def _mark_rivals(lookalikes: list[Student], apart: dict[Student, list[set[Studen
     """Two lookalikes are rivals until each has a row of their own, or staff say that they differ."""
     if len(lookalikes) == 1:
         return
-    everyone = sorted(lookalikes, key=lambda each: (_first_run(each), each.id), reverse=True)
+    everyone = sorted(lookalikes, key=lambda each: each.arrival, reverse=True)
     without_row = [each for each in everyone if not each.row]
+
+    def may_be(student: Student, other: Student) -> bool:
+        left_first = other.withdrawal and other.withdrawal.run >= student.first_run
+        return not (other is student or left_first or any(other in named for named in apart[student]))
+
     for student in everyone:
         student.has_namesake = True
-        for other in without_row if student.row else everyone:
-            left_first = other.withdrawal and other.withdrawal.run >= _first_run(student)
-            if (
-                other is not student
-                and not left_first
-                and not any(other in named for named in apart[student])
-            ):
-                student.rival = max(student.rival, f"{_first_run(other):09} {other.id}")
-                break
-
-
-def _first_run(student: Student) -> int:
-    return min(sender.run for sender in student.senders)
+        rival = next(
+            (each for each in (without_row if student.row else everyone) if may_be(student, each)), None
+        )
+        if rival and (not student.rival or student.rival.arrival < rival.arrival):
+            student.rival = rival
 
 
 def _namesake_flag(student: Student) -> Flag:
@@ -269,7 +275,7 @@ def _follow_edited_rows(record: Record, roster: Roster) -> None:
 
 def _join_by_row(record: Record, roster: Roster) -> None:
     claims = _claims(dict.fromkeys(_joined(record, roster).values()))
-    contested = {row: claimants for row, claimants in claims.items() if len(claimants) > 1}
+    contested = {row: claimants for row, claimants in claims.items() if len(claimants) == 2}
     if not contested:
         return
     overruled = {
@@ -281,29 +287,28 @@ def _join_by_row(record: Record, roster: Roster) -> None:
     }
     listed = _listed_shares(record, roster)
     words = Counter(word for row in roster.rows for word in _words(row.identity))
-    for row, claimants in contested.items():
-        if len(claimants) != 2:
-            continue
-        older, newer = sorted(claimants, key=lambda each: (_first_run(each), not each.is_absent))
-        is_new = _first_run(newer) == record.settings.run > _first_run(older)
-        if older.is_absent or newer.is_absent:
-            absent, present = (older, newer) if older.is_absent else (newer, older)
-            # Of two ids, the one that staff have seen beside a score is kept.
-            kept, joined = (absent, present) if is_new and present is newer else (present, absent)
-            sure = kept is absent or not (absent.withdrawal or present.withdrawal)
-        else:
-            kept, joined, present = older, newer, newer
-            sure = (
-                is_new
-                and max(older.fit.rank, newer.fit.rank) < BY_NAME
-                and roster.listed_once[row]
-                and words[fold(newer.senders[0].name)] <= 1
-                and not contradict(older.senders[0].identity, newer.senders[0].identity)
-            )
+    for row, pair in contested.items():
+        older, newer = sorted(pair, key=lambda each: (each.first_run, not each.is_absent))
+        is_new = newer.first_run == record.settings.run > older.first_run
+        present = older if newer.is_absent else newer
         sender = present.senders[0]
         share = listed[_download(sender)] if sender.kind == "file" and present.fit.rank else 1
-        belongs = share == 1 or (share > 0.5 and (older.is_absent or newer.is_absent))
-        if sure and belongs and not overruled.issuperset([kept.id, joined.id]):
+        if not (older.is_absent or newer.is_absent):
+            kept, joined = older, newer
+            sure = (
+                is_new
+                and share == 1
+                and max(older.fit.rank, newer.fit.rank) < BY_NAME
+                and roster.listed_once[row]
+                and words[fold(sender.name)] <= 1
+                and not contradict(older.senders[0].identity, sender.identity)
+            )
+        elif is_new and present is newer:  # staff have seen the absent student's id, so it is kept
+            kept, joined, sure = older, newer, share > 0.5
+        else:
+            kept, joined = present, older if present is newer else newer
+            sure = share > 0.5 and not (older.withdrawal or newer.withdrawal)
+        if sure and not overruled.issuperset([kept.id, joined.id]):
             record.decide(
                 "same", [kept.id, joined.id], GRADER, "They fit one row of the roster.", automatic=True
             )

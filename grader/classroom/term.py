@@ -77,20 +77,18 @@ def _add_class(people: list[Person], entries: list[_Entry], folder: int) -> None
     known = [person for person in people if not person.in_doubt]
     index = Index([person.identity for person in known])
     fits = [NO_FIT if each.in_doubt else index.fit(each.label, each.identity) for each in entries]
-    matches = settle({str(number): fit for number, fit in enumerate(fits)})
-    for key, entry in ((str(number), each) for number, each in enumerate(entries)):
-        own = replace(
-            entry.identity, ids=entry.identity.ids | ({"submission": entry.label} if entry.label else {})
-        )
-        row = matches.rows.get(key)
+    matches = settle(dict(enumerate(fits)))
+    for number, entry in enumerate(entries):
+        theirs = entry.identity
+        labelled = replace(theirs, ids=theirs.ids | {"submission": entry.label}) if entry.label else theirs
+        person = known[matches.rows[number]] if number in matches.rows else None
         # A file's name is not enough to join two whose ids all differ.
-        pair = (known[row].identity, entry.identity) if row is not None else None
-        if row is not None and pair and (agree(*pair) or not contradict(*pair)):
-            known[row].identity = combined([known[row].identity, own])
-            known[row].results[folder] = entry.result
+        if person and (agree(person.identity, theirs) or not contradict(person.identity, theirs)):
+            person.identity = combined([person.identity, labelled])
+            person.results[folder] = entry.result
         else:
-            in_doubt = entry.in_doubt or key in matches.doubtful
-            people.append(Person(entry.result.student, own, {folder: entry.result}, in_doubt))
+            in_doubt = entry.in_doubt or number in matches.doubtful
+            people.append(Person(entry.result.student, labelled, {folder: entry.result}, in_doubt))
 
 
 def term_csv(folders: Sequence[Path], blanks: Sequence[Result], people: Sequence[Person]) -> bytes:

@@ -145,15 +145,12 @@ def run_term(args: argparse.Namespace) -> int:
     from grader.classroom.term import join_folders, term_csv
 
     folders = list({folder.resolve(): folder for folder in args.results}.values())
-    table = term_csv(folders, *(joined := join_folders(folders)))
-    if args.out.exists() and args.out.read_bytes()[:64].split(b",")[:2] not in (
-        [b""],
-        [b"student", b"total"],
-    ):
+    blanks, people = join_folders(folders)
+    earlier = args.out.read_bytes() if args.out.exists() else b""
+    if earlier and not earlier.startswith(b"student,total,"):
         raise UsageError(f"{args.out} is not a table that this command wrote. Give another name.")
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(args.out, table)
-    people = joined[1]
+    write_whole(args.out, term_csv(folders, blanks, people))
     unsettled = sum(None in person.scores(len(folders)) for person in people)
     _print([f"{args.out}: {counted(len(people), 'student')} in {counted(len(folders), 'folder')}."])
     if unsettled:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
@@ -114,12 +115,15 @@ BY_NAME = 5  # the first rank that rests on a name, and not on an id
 NO_FIT = Fit(7, frozenset())
 
 
-class Matches(Struct, frozen=True):
-    rows: dict[str, int]  # by student
-    doubtful: dict[str, frozenset[int]]  # the rows that each of the other students could be, if any
+Who = TypeVar("Who", str, int)  # a student's id, or their place in a list
 
 
-def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches:
+class Matches(Struct, Generic[Who], frozen=True):
+    rows: dict[Who, int]  # by student
+    doubtful: dict[Who, frozenset[int]]  # the rows that each of the other students could be, if any
+
+
+def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches[str]:
     """Find each student's row. Where two readings fit, take neither."""
     index = Index(rows)
     # The namesake who came first has the bare name, which gives them no better claim to a row.
@@ -133,9 +137,9 @@ def without_suffix(student: str) -> str:
     return re.sub(r"-[0-9a-f]{6}$", "", student)
 
 
-def settle(fits: Mapping[str, Fit]) -> Matches:
+def settle(fits: Mapping[Who, Fit]) -> Matches[Who]:
     """Give each row to the student who fits it alone, and more surely than anyone else does."""
-    claims: dict[int, list[tuple[float, str]]] = defaultdict(list)
+    claims: dict[int, list[tuple[float, Who]]] = defaultdict(list)
     for student, fit in fits.items():
         if len(fit.rows) == 1:
             claims[min(fit.rows)].append((fit.rank, student))

@@ -84,7 +84,7 @@ def _seen(standings: Standings, standing: Standing, result: Result) -> str:
 
 
 def _rival(standings: Standings, standing: Standing) -> Standing | None:
-    return standings.by_sender.get(standing.student.rival.partition(" ")[2])
+    return standings.by_sender[rival.id] if (rival := standing.student.rival) else None
 
 
 def _choices(standings: Standings, standing: Standing, result: Result) -> Iterator[tuple[str, str]]:

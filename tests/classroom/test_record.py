@@ -329,6 +329,16 @@ def test_every_member_of_a_group_gets_its_score_and_only_their_own_adjustment(st
     assert "Missed" not in staff.page(bob) and "team11_101" not in staff.page(bob)
 
 
+@pytest.mark.parametrize(
+    ("group", "name"), [("2", "projectgroup2"), ("Team Röd", "teamröd"), ("Red", "teamred")]
+)
+def test_canvas_names_a_teams_files_after_it(staff, group, name):
+    staff.grade(
+        "c", files={f"c/{name}_101_900_hw.py": 80}, roster=f"canvas id,group\n101,{group}\n102,{group}\n"
+    )
+    assert [*staff.postable().values()] == [80, 80]
+
+
 def test_a_group_with_two_different_submissions_is_flagged_until_staff_choose(staff):
     roster = "username,team\nada,red\nbob,red\ncy,red\n"
     staff.grade("c", files={"c/ada.py": 80, "c/bob.py": 60}, roster=roster)

@@ -6,7 +6,7 @@ The student's number or username may stand before the name, or in its place.
 import re
 from datetime import datetime
 
-from grader.intake.entries import Entry
+from grader.intake.entries import Entry, whole
 from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Flag, Identity, Receipt
 
@@ -40,7 +40,7 @@ def _attempt(entry: Entry, match: re.Match[str], all_times: set[str]) -> Attempt
     return Attempt(
         student=student,
         owner=f"brightspace {student}",
-        parts=((match["file"] or ("" if entry.kind == "folder" else entry.name), entry),),
+        parts=((match["file"], entry) if match["file"] else whole(entry),),
         receipt=Receipt(identity, time.isoformat() if time else None, site_folder=folder),
         order=(time - datetime.min).total_seconds() if time else 0,
         flags=(_UNORDERED,) if len(all_times) > 1 and not all(map(_time, all_times)) else (),

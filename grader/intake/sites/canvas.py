@@ -52,9 +52,8 @@ def _is_look_alike(found: _Files, assignment: str) -> bool:
     uploads = {(match["user"], match["file"]) for match in matches}
     if len(uploads) > len({(match["user"], match["attachment"]) for match in matches}):
         return True  # an attachment has one name
-    if len({match.group("user", "name") for match in matches}) >= 2 * len(users) and len(uploads) < len(
-        found
-    ):
+    people = {match.group("user", "name") for match in matches}
+    if len(people) >= 2 * len(users) and len(uploads) < len(found):
         return True  # a few students change their name, but none uploads two files under one name
     if len(users) == 1 and (len(min(users)) == 1 or _YEAR.fullmatch(min(users)) or len(names) > 2):
         return True  # the number of an assignment or a year

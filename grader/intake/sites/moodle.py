@@ -2,7 +2,7 @@
 
 import re
 
-from grader.intake.entries import Entry
+from grader.intake.entries import Entry, whole
 from grader.intake.sites import Attempt, Folder, Taken
 from grader.model.submission import Identity, Receipt
 
@@ -22,7 +22,7 @@ def take(folder: Folder) -> Taken:
 def _attempt(entry: Entry, match: re.Match[str], blind: bool) -> Attempt:
     ids = {"moodle_id": match["id"]} if match["id"] else {}
     identity = Identity(name=None if blind else match["name"], site="moodle", ids=ids)
-    path = match["file"] or ("" if entry.kind == "folder" else entry.name)
+    part = (match["file"], entry) if match["file"] else whole(entry)
     student = "_".join([match["name"], *ids.values()])
     receipt = Receipt(identity, site_folder=entry.name.removesuffix(match["file"] or ""))
-    return Attempt(student, f"moodle {student}", ((path, entry),), receipt)
+    return Attempt(student, f"moodle {student}", (part,), receipt)
