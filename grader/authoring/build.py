@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from grader.authoring.cases.calls import without_cycles
 from grader.authoring.cases.exercise import BuiltExercise, build_exercise
 from grader.authoring.cases.reference import as_in_a_submission
 from grader.authoring.stubs import digest_on_disk, given_code, module_stubs, script_stub, stub_texts
@@ -70,7 +71,7 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
         visibility=settings.visibility,
         pinpoint=settings.pinpoint,
         tests=tuple(path.name for path in tests if not _is_practice(path)),
-        exercises=tuple(one.spec for one in built),
+        exercises=without_cycles([one.spec for one in built]),
         given=given,
         stub=stub,
         modules=module_stubs(folders, names),
@@ -160,7 +161,7 @@ def _validate(folders: Folders, declarations: Declarations) -> None:
 
 def _build_exercises(folders: Folders, declarations: Declarations, seed: str) -> list[BuiltExercise]:
     data = fingerprints.of_files(folders.public / name for name in declarations.settings.data)
-    built = []
+    built, followed = [], list(declarations.exercises) if declarations.settings.follow_through else []
     with as_in_a_submission(folders.public):
         reference = load_reference(folders.public, folders.hidden, names_needed(declarations.exercises))
         mistakes = Declarations(folders.mistakes).mistakes if folders.mistakes.is_file() else []
@@ -177,7 +178,14 @@ def _build_exercises(folders: Folders, declarations: Declarations, seed: str) ->
             ):
                 built.append(
                     build_exercise(
-                        folders, exercise, reference, own, data, seed, pinpoint=declarations.settings.pinpoint
+                        folders,
+                        exercise,
+                        reference,
+                        own,
+                        data,
+                        seed,
+                        pinpoint=declarations.settings.pinpoint,
+                        exercises=followed,
                     )
                 )
     return built

@@ -45,6 +45,9 @@ class Launcher(Protocol):
     def start(self, files: Mapping[str, bytes]) -> Process:
         """Start a process in a scratch folder that holds these files, named by relative POSIX paths."""
 
+    def another(self) -> "Launcher":
+        """A new launcher of the same kind, whose process can run beside this one's."""
+
     def close(self) -> None: ...
 
 
@@ -128,6 +131,7 @@ class SubprocessLauncher:
     """
 
     def __init__(self, packages: Sequence[str], *, reuse: bool = False) -> None:
+        self._packages = packages
         self._new = partial(_Subprocess, packages, self._keep if reuse else None)
         # Started now, so that it imports NumPy while this process does the same.
         self._waiting = [self._new()]
@@ -139,6 +143,9 @@ class SubprocessLauncher:
         process = self._waiting.pop() if self._waiting else self._new()
         process.begin(files)
         return process
+
+    def another(self) -> Launcher:
+        return SubprocessLauncher(self._packages)
 
     def close(self) -> None:
         while self._waiting:

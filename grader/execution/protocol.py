@@ -23,6 +23,7 @@ class Load(_Message, frozen=True):
     skip: dict[int, str]
     modules: dict[str, bytes] = {}  # the assignment's data files that are Python
     everything: bool = False  # run the statements that seem not to be needed too
+    delegated: dict[str, bool] = {}  # exercises that the reference answers for, and whether each is seeded
 
 
 class Starting(_Message, frozen=True):
@@ -130,8 +131,45 @@ class Searched(_Message, frozen=True):
     rival: Blamed | None = None  # where a change would do as well
 
 
-Request = Load | Batch | Access | CalledBack | Search
-Reply = Starting | Ready | Answered | Searched | Returned | Raised | CallBack
+class Rules(Struct, frozen=True, array_like=True):
+    exercise: str
+    forbid: tuple[str, ...]
+    loops: bool  # whether they are allowed
+    given: str  # the stubs. A function that is as it was handed out is not the student's.
+
+
+class Ruled(_Message, frozen=True):
+    """A request during which the student's code must keep these rules."""
+
+    rules: Rules
+    request: Batch | Access
+
+
+class Breach(_Message, frozen=True):
+    """A rule has just been broken. The reply to the request is still to come."""
+
+    rule: str  # an entry of `forbid`, or "" for a loop
+    place: Place | None
+
+
+class Delegate(_Message, frozen=True):
+    """The student's code calls an exercise that the reference is to answer. The grader passes it on."""
+
+    name: str
+    values: Wire  # a list of the arguments, and the states of the global random generators or None
+    keywords: tuple[str, ...]  # the names of the last arguments
+    generators: tuple[int, ...]  # the positions of those that are the state of a NumPy generator
+
+
+class Delegated(_Message, frozen=True):
+    values: (
+        Wire | None
+    )  # the answer, the arguments if any was changed, and the states; None if it has no answer
+    gave_self: bool = False
+
+
+Request = Load | Batch | Access | CalledBack | Search | Ruled | Delegate | Delegated
+Reply = Starting | Ready | Answered | Searched | Returned | Raised | CallBack | Breach | Delegate | Delegated
 
 encode = msgspec.msgpack.Encoder().encode
 decode_request = msgspec.msgpack.Decoder(Request).decode

@@ -1,14 +1,29 @@
 """The grader's side of the protocol: one student's code, kept loaded in another process."""
 
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 
 from grader.execution import protocol
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Launcher, Process
 from grader.execution.limits import Stopped, TimeBudget, Watchdog
-from grader.execution.protocol import MOST_OUTPUT_BYTES, Answered, Batch, Load, Ready, Starting
+from grader.execution.protocol import (
+    MOST_OUTPUT_BYTES,
+    Access,
+    Answered,
+    Batch,
+    Breach,
+    CallBack,
+    CalledBack,
+    Delegate,
+    Delegated,
+    Load,
+    Ready,
+    Ruled,
+    Rules,
+    Starting,
+)
 from grader.model.submission import Work
 from grader.values.outline import outline_of
 from grader.values.tree import MALFORMED
@@ -16,6 +31,7 @@ from grader.values.tree import MALFORMED
 STATEMENT_SECONDS = 2
 IMPORT_SECONDS = 15
 PARSING_SECONDS = 10
+RELAY_SECONDS = 0.001  # allowed for passing one call to the reference, and its answer back
 MOST_ABANDONED = 4  # after these, every statement that might not end is left out
 _MOST_LOADING_SECONDS = 30
 _MOST_STATEMENTS = 100_000
@@ -45,17 +61,24 @@ class RemoteSession:
         wanted: Sequence[str],
         data: Mapping[str, bytes],
         everything: bool,
+        delegated: Mapping[str, bool] = {},
     ) -> None:
         self._launcher, self._watchdog = launcher, watchdog
         self._files = {**work.beside, **data}
         self._handed_bytes = sum(map(len, self._files.values()))
         modules = {path: content for path, content in data.items() if path.endswith(".py")}
-        self._load = Load(work.file, work.cells, work.beside, given, tuple(wanted), {}, modules, everything)
+        self._load = Load(
+            work.file, work.cells, work.beside, given, tuple(wanted), {}, modules, everything, dict(delegated)
+        )
         self._running: tuple[Process, Channel] | None = None
         self._saw_hidden = False
         self._called: set[str] = set()
         self.generation = 0  # counts processes: a handle dies with its own
         self.output = ""
+        self.rules: dict[TimeBudget, Rules] = {}  # for the calls that are charged to each budget
+        self.breaches: dict[str, Breach] = {}  # the first of each exercise
+        self.reference: Callable[[Delegate], Delegated] | None = None  # answers the delegated calls
+        self._callbacks = 0  # that the process is waiting for
 
     @property
     def is_running(self) -> bool:
@@ -103,7 +126,27 @@ class RemoteSession:
         self._saw_hidden |= exposure is Exposure.HIDDEN
 
     def exchange(self, request: protocol.Request | None, budget: TimeBudget) -> protocol.Reply:
-        """Send the request, if any, and wait for one reply."""
+        """Send the request, if any, and wait for its reply. Note breaches and relay calls on the way."""
+        rules = self.rules.get(budget)
+        self._callbacks -= isinstance(request, CalledBack)
+        if rules and isinstance(request, Batch | Access) and not self._callbacks:
+            request = Ruled(rules, request)
+        while True:
+            reply, request = self._exchange(request, budget), None
+            if isinstance(reply, Breach) and rules:
+                self.breaches.setdefault(rules.exercise, reply)
+            elif isinstance(reply, Delegate) and self.reference:
+                budget.seconds += RELAY_SECONDS
+                try:
+                    request = self.reference(reply)
+                except Stopped as stopped:
+                    budget.stopped = stopped
+                    raise self.reject(budget) from None
+            else:
+                self._callbacks += isinstance(reply, CallBack)
+                return reply
+
+    def _exchange(self, request: protocol.Request | None, budget: TimeBudget) -> protocol.Reply:
         assert self._running
         process, channel = self._running
         reply: protocol.Reply | None = None
@@ -144,7 +187,7 @@ class RemoteSession:
             process = self._launcher.start(self._files)
             self._running = process, Channel(process.read_fd, process.write_fd)
             self.generation += 1
-            self._called = set()
+            self._called, self._callbacks = set(), 0
             started: list[int] = []
             try:
                 return self._follow_loading(started)

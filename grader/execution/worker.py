@@ -10,7 +10,7 @@ import random
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,13 +20,27 @@ from grader.execution import protocol
 from grader.execution.arguments import Unpacked, pack
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
-from grader.execution.protocol import Access, Answered, Batch, Blamed, Load, Ready, Search, Searched, Starting
+from grader.execution.protocol import (
+    Access,
+    Answered,
+    Batch,
+    Blamed,
+    Delegate,
+    Load,
+    Ready,
+    Ruled,
+    Rules,
+    Search,
+    Searched,
+    Starting,
+)
 from grader.loading import loader
 from grader.loading.loader import Loaded
 from grader.model.submission import Cell, Work
 from grader.values.tree import RAISED, Writer
 
 if TYPE_CHECKING:
+    from grader.execution.rules import Watcher
     from grader.pinpoint.search import Line
     from grader.pinpoint.sources import Sources
 
@@ -50,15 +64,25 @@ class Worker:
     def __init__(self, channel: Channel, capture: Capture) -> None:
         self._channel = channel
         self._capture = capture
+        self._watcher: Watcher | None = None
 
     def serve(self) -> None:
         """Answer requests until the channel closes. The first is a Load, and a later Load starts afresh."""
         objects = None
-        with suppress(ChannelError):
+        with suppress(ChannelError), ExitStack() as watch:
             while True:
+                watch.close()
                 request = protocol.decode_request(self._channel.receive())
+                if isinstance(request, Ruled):
+                    watch.enter_context(self._watching(request.rules))
+                    request = request.request
                 if isinstance(request, Load):
                     code, objects, given = self.load(request), None, request.given
+                    self._loaded, self._watcher = (code, given), None
+                    if request.delegated:
+                        from grader.execution.delegation import delegate
+
+                        delegate(request.delegated, code.namespace, self._channel)
                     self._send(
                         Ready(code.missing, code.broken, code.notes, self._capture.take(), code.left_out)
                     )
@@ -66,6 +90,11 @@ class Worker:
                     self._send(self._answer(code, request))
                 elif isinstance(request, Search):
                     self._send(self._search(code, given, request))
+                elif isinstance(request, Delegate):
+                    from grader.execution.delegation import answer
+
+                    self._send(answer(request, code.namespace))
+                    self._capture.take()
                 elif isinstance(request, Access):
                     from grader.execution.held_objects import HeldObjects
 
@@ -84,6 +113,13 @@ class Worker:
             modules=request.modules,
             everything=request.everything,
         )
+
+    def _watching(self, rules: Rules) -> AbstractContextManager[None]:
+        from grader.execution.rules import Watcher
+
+        code, given = self._loaded
+        self._watcher = self._watcher or Watcher(self.sources(code, given), rules.given, self._send)
+        return self._watcher.watching(rules, code.namespace)
 
     def _answer(self, code: Loaded, batch: Batch) -> Answered:
         unpacked = Unpacked(batch.cases)

@@ -23,8 +23,10 @@ from grader.model.result import ExerciseResult, Plot, Result
 from grader.model.submission import Flag, Problem, Work
 from grader.questions.function import FunctionQuestion
 from grader.questions.pinpoint import PinpointQuestion
+from grader.questions.rules import RulesQuestion
 
 if TYPE_CHECKING:
+    from grader.grading.follow_through import ReferenceCalls
     from grader.questions.tests import TestSuite
 
 Made = TypeVar("Made")
@@ -40,15 +42,47 @@ class Grader:
         self.pinpoint = False  # whether to search wrong functions for their faulty lines
         self.tests: TestSuite | None = None  # set once pytest has collected them
         self._launcher, self._watchdog = launcher, watchdog
+        self._second_launcher: Launcher | None = None  # for the reference, once follow-through needs it
 
     def grade(
         self, work: Work, student: str, *, plots: bool = False, only: Collection[str] | None = None
     ) -> Result:
         """`only` names the exercises to check, if not all."""
         result, left_out = self._grade_once(work, student, plots, only, everything=False)
+        first = result
         if left_out and not result.passed:  # leaving code out must never cost points
             result = _better(result, self._grade_once(work, student, plots, only, everything=True)[0])
-        return result
+        if result.passed:
+            return result
+        return self.followed_through(result, work, everything=result is not first)
+
+    def followed_through(self, result: Result, work: Work, *, everything: bool = False) -> Result:
+        """The result, with no slip charged again in an exercise that builds on the wrong one."""
+        if not any(spec.calls for spec in self.assignment.specs.values()):
+            return result
+        from grader.grading.follow_through import followed_through
+
+        def launcher() -> Launcher:
+            self._second_launcher = self._second_launcher or self._launcher.another()
+            return self._second_launcher
+
+        def try_again(name: str, reference: "ReferenceCalls") -> ExerciseResult:
+            run = self.start(work, [name], everything=everything, delegated=reference.names)
+            run.session.reference = reference
+            with closing(run), np.errstate(all="ignore"):
+                for stage in (Stage.PUBLIC, Stage.HIDDEN):
+                    for question in run.questions:
+                        question.collect(stage)
+                outcomes = (one for question in run.questions for one in question.outcomes())
+                return scored(run.exercises[name], [one for one in outcomes if one.check.exercise == name])
+
+        by_name = {exercise.name: exercise for exercise in result.exercises}
+        exercises = tuple(followed_through(self.assignment, by_name, launcher, try_again))
+        return replace(result, exercises=exercises, score=_total(exercises), raw_score=_total(exercises))
+
+    def close(self) -> None:
+        if self._second_launcher:
+            self._second_launcher.close()
 
     def passes(self, work: Work, exercise: str) -> bool:
         """Whether one exercise would get full marks. Nothing is explained, and the first failure ends it."""
@@ -61,10 +95,17 @@ class Grader:
             return not run.exercises[exercise].ended
 
     def start(
-        self, work: Work, only: Collection[str] | None = None, *, everything: bool = False
+        self,
+        work: Work,
+        only: Collection[str] | None = None,
+        *,
+        everything: bool = False,
+        delegated: Collection[str] = (),
     ) -> SubmissionRun:
         """Load a submission, and get its questions ready. The caller closes it."""
-        run = SubmissionRun(self.assignment, work, self._launcher, self._watchdog, everything=everything)
+        run = SubmissionRun(
+            self.assignment, work, self._launcher, self._watchdog, everything=everything, delegated=delegated
+        )
         try:
             run.load()
         except BaseException:
@@ -77,6 +118,7 @@ class Grader:
         run.questions += functions.values()
         if self.tests:
             run.questions.append(self.tests.question(run, names))
+        run.questions += (RulesQuestion(run, name) for name in names if self.assignment.specs[name].has_rules)
         if self.fuzz:
             from grader.questions.fuzz import FuzzQuestion
 
@@ -160,8 +202,8 @@ def with_grader(
     `pinpoint` adds the search for a wrong function's faulty line, unless the assignment forbids it.
     """
     watchdog = Watchdog(None if live else assignment.manifest.memory_mb)
-    with closing(watchdog), nullcontext() if live else chdir(assignment.folder):
-        grader = Grader(assignment, launcher, watchdog, fuzz=fuzz)
+    grader = Grader(assignment, launcher, watchdog, fuzz=fuzz)
+    with closing(watchdog), closing(grader), nullcontext() if live else chdir(assignment.folder):
         grader.pinpoint = pinpoint and assignment.manifest.pinpoint
         if not assignment.test_files(practice=fuzz or practice):
             return use(grader)

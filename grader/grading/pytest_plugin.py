@@ -27,6 +27,7 @@ from grader.model.assignment import FILE_NAME
 from grader.model.author_files import place_of, summary
 from grader.model.question import Check, Outcome, Stage
 from grader.questions.function import FunctionQuestion, checks_of
+from grader.questions.rules import rules_check
 from grader.questions.tests import TestsQuestion, TestSuite
 
 _DRIVERS = pytest.StashKey[list["Driver"]]()
@@ -338,6 +339,7 @@ class _StoredChecks(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         for exercise in self._driver.assignment.exercises.values():
             checks = checks_of(exercise.spec, public=True)
+            checks += [rules_check(exercise.spec)] if exercise.spec.has_rules else []
             if self._driver.grader.fuzz:
                 from grader.questions.fuzz import fuzz_check
 

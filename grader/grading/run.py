@@ -1,6 +1,7 @@
 """One submission while it is being graded: its loaded code, and the time that each exercise has left."""
 
 import re
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -54,8 +55,9 @@ class SubmissionRun:
         watchdog: Watchdog,
         *,
         everything: bool = False,
+        delegated: Collection[str] = (),
     ) -> None:
-        self.assignment, self.work = assignment, work
+        self.assignment, self.work, self._delegated = assignment, work, delegated
         uses = [name for spec in assignment.specs.values() for name in spec.uses.values()]
         # The stub stands in for any module that was not handed in.
         stubs = {
@@ -71,6 +73,7 @@ class SubmissionRun:
             wanted=list(dict.fromkeys([*assignment.specs, *uses])),
             data=stubs | assignment.data,
             everything=everything,
+            delegated={name: assignment.specs[name].seeded for name in delegated},
         )
         self.exercises: dict[str, ExerciseRun] = {}
         self.questions: list[Question] = []
@@ -94,6 +97,7 @@ class SubmissionRun:
             name: ("missing", one) for name, one in ready.missing.items()
         }
         absent |= {name: ("error", problem) for name, problem in ready.broken.items()}
+        absent = {name: why for name, why in absent.items() if name not in self._delegated}
         for name, spec in self.assignment.specs.items():
             if name not in absent and (lacking := [used for used in spec.uses.values() if used in absent]):
                 status, problem = absent[lacking[0]]

@@ -49,11 +49,18 @@ class ExerciseSpec(Struct, frozen=True):
     may_change: tuple[str, ...]
     ordered: bool = True  # whether rows that have labels must come in the reference's order
     uses: dict[str, str] = {}  # by keyword, the student's other definitions that its `call` is given
+    forbid: tuple[str, ...] = ()
+    loops: bool = True  # whether they are allowed
+    calls: tuple[str, ...] = ()  # the exercises that it builds on, if follow-through is on
 
     @property
     def has_cases(self) -> bool:
         """An exercise with no weight of its own is checked by tests alone."""
         return self.weight > 0
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.forbid) or not self.loops
 
     def must_not_change(self, positions: Collection[int]) -> list[str]:
         """Of the arguments at these positions, the names of those that a call has to leave alone."""

@@ -82,6 +82,8 @@ class Exercise(Struct, frozen=True):
     may_change: tuple[str, ...]
     ordered: bool | None
     line: int  # of the top-level statement that declared it
+    forbid: tuple[str, ...] = ()
+    loops: bool = True
     uses: dict[str, str] = {}  # set by `reference.on_reference`
 
 
@@ -91,6 +93,7 @@ class Settings(Struct, frozen=True):
     data: tuple[str, ...] = ()
     memory_mb: int = 1024
     visibility: Visibility = "after_published"
+    follow_through: bool = True
     pinpoint: bool = True
 
 
@@ -157,16 +160,20 @@ def assignment(
     data: Sequence[str] = (),
     memory_mb: int = 1024,
     visibility: Visibility = "after_published",
+    follow_through: bool = True,
     pinpoint: bool = True,
 ) -> None:
     """Settings for the whole assignment.
 
     `packages` are modules that answers may import beyond NumPy, such as "scipy.optimize". `data` are files in
     the assignment's folder that answers may read. `visibility` is when Gradescope shows the hidden results.
+    Without `follow_through`, a slip costs points in every exercise that it makes wrong.
     `pinpoint=False` keeps feedback from pointing to the faulty line, as in an exam.
     """
     given = {"packages": _names(packages), "data": _names(data), "memory_mb": memory_mb, "pinpoint": pinpoint}
-    settings = msgspec.convert({"title": title, "visibility": visibility, **given}, Settings)
+    settings = msgspec.convert(
+        {"title": title, "visibility": visibility, "follow_through": follow_through, **given}, Settings
+    )
     if declarations := _current.get():
         declarations.settings = settings
 
@@ -193,6 +200,8 @@ def exercise(
     seeded: bool = False,
     may_change: Sequence[str] = (),
     ordered: bool | None = None,
+    forbid: Sequence[str] = (),
+    loops: bool = True,
 ) -> None:
     """Grade the reference's function, class or method `name` on arguments drawn from `inputs`."""
     declarations = _current.get()
@@ -201,7 +210,7 @@ def exercise(
     declared = Exercise(
         name, inputs, points, tuple(cover), cases, _names(returns), tuple(terms), dict(sizes or {}), gradient,
         tuple(advice), weight, rtol, atol, seconds, call, judge, any_shape, seeded, _names(may_change),
-        ordered, _top_level_line(declarations.path),
+        ordered, _top_level_line(declarations.path), forbid=_names(forbid), loops=loops,
     )  # fmt: skip
     _validate(declared)
     if name in declarations.exercises:
@@ -270,6 +279,10 @@ def _validate(declared: Exercise) -> None:
         "an answer that is judged by a property has no terms or gradient": not (
             declared.judge and (terms or declared.gradient)
         ),
+        'forbid takes names, as in forbid=["numpy.var"]': all(
+            isinstance(one, str) for one in declared.forbid
+        ),
+        "loops is True or False": isinstance(declared.loops, bool),
         "any_shape needs a judge": bool(declared.judge) or not declared.any_shape,
     }
     if broken := [rule for rule, holds in rules.items() if not holds]:

@@ -156,6 +156,9 @@ class ThreadLauncher:
         """Live functions read the files of the notebook's own folder."""
         return _Thread(self._serve)
 
+    def another(self) -> "ThreadLauncher":
+        return self
+
     def close(self) -> None:
         """It keeps nothing between threads."""
 

@@ -39,6 +39,12 @@ class Sources:
             return found[-1] if name in found[-1].binds else None
         return None
 
+    def last_binding(self, name: str) -> Statement | None:
+        """The student's last statement that binds a global."""
+        statements = (one for filename in self._filenames() for one in self._statements(filename))
+        found = [one for one in statements if name in one.binds and not one.source.is_authors]
+        return found[-1] if found else None
+
     def tree(self, statement: Statement) -> ast.Module:
         if statement not in self._trees:
             self._trees[statement] = statement.tree()

@@ -66,7 +66,8 @@ from grader import assignment, exercise
 from grader.strategies import dense
 
 assignment(data=["nets/constants.py"])
-x, w, few = dense((3, 2), -1, 1), dense((2, 4), -1, 1), {"points": 10, "cases": 10}
+x, w, dout = dense((3, 2), -1, 1), dense((2, 4), -1, 1), dense((3, 4))
+few, banned = {"points": 10, "cases": 10}, ["numpy.var", "sorted", "statistics"]
 
 
 def both_ways(backward, x, w, dout, *, affine):
@@ -74,11 +75,11 @@ def both_ways(backward, x, w, dout, *, affine):
 
 
 exercise("nets.layers:affine", st.tuples(x, w), call=lambda affine, x, w: affine(x, w)[0], **few)
-exercise("nets.layers:affine_backward", st.tuples(x, w, dense((3, 4))), call=both_ways, **few)
+exercise("nets.layers:affine_backward", st.tuples(x, w, dout), call=both_ways, loops=False, **few)
 exercise("nets.layers:squash", st.tuples(x), **few)
 exercise("nets.models.net:Net.scores", st.tuples(w, x), call=lambda Net, w, x: Net(w).scores(x), **few)
 exercise("nets.models.net:Net.loss", st.tuples(w, x), call=lambda Net, w, x: Net(w).loss(x), **few)
-exercise("nets.stats:variance", st.tuples(dense(5)), **few)
+exercise("nets.stats:variance", st.tuples(dense(5)), forbid=banned, loops=False, **few)
 """
 
 CONSTANTS = {"nets/constants.py": "FLOOR = 0.01\n"}

@@ -119,7 +119,7 @@ def test_a_student_checks_and_updates_a_released_package(package_course, tmp_pat
     assert lost(result) == {"Net.loss"}
     snippet = by_short_name(result)["Net.loss"]["counterexample"]["snippet"]
     assert float(run(sys.executable, "-c", snippet, cwd=folder).stdout) < 0
-    assert "1 failed, 5 passed" in run(sys.executable, "-m", "pytest", "-q", cwd=folder, expect=1).stdout
+    assert "1 failed, 7 passed" in run(sys.executable, "-m", "pytest", "-q", cwd=folder, expect=1).stdout
 
     write_files(course, {"solutions/hw/nets/layers.py": LAYERS.replace("a cache", "any cache")})
     assert "stale" in grader("release", "hw", "--out", tmp_path / "new", cwd=course, expect=2).stderr

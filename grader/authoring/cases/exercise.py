@@ -1,6 +1,6 @@
 """Builds one exercise's public and hidden case files, and keeps whatever its sources have not changed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -8,11 +8,12 @@ from types import ModuleType
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from grader.authoring.cases.calls import exercises_called, exercises_named
 from grader.authoring.cases.diagnostic_cases import MistakeTest, build_diagnostics
 from grader.authoring.cases.expected import Expectations
 from grader.authoring.cases.reference import Case
 from grader.authoring.cases.scored_cases import Sampler
-from grader.authoring.cases.specs import function_named, spec_of
+from grader.authoring.cases.specs import function_named, names_used, spec_of
 from grader.errors import UsageError
 from grader.execution.public_cases import PublicCases
 from grader.execution.worker import caller
@@ -44,11 +45,16 @@ def build_exercise(
     seed: str,
     *,
     pinpoint: bool,
+    exercises: Collection[str],
 ) -> BuiltExercise:
-    """`data` is a fingerprint of the data files, and `seed` the course's secret."""
+    """`data` is a fingerprint of the data files, and `seed` the course's secret.
+
+    `exercises` are those that it may build on.
+    """
     name = exercise.name
     if not exercise.weight:
-        return BuiltExercise(spec_of(exercise, reference, [], ()))
+        calls = exercises_named(names_used(folders, exercise), reference, exercises)
+        return BuiltExercise(replace(spec_of(exercise, reference, [], ()), calls=calls))
     sampler = Sampler(folders, exercise, reference)
     spec = spec_of(
         exercise,
@@ -56,6 +62,7 @@ def build_exercise(
         [sampler.reference.answer(case.arguments) for case in sampler.survey],
         sampler.names,
     )
+    spec = replace(spec, calls=exercises_called(sampler.reference, sampler.survey, reference, exercises))
     cost = function_named(reference, exercise.gradient.of) if exercise.gradient else None
     expectations = Expectations(exercise, spec, sampler.reference, cost)
     tests = [MistakeTest(sampler, mistake) for mistake in mistakes]

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from grader.execution.rules import find_forbidden
 from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
 from grader.model.course import Folders
 from grader.model.declarations import Exercise
@@ -72,6 +73,13 @@ def spec_of(
     for term in exercise.terms:
         _require_known([*term.off, *term.zero_at, *term.unmoved_by], parameters)
     _require_known([*exercise.may_change, *(name for name, _ in exercise.sizes.values())], parameters)
+    for name in exercise.forbid:
+        try:
+            find_forbidden(name)
+        except (ImportError, AttributeError, ValueError):
+            raise LookupError(
+                f'forbid names {name!r}, which does not exist. Write it in full, as in "numpy.var"'
+            ) from None
     returns = _part_names(exercise.returns, answers)
     return ExerciseSpec(
         exercise.name,
@@ -92,6 +100,8 @@ def spec_of(
         exercise.may_change,
         _order_counts(answers, names) if exercise.ordered is None else exercise.ordered,
         uses=exercise.uses,
+        forbid=exercise.forbid,
+        loops=exercise.loops,
     )
 
 

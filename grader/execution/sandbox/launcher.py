@@ -112,6 +112,15 @@ class Sandbox:
         self._running = _Process(self._channel, scratch)
         return self._running
 
+    def another(self) -> "Sandbox":
+        settings = self._settings
+        return Sandbox(
+            packages=settings.packages,
+            given=settings.given,
+            memory_mb=settings.memory_mb,
+            private=self._private,
+        )
+
     def close(self) -> None:
         if self._running:
             self._running.end()

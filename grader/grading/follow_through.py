@@ -1,0 +1,133 @@
+"""Follow-through: a slip in one exercise is not charged again in those that build on it.
+
+An exercise *builds on* those that the reference's version of it calls. If it fails while one of them is
+wrong, `grade` tries it again in a new process, where the reference answers calls of the wrong ones. Of that
+second try only the verdicts are kept, since any text from it could hold the reference's answers.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, suppress
+from graphlib import TopologicalSorter
+
+from msgspec.structs import replace
+
+from grader.execution.launchers import Launcher
+from grader.execution.limits import Stopped, Watchdog
+from grader.execution.protocol import Delegate, Delegated
+from grader.execution.remote_session import RELAY_SECONDS, Exposure
+from grader.grading.assignment import Assignment
+from grader.grading.run import SubmissionRun
+from grader.model.assignment import ExerciseSpec
+from grader.model.names import short_name
+from grader.model.question import Stage
+from grader.model.result import ExerciseResult, Finding
+
+MOST_CALLS = 100_000  # that the reference answers for one exercise
+
+
+class ReferenceCalls:
+    """Answers calls of the exercises in `names` for one second try, with the reference in its own process.
+
+    The arguments are the student's choice, so that process has the same confinement and limits as theirs.
+    """
+
+    def __init__(
+        self, assignment: Assignment, launcher: Callable[[], Launcher], names: Collection[str]
+    ) -> None:
+        self.names = tuple(names)
+        self.answered: set[str] = set()
+        self._assignment, self._launcher = assignment, launcher
+        self._running: tuple[SubmissionRun, Watchdog] | None = None
+        self._calls = 0
+
+    def __call__(self, request: Delegate) -> Delegated:
+        self._calls += 1
+        if request.name not in self.names:
+            return Delegated(None)
+        if self._calls > MOST_CALLS:
+            raise Stopped("timeout", f"It made more than {MOST_CALLS:,} calls.")
+        if self._running is None:
+            watchdog = Watchdog(self._assignment.manifest.memory_mb)
+            run = SubmissionRun(self._assignment, self._assignment.reference_work, self._launcher(), watchdog)
+            self._running = run, watchdog
+            run.load()
+        run = self._running[0]
+        budget = run.exercises[request.name].budgets[Stage.HIDDEN]
+        budget.seconds += RELAY_SECONDS
+        with suppress(Stopped):
+            run.session.make_ready(budget, Exposure.NEITHER)
+            reply = run.session.exchange(request, budget)
+            if isinstance(reply, Delegated) and reply.values is not None:
+                self.answered.add(request.name)
+                return reply
+        return Delegated(None)
+
+    def close(self) -> None:
+        for part in self._running or ():
+            part.close()
+
+
+def followed_through(
+    assignment: Assignment,
+    results: Mapping[str, ExerciseResult],
+    launcher: Callable[[], Launcher],
+    try_again: Callable[[str, ReferenceCalls], ExerciseResult],
+) -> Iterator[ExerciseResult]:
+    """The results in their order, each at its best. Without the solutions, they say what to mend first."""
+    final = dict(results)
+    builds_on = {name: [one for one in assignment.specs[name].calls if one in final] for name in final}
+    for name in TopologicalSorter(builds_on).static_order():
+        result = final[name]
+        # Only an exercise that has lost points is answered, so a slip is never free.
+        wrong = [final[one] for one in builds_on[name] if final[one].score < final[one].max_score]
+        if not wrong or result.status == "passed" or _is_unwritten(assignment.specs[name], result, wrong):
+            continue
+        if assignment.solutions is None:
+            final[name] = _told_to_mend(result, wrong)
+            continue
+        with closing(ReferenceCalls(assignment, launcher, [one.name for one in wrong])) as reference:
+            second = try_again(name, reference)
+        if answered := [one for one in wrong if one.name in reference.answered]:
+            final[name] = _merged(result, second, answered)
+    return iter(final.values())
+
+
+def _is_unwritten(spec: ExerciseSpec, result: ExerciseResult, wrong: Collection[ExerciseResult]) -> bool:
+    """Whether it is itself missing, and does not merely stop in something that is."""
+    place = result.error and result.error.place
+    return result.status == "missing" and not any(
+        one.error and (one.error.place == place or (one.name in spec.uses.values() and not one.error.place))
+        for one in wrong
+    )
+
+
+def _told_to_mend(result: ExerciseResult, wrong: Collection[ExerciseResult]) -> ExerciseResult:
+    names = _listed(wrong)
+    message = f"Mend {names} first, because this exercise builds on {'it' if len(wrong) == 1 else 'them'}."
+    return replace(result, diagnosis=(Finding(None, message, f"builds on {names}"), *result.diagnosis))
+
+
+def _merged(
+    first: ExerciseResult, second: ExerciseResult, answered: Collection[ExerciseResult]
+) -> ExerciseResult:
+    names, followed = _listed(answered), tuple(one.name for one in answered)
+    checks = tuple(replace(check, message=None) for check in second.checks)
+    if second.status == "passed":
+        right = (
+            f"This is right once {names} {'is' if len(answered) == 1 else 'are'}, so it loses no points.",
+        )
+        return ExerciseResult(
+            first.name, "passed", second.score, first.max_score, checks, right, followed=followed
+        )
+    message = (
+        f"It is still wrong with a right {names}. What follows was found with your own, so mend that first."
+    )
+    result = replace(first, diagnosis=(Finding(None, message), *first.diagnosis))
+    # A part of the points could be for the very code that was left out, as when it only calls the other.
+    if second.score <= first.score or any(one.status == "missing" for one in answered):
+        return result
+    return replace(result, status="failed", score=second.score, checks=checks, followed=followed)
+
+
+def _listed(exercises: Collection[ExerciseResult]) -> str:
+    return " and ".join(short_name(one.name) for one in exercises)
