@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         wrong_term,
     )
     from grader.notebook.check import check
+    from grader.weights import with_weights
 
 __version__ = "0.2.0"
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "check",
     "exercise",
     "plot",
+    "with_weights",
     "wrong_answer",
     "wrong_term",
 ]
@@ -33,6 +35,5 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'grader' has no attribute {name!r}")
-    return getattr(
-        import_module("grader.notebook.check" if name == "check" else "grader.model.declarations"), name
-    )
+    elsewhere = {"check": "grader.notebook.check", "with_weights": "grader.weights"}
+    return getattr(import_module(elsewhere.get(name, "grader.model.declarations")), name)

@@ -27,6 +27,7 @@ from grader.model.declarations import Declarations
 from grader.model.names import names_in, resolve
 from grader.model.reference import builtins_for, load_reference, names_needed, on_reference
 from grader.model.release import content_digest
+from grader.values import tensors
 
 
 class Build(Struct, frozen=True):
@@ -43,10 +44,14 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
     with as_in_a_submission(folders.public):
         declarations = Declarations(folders.checks)
     _validate(folders, declarations)
+    for adapter in tensors.declared_in(declarations.settings.packages):
+        with blaming(otherwise=str(folders.checks)):
+            adapter.prepare()
     settings, names = declarations.settings, list(declarations.exercises)
     is_new = reseed or not folders.seed.is_file()
     seed = secrets.token_hex(16) if is_new else folders.seed.read_text("utf-8").strip()
     built = _build_exercises(folders, declarations, seed)
+    _require_declared(folders, settings.packages, built)
     stub = script_stub(folders, names)
     given = given_code(stub, names)
     with as_in_a_submission(folders.public), blaming(otherwise=f"{folders.reference}, without its solutions"):
@@ -159,6 +164,17 @@ def _validate(folders: Folders, declarations: Declarations) -> None:
             )
 
 
+def _require_declared(folders: Folders, packages: Iterable[str], built: Iterable[BuiltExercise]) -> None:
+    """An undeclared tensor library would be imported on each student's clock."""
+    stored = [file.scored for one in built for file in one.files.values()]
+    held = tensors.held_in(*(wire.forms for one in stored for wire in (one.arguments, one.expected)))
+    if missing := {*held} - {*tensors.declared_in(packages)}:
+        library = min(map(tensors.library_of, missing))
+        raise UsageError(
+            f'{folders.checks}: the cases need {library}. Say assignment(packages=["{library}"]).'
+        )
+
+
 def _build_exercises(folders: Folders, declarations: Declarations, seed: str) -> list[BuiltExercise]:
     data = fingerprints.of_files(folders.public / name for name in declarations.settings.data)
     built, followed = [], list(declarations.exercises) if declarations.settings.follow_through else []
@@ -171,7 +187,8 @@ def _build_exercises(folders: Folders, declarations: Declarations, seed: str) ->
         ]
         if unknown := {name for one in mistakes for name in one.exercises} - set(declarations.exercises):
             raise UsageError(f"{folders.mistakes}: there is no exercise named {min(unknown)}.")
-        for name, exercise in on_reference(declarations.exercises, reference).items():
+        exercises = on_reference(declarations.exercises, reference)
+        for name, exercise in exercises.items():
             own = [mistake for mistake in mistakes if name in mistake.exercises]
             with blaming(
                 folders.public, folders.hidden, otherwise=f"{folders.checks}, line {exercise.line} ({name})"
@@ -186,6 +203,7 @@ def _build_exercises(folders: Folders, declarations: Declarations, seed: str) ->
                         seed,
                         pinpoint=declarations.settings.pinpoint,
                         exercises=followed,
+                        declared=exercises,
                     )
                 )
     return built

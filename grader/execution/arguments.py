@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from grader.values.tree import to_wire
+from grader.values.adapters import Parts, put_together
+from grader.values.tensors import as_numpy, is_tensor, tensor_parts
+from grader.values.tree import Wire, from_wire, to_wire
 
 Arguments = tuple[Any, ...]
 
@@ -32,6 +34,24 @@ class _View:
         return np.ndarray, self._recipe
 
 
+class _Tensor:
+    """Unpickles as a tensor. Its library need not be imported until then."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _tensor, (self.parts.type, self.parts.content, self.parts.details)
+
+
+def _tensor(kind: str, content: np.ndarray, details: Any) -> Any:
+    return put_together(Parts(kind, content, details))
+
+
+def pack_stored(cases: Wire) -> bytes:
+    return pack(from_wire(cases, build=lambda parts: (_Tensor if is_tensor(parts) else put_together)(parts)))
+
+
 def pack(cases: Sequence[Arguments]) -> bytes:
     buffer = bytearray()
     views: list[_View] = []
@@ -47,7 +67,14 @@ def pack(cases: Sequence[Arguments]) -> bytes:
         if isinstance(value, _IMMUTABLE):
             return value
         all_in_buffer = False
-        return pickle.loads(pickle.dumps(value))  # cases must not share a list that one call may change
+        # Cases must not share a list that one call may change, so all else is copied.
+        if parts := value.parts if type(value) is _Tensor else tensor_parts(value):
+            return _Tensor(Parts(parts.type, place(parts.content), place(parts.details)))
+        if type(value) is dict:
+            return {key: place(item) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(map(place, value))
+        return pickle.loads(pickle.dumps(value))
 
     placed = [tuple(map(place, arguments)) for arguments in cases]
     return pickle.dumps((placed, buffer, views, shapes, all_in_buffer), pickle.HIGHEST_PROTOCOL)
@@ -75,8 +102,21 @@ class Unpacked:
 
 
 def differ(one: Any, other: Any) -> bool:
+    """Of a tensor only the entries count: right code may well ask for its gradient."""
     if isinstance(one, _IMMUTABLE):
         return False
+    one, other = as_numpy(one), as_numpy(other)
+    if type(one) is type(other) is dict:
+        return list(one) != list(other) or any(map(_replaced_or_changed, one.values(), other.values()))
     if type(one) is np.ndarray and not one.dtype.hasobject:
         return bool(one.shape != other.shape or one.tobytes() != other.tobytes())
+    return _differ_on_the_wire(one, other)
+
+
+def _replaced_or_changed(one: Any, other: Any) -> bool:
+    are_arrays = type(one) is type(other) is np.ndarray and one.dtype == other.dtype
+    return differ(one, other) if are_arrays else _differ_on_the_wire(one, other)
+
+
+def _differ_on_the_wire(one: Any, other: Any) -> bool:
     return to_wire([one], lambda _: 0) != to_wire([other], lambda _: 0)

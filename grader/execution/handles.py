@@ -16,6 +16,7 @@ from grader.execution.limits import Stopped, TimeBudget
 from grader.execution.protocol import MOST_OUTPUT_BYTES, Access, CallBack, CalledBack, Raised, Reply, Returned
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.submission import Problem
+from grader.values.tensors import as_numpy, tensor_parts
 from grader.values.tree import MALFORMED, from_wire
 
 _MOST_KINDS = 20
@@ -85,6 +86,8 @@ class Connection:
             value, changed = from_wire(reply.values, self._handle)
             for key, now in changed.items():
                 argument = kwargs[key] if isinstance(key, str) else args[key]
+                if parts := tensor_parts(argument):  # its array shares its memory
+                    argument, now = parts.content, as_numpy(now)
                 if isinstance(argument, np.ndarray | list | dict | set):
                     self._changed.append((argument, argument.copy()))
                     _write_back(argument, now)
@@ -148,7 +151,7 @@ class Connection:
 
 
 # Pickle rebuilds these libraries' objects through functions of theirs, which it must be able to name.
-_PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "pyarrow"})
+_PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "pyarrow", "torch", "jax"})
 
 
 class Handle:

@@ -87,6 +87,8 @@ class Watchdog:
             waiting = seen.status() in ("sleeping", "stopped")
             threads, resident = seen.num_threads(), seen.memory_info().rss
         waiting = waiting and not (threads > 1 and _has_runnable_thread(process.pid))
+        if waiting and threads > 1 and self._memory_mb is not None:
+            waiting = not _has_busy_thread(process.pid)
         if self._last_seen and self._last_seen[0] is process:
             used = total - self._last_seen[1]
             if self._memory_mb is None:
@@ -123,6 +125,14 @@ def _has_runnable_thread(pid: int) -> bool:
             # In a notebook, the watchdog is itself a thread of the process.
             if thread.id != threading.get_native_id() and psutil.Process(thread.id).status() == "running":
                 return True
+    return False
+
+
+def _has_busy_thread(pid: int) -> bool:
+    """On Linux, whether any thread is running or waits for a processor, as JAX's compiler may."""
+    with suppress(OSError):
+        states = (path.read_bytes().rpartition(b") ")[2] for path in Path(f"/proc/{pid}/task").glob("*/stat"))
+        return any(state.startswith(b"R") for state in states)
     return False
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.execution.arguments import Unpacked, differ
+from grader.execution.arguments import Unpacked, differ, pack
 from grader.execution.protocol import Search
 from grader.pinpoint.runs import size_of
 from grader.values.comparison import Pairing, like_expected, lined_up, targets_of
@@ -45,9 +45,9 @@ class PublicCases:
         arguments = self._cases[case]
         if case not in self._pickled:
             plain = all(isinstance(one, _IMMUTABLE) and getattr(one, "dtype", 0) != "O" for one in arguments)
-            self._pickled[case] = None if plain else pickle.dumps(arguments)
+            self._pickled[case] = None if plain else pack([arguments])
         if pickled := self._pickled[case]:
-            return pickle.loads(pickled)  # type: ignore[no-any-return]
+            return Unpacked(pickled).cases[0]
         return [one.copy() if type(one) is np.ndarray else one for one in arguments]
 
     def call(self, target: Any, arguments: Sequence[Any]) -> Any:

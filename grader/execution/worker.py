@@ -37,6 +37,7 @@ from grader.execution.protocol import (
 from grader.loading import loader
 from grader.loading.loader import Loaded
 from grader.model.submission import Cell, Work
+from grader.values import tensors
 from grader.values.tree import RAISED, Writer
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from grader.pinpoint.sources import Sources
 
 _ANSWERS_REREAD = 8  # of a batch, to see whether later calls have changed them
+_MOST_COMPILED_EXERCISES = 3  # each may hold 200 MB of compiled code
 _WARM_UP_ROUNDS = 3  # more only scatter the heap, and each fork then copies more pages
 _WARM_UP_CODE = '''
 import numpy as np
@@ -65,6 +67,7 @@ class Worker:
         self._channel = channel
         self._capture = capture
         self._watcher: Watcher | None = None
+        self._called: set[str] = set()
 
     def serve(self) -> None:
         """Answer requests until the channel closes. The first is a Load, and a later Load starts afresh."""
@@ -122,6 +125,7 @@ class Worker:
         return self._watcher.watching(rules, code.namespace)
 
     def _answer(self, code: Loaded, batch: Batch) -> Answered:
+        self._make_room_for(batch.name)
         unpacked = Unpacked(batch.cases)
         call = call_of(batch.call, batch.uses, code.namespace)
         function = caller(code.namespace.get(batch.name), call, seeded=batch.seeded)
@@ -172,6 +176,13 @@ class Worker:
             tuple(map(self.blamed, found.lines)), found.is_proven, found.rival and self.blamed(found.rival)
         )
 
+    def _make_room_for(self, exercise: str) -> None:
+        self._called.add(exercise)
+        if len(self._called) > _MOST_COMPILED_EXERCISES:
+            self._called = {exercise}
+            for forget in tensors.hooks("forget_compiled"):
+                forget()
+
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
 
@@ -216,10 +227,14 @@ def caller(function: Any, call: Callable[..., Any] | None, *, seeded: bool) -> C
 def seed_generators() -> None:
     random.seed(0)
     np.random.seed(0)
+    for seed in tensors.hooks("seed"):
+        seed()
 
 
-def import_packages(packages: Sequence[str]) -> None:
-    """Import what the assignment declares before any clock starts."""
+def import_packages(packages: Sequence[str], *, own_process: bool = True) -> None:
+    """Import what the assignment declares before any clock starts. A notebook's kernel keeps its settings."""
+    for adapter in tensors.declared_in(packages) if own_process else ():
+        adapter.prepare()
     for package in packages:
         importlib.import_module(package)
     warnings.simplefilter("ignore")
@@ -246,6 +261,8 @@ def prepare(packages: Sequence[str], given: str) -> None:
             os.lseek(requests.fileno(), 0, os.SEEK_SET)
             Worker(Channel(requests.fileno(), replies.fileno()), Capture()).serve()
     loader.prepare(given)
+    if any(has_threads() for has_threads in tensors.hooks("has_threads")):
+        raise ImportError("one of them computes while it is imported, which starts threads that a fork loses")
 
 
 def serve(read_fd: int, write_fd: int) -> None:

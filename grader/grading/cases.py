@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.execution.arguments import Arguments, pack
+from grader.execution.arguments import Arguments, pack_stored
 from grader.model.case_files import StoredCases
 from grader.values.comparison import targets_of, tolerances
 from grader.values.outline import Node, Record, item_of, length_of, outline_of
@@ -42,7 +42,7 @@ class Cases:
 
     @cached_property
     def packed(self) -> bytes:
-        return pack(self.arguments)
+        return pack_stored(self.stored.arguments)
 
     def subset(self, cases: Sequence[int]) -> "Cases":
         """Some of the cases, with their tolerances and without their twins."""

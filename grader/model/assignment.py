@@ -24,11 +24,12 @@ class TermSpec(Struct, frozen=True):
     adds: bool
 
 
-class GradientSpec(Struct, frozen=True):
+class GradientSpec(Struct, frozen=True, omit_defaults=True):
     of: str
     wrt: tuple[int | None, ...]  # an argument's position, for each returned value
     cost_arguments: tuple[int, ...]  # the positions of the arguments that `of` takes
     weight: float
+    upstream: int | None = None  # for a layer, the position of the gradient of the loss by its output
 
 
 class ExerciseSpec(Struct, frozen=True):

@@ -16,9 +16,12 @@ from msgspec.structs import replace
 
 from grader.model.author_files import run_file
 from grader.model.names import NAME, resolve, short_name
+from grader.values import tensors
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
+
+_SECONDS, _SECONDS_TO_COMPILE = 3, 20
 
 Visibility = Literal["visible", "hidden", "after_due_date", "after_published"]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,12 +46,14 @@ class Term(Struct, frozen=True):
 class Gradient(Struct, frozen=True):
     """Checks an answer against central differences of the reference function named `of`.
 
-    `wrt` names the parameter for each returned value, with None for a value that is not a gradient.
+    `wrt` names the parameter for each returned value, with None for a value that is not a gradient. A
+    parameter may be a dict of arrays. For a layer, `upstream` names the gradient of the loss by its output.
     """
 
     of: str
     wrt: str | Sequence[str | None]
     weight: float = 1
+    upstream: str | None = None
 
 
 class Advice(Struct, frozen=True):
@@ -175,6 +180,10 @@ def assignment(
         {"title": title, "visibility": visibility, "follow_through": follow_through, **given}, Settings
     )
     if declarations := _current.get():
+        if declarations.exercises and any(one.COMPILES for one in tensors.declared_in(settings.packages)):
+            raise ValueError(
+                "call assignment() before the exercises, whose time limits depend on its packages"
+            )
         declarations.settings = settings
 
 
@@ -193,7 +202,7 @@ def exercise(
     weight: float = 1,
     rtol: float = 1e-4,
     atol: float = 1e-6,
-    seconds: float = 3,
+    seconds: float | None = None,
     call: Callable[..., Any] | None = None,
     judge: Callable[..., Any] | None = None,
     any_shape: bool = False,
@@ -209,8 +218,8 @@ def exercise(
         return  # checks.py was imported for its strategies
     declared = Exercise(
         name, inputs, points, tuple(cover), cases, _names(returns), tuple(terms), dict(sizes or {}), gradient,
-        tuple(advice), weight, rtol, atol, seconds, call, judge, any_shape, seeded, _names(may_change),
-        ordered, _top_level_line(declarations.path), forbid=_names(forbid), loops=loops,
+        tuple(advice), weight, rtol, atol, _seconds(seconds, declarations), call, judge, any_shape, seeded,
+        _names(may_change), ordered, _top_level_line(declarations.path), forbid=_names(forbid), loops=loops,
     )  # fmt: skip
     _validate(declared)
     if name in declarations.exercises:
@@ -233,6 +242,13 @@ def plot(
         return draw
 
     return declare
+
+
+def _seconds(given: float | None, declarations: Declarations) -> float:
+    if given is not None:
+        return given
+    compiles = any(adapter.COMPILES for adapter in tensors.declared_in(declarations.settings.packages))
+    return _SECONDS_TO_COMPILE if compiles else _SECONDS
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:

@@ -100,7 +100,7 @@ def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object
     launcher = ThreadLauncher(lambda channel: LiveWorker(channel, capture, functions).serve())
     with protected(namespace, assignment.folder, capture):
         with blaming(otherwise="The assignment cannot be checked"):
-            import_packages(manifest.packages)
+            import_packages(manifest.packages, own_process=False)
         return with_grader(
             assignment,
             launcher,

@@ -30,6 +30,7 @@ from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
 from grader.model.submission import Problem
+from grader.values import tensors
 
 if TYPE_CHECKING:
     from grader.pinpoint.search import Line
@@ -169,6 +170,8 @@ def protected(namespace: dict[str, Any], assignment: Path, capture: Capture) -> 
     with ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state(legacy=False))
+        for keeping_state in tensors.hooks("keeping_state"):
+            undo.enter_context(keeping_state())
         undo.callback(_forget_checks, assignment, sys.modules.copy())
         undo.callback(_restore_hypothesis, _hypothesis_settings())
         undo.callback(_close_figures, _figures())

@@ -1,6 +1,7 @@
 """Runs a program's copy on public cases within a budget, and measures how near its answers come."""
 
 import ast
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -10,6 +11,7 @@ from grader.pinpoint.changes import UNSEEN
 from grader.pinpoint.compiler import Observation
 from grader.pinpoint.guards import Guards, OverrunError
 from grader.pinpoint.program import Program
+from grader.values.tensors import as_numpy, tensor_parts
 
 RAISED: Any = object()  # in place of an answer
 MOST_STEPS = 200_000  # on one case
@@ -93,7 +95,7 @@ def size_of(arguments: Sequence[Any]) -> int:
 def _entries(value: Any) -> int:
     if isinstance(value, list | tuple | set | dict):
         return 1 + sum(map(_entries, value.values() if isinstance(value, dict) else value))
-    return len(value) if isinstance(value, str) else getattr(value, "size", 1)
+    return len(value) if isinstance(value, str) else math.prod(getattr(value, "shape", ()))
 
 
 def layout_and_numbers(answer: Any) -> tuple[Any, list[float]]:
@@ -116,7 +118,7 @@ def layout_and_numbers(answer: Any) -> tuple[Any, list[float]]:
         return value if isinstance(value, str) else type(value).__name__
 
     try:
-        return visit(answer), numbers
+        return visit(as_numpy(answer)), numbers
     except (OverflowError, RecursionError):
         return None, []
 
@@ -126,6 +128,8 @@ def numbers_seen(seen: Mapping[ast.AST, Observation]) -> Iterator[tuple[ast.AST,
     for node, observation in seen.items():
         if type(node) not in (ast.Name, ast.Constant) and observation.value is not UNSEEN:
             for value in {id(value): value for value in (observation.value, observation.last)}.values():
+                if parts := tensor_parts(value):
+                    value = parts.content
                 if isinstance(value, float | np.floating):
                     entries = [float(value)]
                 elif type(value) is np.ndarray and value.dtype.kind == "f" and value.size <= _MOST_ENTRIES:

@@ -11,12 +11,13 @@ from grader.execution.protocol import Answered, Batch
 from grader.execution.remote_session import Exposure
 from grader.grading.answers import Comparison
 from grader.grading.cases import Cases
-from grader.grading.gradients import SINGLE, central_differences
+from grader.grading.gradients import SINGLE, central_differences, names_holding
 from grader.grading.run import SubmissionRun
 from grader.model.assignment import ExerciseSpec
 from grader.model.question import Check, Outcome, Stage
 from grader.model.result import ExerciseResult
-from grader.values.outline import outline_of
+from grader.values.outline import Node
+from grader.values.tree import Wire
 
 # A wrong answer may be much larger than the right one, and its shape is still reported.
 _SPARE_ENTRIES = 100_000
@@ -48,6 +49,7 @@ class FunctionQuestion:
         self.diagnostic: Comparison | None = None
         self.advised: Comparison | None = None
         self.disagrees_with_cost = False
+        self.disagreeing: list[str] = []  # the names of the arrays in which it does
 
     @property
     def scored(self) -> list[Comparison]:
@@ -89,8 +91,10 @@ class FunctionQuestion:
             cost, sample = self.cost, self.sample
             # Two right answers agree.
             if cost and sample and self.answered and cost.answered and not (self.is_right and cost.is_right):
-                parts = [sample.numbers[part.start : part.stop] for part in sample.cases.parts[0]]
-                self.disagrees_with_cost = self.contradicts_cost(sample.cases.arguments[0], parts)
+                answer = sample.cases.outline.nodes[0]
+                wrong = self.contradicts_cost(sample.cases.arguments[0], answer, sample.numbers)
+                self.disagrees_with_cost = bool(wrong.any())
+                self.disagreeing = names_holding(answer, self.spec.returns, wrong)
 
     def outcomes(self) -> list[Outcome]:
         right_terms = self.right_terms()
@@ -156,27 +160,19 @@ class FunctionQuestion:
             )
         return None
 
-    def contradicts_cost(self, arguments: Arguments, parts: list[np.ndarray]) -> bool:
-        """Whether this answer is not the numerical derivative of the student's own cost."""
+    def contradicts_cost(self, arguments: Arguments, answer: Node, numbers: np.ndarray) -> np.ndarray:
+        """Which of an answer's numbers are not the numerical derivative of the student's own cost."""
 
-        def costs(points: list[Arguments]) -> np.ndarray | None:
+        def costs(points: list[Arguments]) -> Wire | None:
             reply = self.cost.call(points) if self.cost else None
-            if reply is None or reply.error:
-                return None
-            sizes = {node.stop - node.start for node in outline_of(reply.answers).nodes}
-            return (
-                reply.answers.vector().real.reshape(len(points), -1)
-                if len(sizes) == 1 and 0 not in sizes
-                else None
-            )
+            return None if reply is None or reply.error else reply.answers
 
         # The student may compute in float32, so the step suits that.
-        found = central_differences(self.spec, arguments, list(map(len, parts)), costs, SINGLE)
+        found = central_differences(self.spec, arguments, answer, costs, SINGLE)
         if found is None:
-            return False
+            return np.zeros(len(numbers), bool)
         estimate, error = found
-        gaps = np.abs(np.concatenate(parts) - estimate)
-        return bool((gaps > error + _GRADIENT_AGREEMENT * (1 + np.abs(estimate))).any())
+        return np.asarray(np.abs(numbers - estimate) > error + _GRADIENT_AGREEMENT * (1 + np.abs(estimate)))
 
     def _collect_diagnostic_cases(self) -> None:
         if self.diagnostic is None and not self.is_right:

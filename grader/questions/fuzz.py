@@ -8,7 +8,6 @@ import numpy as np
 from grader.execution.arguments import Arguments
 from grader.execution.limits import TimeBudget
 from grader.execution.remote_session import Exposure
-from grader.grading.cases import parts_of
 from grader.grading.diagnosis.examples import snippet
 from grader.grading.draws import as_arguments, smallest
 from grader.model.question import Check, Outcome, Stage
@@ -69,10 +68,7 @@ class FuzzQuestion:
         numbers = reply.answers.vector()
         if not np.isfinite(numbers).all() and np.isfinite(function.cases.public.vector).all():
             return "It gives NaN or infinity."
-        parts = [
-            numbers[part.start : part.stop]
-            for part in parts_of(outline_of(reply.answers).nodes[0], spec.returns) or []
-        ]
-        if function.cost and parts and function.contradicts_cost(arguments, parts):
+        answer = outline_of(reply.answers).nodes[0]
+        if function.cost and function.contradicts_cost(arguments, answer, numbers).any():
             return f"It disagrees with the numerical derivative of your own {function.cost.spec.name}."
         return None

@@ -23,6 +23,7 @@ from grader.values.outline import (
     item_of,
     length_of,
 )
+from grader.values.tensors import as_numpy, like, tensor_parts
 
 # An integer that was worked out in floats may be off by a rounding, and by no more.
 _INTEGER_ROUNDING = 1e-6
@@ -155,9 +156,13 @@ def tolerances(
 
 
 def like_expected(expected: Any, got: Any) -> Any:
-    """A list will do for an array, so the judge gets an array wherever the reference gave one."""
+    """A list will do for an array, so the judge gets an array or a tensor wherever the reference gave one."""
     if isinstance(expected, np.ndarray):
-        return np.asarray(got)
+        return np.asarray(as_numpy(got))
+    if tensor_parts(expected):
+        return like(expected, as_numpy(got))
+    if isinstance(expected, int | float) and (parts := tensor_parts(got)):
+        return parts.content.item()
     if isinstance(expected, tuple) and len(got) == len(expected):
         return tuple(map(like_expected, expected, got))
     if isinstance(expected, dict):

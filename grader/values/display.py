@@ -29,6 +29,7 @@ MOST_SHOWN = 400  # entries of a value that is shown whole
 _ITEMS_IN_EXCERPT = 5
 _LONGEST_TEXT = 200
 _DIGITS = 10
+_LARGEST_FLOAT32 = 3.4e38
 
 
 class Display:
@@ -110,6 +111,8 @@ class Display:
             return f"{float(self._float(number.real)):.6g}{float(self._float(number.imag)):+.6g}j"
         if kind in "biu" and math.isfinite(number.real):
             return bool(number) if kind == "b" else int(number.real)
+        if self.outline.precisions[position] > sys.float_info.epsilon and abs(number) < _LARGEST_FLOAT32:
+            number = float(str(np.float32(number.real)))  # 0.1, and not 0.10000000149
         return "NaT" if kind in "Mm" else self._float(number.real)
 
     def _float(self, number: float) -> float | str:

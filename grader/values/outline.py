@@ -26,6 +26,8 @@ from grader.values.tree import (
     read_forms,
 )
 
+Shapes = tuple[tuple[int, ...], ...]
+
 _LARGE_FORMS = 20_000  # bytes
 ATTOSECONDS = {
     "W": 604_800 * 10**18, "D": 86_400 * 10**18, "h": 3_600 * 10**18, "m": 60 * 10**18, "s": 10**18,
@@ -117,9 +119,19 @@ class Outline:
         )
 
     @cached_property
+    def shapes(self) -> Shapes:
+        """Those of its arrays."""
+        return tuple(leaf.shape for leaf, _ in self._leaves if leaf.holder == "array")
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """For each entry, the number of the value that it belongs to."""
         return np.repeat(np.arange(len(self.nodes)), [node.stop - node.start for node in self.nodes] or 0)
+
+    def largest_nearby(self, sizes: np.ndarray) -> np.ndarray:
+        """For each entry, the largest of `sizes` among the entries of its own array."""
+        ends = np.cumsum([size for _, size in self._leaves], dtype=int)
+        return self._for_each_entry(np.array([one.max(initial=0) for one in np.split(sizes, ends)[:-1]]))
 
     def _for_each_entry(self, of_leaves: np.ndarray) -> np.ndarray:
         return np.repeat(of_leaves, np.array([size for _, size in self._leaves], int))

@@ -215,7 +215,7 @@ class Writer:
             description = f"an object of type {ascii(type(value).__name__)[1:-1][:60]}"
             return Foreign(description, self._keep(value) if self._keep else None)
         labels = None if parts.labels is None else to_wire([parts.labels], self._keep)
-        details = to_wire([parts.details], self._keep)
+        details = _NO_DETAILS if parts.details is None else to_wire([parts.details], self._keep)
         return Adapted(parts.type, self._form(parts.content), details, labels, parts.numbered)
 
 
@@ -226,9 +226,19 @@ def to_wire(values: Iterable[Any], keep: Keep | None = None) -> Wire:
     return writer.wire()
 
 
-def from_wire(wire: Wire, handle: Callable[[int | None], Any] = lambda _: object()) -> list[Any]:
-    """The values, with their own types. `handle` gives what stands for an object that is not data."""
-    reader = _Reader(wire.vector(), handle)
+_NO_DETAILS = to_wire([None])
+
+
+def from_wire(
+    wire: Wire,
+    handle: Callable[[int | None], Any] = lambda _: object(),
+    build: Callable[[Parts], Any] = put_together,
+) -> list[Any]:
+    """The values, with their own types.
+
+    `handle` gives what stands for an object that is not data, and `build` makes a value from its parts.
+    """
+    reader = _Reader(wire.vector(), handle, build)
     return [reader.value(form) for form in read_forms(wire.forms)]
 
 
@@ -270,8 +280,10 @@ def _validated_weight(form: Form, depth: int) -> int:
 
 
 class _Reader:
-    def __init__(self, vector: np.ndarray, handle: Callable[[int | None], Any]) -> None:
-        self._vector, self._handle = vector, handle
+    def __init__(
+        self, vector: np.ndarray, handle: Callable[[int | None], Any], build: Callable[[Parts], Any]
+    ) -> None:
+        self._vector, self._handle, self._build = vector, handle, build
         self._position = 0
 
     def value(self, form: Form) -> Any:
@@ -285,11 +297,9 @@ class _Reader:
                     zip(from_wire(form.keys, self._handle), map(self.value, form.values), strict=True)
                 )
             case Adapted():
-                (details,) = from_wire(form.details, self._handle)
+                (details,) = from_wire(form.details, self._handle, self._build)
                 (labels,) = from_wire(form.labels, self._handle) if form.labels else (None,)
-                return put_together(
-                    Parts(form.type, self.value(form.content), details, labels, form.numbered)
-                )
+                return self._build(Parts(form.type, self.value(form.content), details, labels, form.numbered))
         return self._handle(form.handle)
 
     def _leaf(self, leaf: Leaf) -> Any:

@@ -17,6 +17,7 @@ from grader.authoring.cases.twins import Family
 from grader.errors import UsageError
 from grader.model.case_files import Diagnostics, KnownMistake
 from grader.model.declarations import Mistake
+from grader.values.tensors import as_numpy
 
 _DRAWS = 400
 _ROUND_CASES = 12
@@ -188,7 +189,7 @@ def _is_telling(case: Case) -> bool:
 
 def _is_varied(case: Case) -> bool:
     """Every array has several rows, several columns and several values."""
-    arrays = [value for value in case.arguments if isinstance(value, np.ndarray) and value.ndim]
+    arrays = [value for value in as_numpy(case.arguments) if isinstance(value, np.ndarray) and value.ndim]
     return _is_telling(case) and all(min(one.shape) > 1 and (one != one.flat[0]).any() for one in arrays)
 
 

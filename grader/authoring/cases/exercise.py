@@ -1,6 +1,6 @@
 """Builds one exercise's public and hidden case files, and keeps whatever its sources have not changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +13,7 @@ from grader.authoring.cases.diagnostic_cases import MistakeTest, build_diagnosti
 from grader.authoring.cases.expected import Expectations
 from grader.authoring.cases.reference import Case
 from grader.authoring.cases.scored_cases import Sampler
-from grader.authoring.cases.specs import function_named, names_used, spec_of
+from grader.authoring.cases.specs import cost_of, function_named, names_used, spec_of
 from grader.errors import UsageError
 from grader.execution.public_cases import PublicCases
 from grader.execution.worker import caller
@@ -46,25 +46,27 @@ def build_exercise(
     *,
     pinpoint: bool,
     exercises: Collection[str],
+    declared: Mapping[str, Exercise],
 ) -> BuiltExercise:
     """`data` is a fingerprint of the data files, and `seed` the course's secret.
 
-    `exercises` are those that it may build on.
+    `exercises` are those that it may build on, and `declared` are all of them.
     """
     name = exercise.name
     if not exercise.weight:
         calls = exercises_named(names_used(folders, exercise), reference, exercises)
         return BuiltExercise(replace(spec_of(exercise, reference, [], ()), calls=calls))
     sampler = Sampler(folders, exercise, reference)
+    cost = cost_of(exercise, declared, reference)
     spec = spec_of(
         exercise,
         reference,
         [sampler.reference.answer(case.arguments) for case in sampler.survey],
         sampler.names,
+        cost,
     )
     spec = replace(spec, calls=exercises_called(sampler.reference, sampler.survey, reference, exercises))
-    cost = function_named(reference, exercise.gradient.of) if exercise.gradient else None
-    expectations = Expectations(exercise, spec, sampler.reference, cost)
+    expectations = Expectations(exercise, spec, sampler.reference, cost.function if cost else None)
     tests = [MistakeTest(sampler, mistake) for mistake in mistakes]
     sources = fingerprints.digest(
         folders.reference_fingerprint(
@@ -72,6 +74,7 @@ def build_exercise(
             read_package(folders.hidden, [name]),
         ),
         fingerprints.of_code(folders.checks, line=exercise.line),
+        *(fingerprints.of_code(folders.checks, line=one.line) for one in _called_cost(exercise, declared)),
         fingerprints.of_code(folders.fair_cases, names=[identifier_of(name)]),
         data,
     )
@@ -117,6 +120,12 @@ def _intermediates(
     )
     sources = LiveSources(folders.hidden, folders.public)
     return intermediates_of(function_named(reference, exercise.name), sources, cases)
+
+
+def _called_cost(exercise: Exercise, exercises: Mapping[str, Exercise]) -> list[Exercise]:
+    """The other exercise, if any, whose `call` gives the cost for this one's gradient check."""
+    other = exercises.get(exercise.gradient.of) if exercise.gradient else None
+    return [other] if other and other.call and other is not exercise else []
 
 
 def _cases_in(stored: StoredCases) -> list[Case]:

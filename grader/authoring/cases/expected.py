@@ -9,16 +9,17 @@ from msgspec.structs import replace
 from grader.authoring.cases.reference import Case, Evaluator
 from grader.execution.arguments import Arguments, Unpacked, pack
 from grader.grading.cases import Cases, parts_of
-from grader.grading.gradients import DOUBLE, central_differences
+from grader.grading.gradients import DOUBLE, central_differences, names_holding
 from grader.model.assignment import ExerciseSpec
 from grader.model.case_files import StoredCases, Twins
 from grader.model.declarations import Exercise
 from grader.values.outline import NONE, outline_of
-from grader.values.tree import from_wire, to_wire
+from grader.values.tree import Wire, from_wire, to_wire
 
 _ROUNDINGS = 4
 _ROUNDING_PER_RTOL = 1e-3  # under the default rtol, this is one rounding to float32
 _MARGIN = 8
+_COARSE_ROUNDINGS = 32  # of an array's largest entry, that any of its entries may lose in float32
 _LEAST_WIDENING = 0.05  # of the usual tolerance: less is not worth storing
 _MOST_WIDENING = 0.01  # of the answer: more than this is a jump, such as a tie that broke the other way
 _MOST_FOR_WHOLE_NUMBERS = 0.1
@@ -84,10 +85,23 @@ class Expectations:
         return from_wire(first)[0]
 
     def _widening(self, case: Case) -> np.ndarray:
-        """More room where the answer is sensitive to rounding its inputs, as a small difference is."""
-        numbers, inputs = self._reference.numbers(case), np.array(case.numbers)
+        """More room where the answer is sensitive to rounding, as a small difference is."""
+        inputs, outline = np.array(case.numbers), outline_of(self._reference.wire(case))
         # Whole numbers may be labels or counts, and are not changed by rounding.
         steps = inputs * (inputs != inputs.round()) * self._exercise.rtol * _ROUNDING_PER_RTOL
+        widening = self._sensitivity(case, steps)
+        precisions = np.maximum(outline.precisions, case.precision)
+        if not (precisions > DOUBLE).any():
+            return widening
+        # In float32 every step rounds, the reference's too, and a sum in another order ends in other digits.
+        coarse = case.outline.precisions * (case.outline.precisions > DOUBLE)
+        share = np.minimum(_COARSE_ROUNDINGS * precisions, _MOST_WIDENING) * (precisions > DOUBLE)
+        floor = share * outline.largest_nearby(np.abs(self._reference.numbers(case)))
+        return np.asarray(np.maximum(widening, self._sensitivity(case, 2 * coarse * inputs)) + floor)
+
+    def _sensitivity(self, case: Case, steps: np.ndarray) -> np.ndarray:
+        """With a margin, how far each entry of the answer moves when the inputs move by these steps."""
+        numbers = self._reference.numbers(case)
         if not steps.any():
             return np.zeros(len(numbers))
         generator, expected = np.random.default_rng(0), self._reference.wire(case)
@@ -103,26 +117,22 @@ class Expectations:
         cost, gradient, ready = self._cost, self._spec.gradient, Cases(stored, self._spec.returns)
         assert cost and gradient
 
-        def costs(points: list[Arguments]) -> np.ndarray:
-            return (
-                to_wire(cost(*point) for point in Unpacked(pack(points)).cases)
-                .vector()
-                .reshape(len(points), -1)
-            )
+        def costs(points: list[Arguments]) -> Wire:
+            return to_wire(cost(*point) for point in Unpacked(pack(points)).cases)
 
         numerical, error = np.zeros(ready.outline.size), np.zeros(ready.outline.size)
-        for case, parts in zip(cases, ready.parts, strict=True):
-            found = central_differences(
-                self._spec, case.arguments, [part.stop - part.start for part in parts], costs, DOUBLE
-            )
+        for case, answer in zip(cases, ready.outline.nodes, strict=True):
+            found = central_differences(self._spec, case.arguments, answer, costs, DOUBLE)
             if found is None:
                 raise ValueError(
-                    f"the derivative of {gradient.of} is not finite, or not of the answer's size"
+                    f"the derivative of {gradient.of} is not finite, or not of the answer's size or keys"
                 )
-            entries = [entry for part in parts for entry in range(part.start, part.stop)]
-            numerical[entries], error[entries] = found
-        if (np.abs(numerical - ready.numbers) > error + ready.tolerance).any():
-            raise ValueError(f"the reference is not the gradient of {gradient.of}")
+            numerical[answer.start : answer.stop], error[answer.start : answer.stop] = found
+        if (wrong := np.abs(numerical - ready.numbers) > error + ready.tolerance).any():
+            answer = ready.outline.nodes[ready.case_of[wrong.argmax()]]
+            names = names_holding(answer, self._spec.returns, wrong[answer.start : answer.stop])
+            where = f": see {', '.join(names)}" if names else ""
+            raise ValueError(f"the reference is not the gradient of {gradient.of}{where}")
         return replace(
             stored, numerical=numerical.tobytes(), numerical_error=(error + 2 * ready.tolerance).tobytes()
         )

@@ -13,6 +13,7 @@ import numpy as np
 from grader.authoring.cases.reference import Case, Evaluator
 from grader.model.author_files import CASE_NOTE
 from grader.model.declarations import Exercise
+from grader.values import tensors
 from grader.values.comparison import tolerances
 from grader.values.outline import outline_of
 
@@ -63,6 +64,8 @@ class Fairness:
             # Missing data passes through in silence. 0/0 or an overflow raises a warning.
             if np.isinf(answer.vector()[accidents]).any() or self._draws_infinity:
                 return False
+            if tensors.held_in(case.wire.forms, answer.forms):  # their libraries never warn
+                return bool(np.isnan(case.wire.vector()).any())
             with (
                 warnings.catch_warnings(record=True, action="always") as caught,
                 np.errstate(all="warn", under="ignore"),

@@ -13,6 +13,7 @@ import numpy as np
 
 from grader.execution.arguments import Arguments, Unpacked, pack
 from grader.execution.worker import caller, seed_generators
+from grader.grading.gradients import DOUBLE
 from grader.model.author_files import importing_from
 from grader.model.declarations import Exercise
 from grader.values.comparison import Pairing, lined_up, targets_of
@@ -57,7 +58,15 @@ class Case:
     @cached_property
     def is_round(self) -> bool:
         """Whether it can be worked out on paper."""
-        return all(abs(one) <= 100 and one in (round(one, 1), round(one * 4, 0) / 4) for one in self.numbers)
+        numbers = self.numbers
+        if self.precision > DOUBLE:  # float32 has no closer number to 0.1 than 0.10000000149
+            numbers = [float(f"{one:.6g}") for one in numbers]
+        return all(abs(one) <= 100 and one in (round(one, 1), round(one * 4, 0) / 4) for one in numbers)
+
+    @cached_property
+    def precision(self) -> float:
+        """The relative spacing of its coarsest type of float, or 0 if it has no floats."""
+        return float(self.outline.precisions.max(initial=0))
 
     def moved(self, steps: np.ndarray) -> Arguments:
         """Its arguments, with a step added to each entry."""

@@ -1,6 +1,7 @@
 """Draws an exercise's cases from its strategies, and chooses those that are scored."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from itertools import chain, islice
 from types import ModuleType
@@ -18,7 +19,8 @@ from grader.model.case_files import Twins
 from grader.model.course import Folders
 from grader.model.declarations import Exercise
 from grader.model.names import identifier_of
-from grader.values.outline import Grid, Node, Record, length_of
+from grader.values import tensors
+from grader.values.outline import Grid, Node, Record, Shapes, length_of
 
 _CASES_PER_COVER = 2
 _WHOLE_FAMILIES = 6
@@ -31,6 +33,7 @@ _FEWEST_DRAWS = 100  # enough to meet the smallest inputs
 _SURVEY_DRAWS = 40
 _SHRINK_TRIES = 200
 _COSTLY = 200  # entries in a case, or a count such as its steps, past which a cover gives only one
+_MOST_COMPILED_SHAPES = 5  # JAX takes a quarter of a second and 30 MB to compile a small gradient for one
 LARGE = 2_000  # entries in a case and its answer
 # Of large cases, a set holds only so many as fit, so that no table makes a large case file.
 _ROOM_FOR_LARGE, _FEWEST_LARGE = 300_000, 2
@@ -49,6 +52,7 @@ class Sampler:
         self.fairness = Fairness(
             exercise, self.reference, self.names, getattr(fair_cases, identifier_of(exercise.name), None)
         )
+        self._shapes = self._few_shapes(f"{folders.name}/{exercise.name}") if self._may_compile() else None
         survey = self._verdicts(self.inputs, f"{folders.name}/{exercise.name}", _SURVEY_DRAWS)
         self.fairness.learn_from(list(survey))
         self.survey = list(filter(self.fairness.has_answer, survey))  # some cases that have an answer
@@ -96,7 +100,12 @@ class Sampler:
         """The simplest fair case that Hypothesis finds to meet the condition, if any."""
 
         def fits(case: Case) -> bool:
-            return self.fairness.has_answer(case) and condition(case) and not self.fairness.jumps(case)
+            return (
+                self._has_allowed_shapes(case)
+                and self.fairness.has_answer(case)
+                and condition(case)
+                and not self.fairness.jumps(case)
+            )
 
         strategy = self.inputs.map(lambda drawn: as_arguments(drawn, self.parameters))
         found = smallest(strategy, lambda arguments: fits(Case(arguments)), seed, _SHRINK_TRIES)
@@ -160,6 +169,26 @@ class Sampler:
                     take(Family(case), avoiding)
         return self.twins.gather(families)
 
+    def _may_compile(self) -> bool:
+        return any(adapter.COMPILES for adapter in tensors.imported())
+
+    def _few_shapes(self, seed: str) -> list[Shapes] | None:
+        """The shapes to keep to, if the arguments are of a library that compiles for each shape.
+
+        They are the smallest, the largest, and the commonest of those with most different lengths.
+        """
+        strategy = self.inputs.map(lambda drawn: as_arguments(drawn, self.parameters))
+        cases = sorted(map(Case, draw(strategy, seed, _SURVEY_DRAWS)), key=lambda case: case.size)
+        if not any(adapter.COMPILES for adapter in tensors.held_in(*(case.wire.forms for case in cases))):
+            return None
+        counts = Counter(case.outline.shapes for case in cases)
+        telling = sorted(counts, key=lambda shapes: (-len({*chain(*shapes)} - {0, 1}), -counts[shapes]))
+        ends = [cases[0].outline.shapes, cases[-1].outline.shapes]
+        return list(dict.fromkeys([*ends, *telling]))[:_MOST_COMPILED_SHAPES]
+
+    def _has_allowed_shapes(self, case: Case) -> bool:
+        return self._shapes is None or case.outline.shapes in self._shapes
+
     def _verdicts(self, strategy: SearchStrategy[object], seed: str, count: int) -> dict[Case, bool]:
         """Whether each distinct draw has an answer. It stops at a few sets' worth of large cases."""
         verdicts: dict[Case, bool] = {}
@@ -167,7 +196,7 @@ class Sampler:
         for case in map(
             Case, draw(strategy.map(lambda drawn: as_arguments(drawn, self.parameters)), seed, count)
         ):
-            if case not in verdicts:
+            if case not in verdicts and (strategy is not self.inputs or self._has_allowed_shapes(case)):
                 verdicts[case] = self.fairness.has_answer(case)
                 if verdicts[case] and (size := self.size(case)) > LARGE:
                     room -= size

@@ -4,13 +4,14 @@ import ast
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from grader.execution.rules import find_forbidden
+from grader.execution.worker import caller
 from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
 from grader.model.course import Folders
 from grader.model.declarations import Exercise
@@ -63,8 +64,34 @@ def case_parameters(exercise: Exercise, reference: ModuleType) -> tuple[str, ...
     return tuple(one.name for one in parameters_of(function))
 
 
+class Cost(NamedTuple):
+    """The reference's function that an exercise is the gradient of, and the arguments that it takes."""
+
+    function: Callable[..., Any]
+    parameters: list[str]
+
+
+def cost_of(exercise: Exercise, exercises: Mapping[str, Exercise], reference: ModuleType) -> Cost | None:
+    """A cost that is an exercise too is called as that one is, if these cases have what its `call` needs."""
+    if exercise.gradient is None:
+        return None
+    function, other = function_named(reference, exercise.gradient.of), exercises.get(exercise.gradient.of)
+    available = case_parameters(exercise, reference)
+
+    def needed(parameters: Sequence[inspect.Parameter]) -> list[str]:
+        return [one.name for one in parameters if one.name in available or one.default is one.empty]
+
+    if other and other.call and set(names := needed(parameters_of(other.call)[1:])) <= set(available):
+        return Cost(caller(function, other.call, seeded=exercise.seeded), names)
+    return Cost(caller(function, None, seeded=exercise.seeded), needed(parameters_of(function)))
+
+
 def spec_of(
-    exercise: Exercise, reference: ModuleType, answers: Sequence[Any], names: Collection[str]
+    exercise: Exercise,
+    reference: ModuleType,
+    answers: Sequence[Any],
+    names: Collection[str],
+    cost: Cost | None = None,
 ) -> ExerciseSpec:
     """`answers` are some of the reference's, and `names` are those that its code uses."""
     function = function_named(reference, exercise.name)
@@ -92,7 +119,7 @@ def spec_of(
             TermSpec(one.name, one.label or one.name, one.weight, tuple(one.off), one.adds)
             for one in exercise.terms
         ),
-        _gradient_spec(exercise, reference, parameters, max(len(returns), 1)),
+        _gradient_spec(exercise, cost, parameters, max(len(returns), 1)),
         _call_source(exercise.call) if exercise.call else None,
         exercise.judge is not None,
         exercise.any_shape,
@@ -140,24 +167,23 @@ def _part_names(declared: tuple[str, ...], answers: Sequence[Any]) -> tuple[str,
 
 
 def _gradient_spec(
-    exercise: Exercise, reference: ModuleType, parameters: tuple[str, ...], parts: int
+    exercise: Exercise, cost: Cost | None, parameters: tuple[str, ...], parts: int
 ) -> GradientSpec | None:
     gradient = exercise.gradient
-    if gradient is None:
+    if gradient is None or cost is None:
         return None
     wrt = (gradient.wrt,) if isinstance(gradient.wrt, str) else tuple(gradient.wrt)
     if len(wrt) != parts:
         raise ValueError(f"wrt= needs an entry for each of the {parts} returned values")
     if gradient.of == exercise.name and None not in wrt:
         raise ValueError("wrt= needs None in the place of the returned cost")
-    cost = parameters_of(function_named(reference, gradient.of))
-    cost_names = [one.name for one in cost if one.name in parameters or one.default is one.empty]
-    _require_known([*filter(None, wrt), *cost_names], parameters)
+    _require_known([*filter(None, (*wrt, gradient.upstream)), *cost.parameters], parameters)
     return GradientSpec(
         gradient.of,
         tuple(None if name is None else parameters.index(name) for name in wrt),
-        tuple(map(parameters.index, cost_names)),
+        tuple(map(parameters.index, cost.parameters)),
         gradient.weight,
+        parameters.index(gradient.upstream) if gradient.upstream else None,
     )
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from grader.authoring.cases.reference import Case, Evaluator
 from grader.model.case_files import Twins
 from grader.model.declarations import Exercise, Term
+from grader.values.tensors import like, tensor_parts
 
 
 class TermTwins(Struct, frozen=True):
@@ -118,6 +119,8 @@ class TwinMaker:
 def _replaced(value: Any, change: Any) -> Any:
     if callable(change):
         return change(value)
+    if parts := tensor_parts(value):
+        return like(value, np.full_like(parts.content, change))
     if isinstance(value, np.ndarray):
         return np.full_like(value, change)
     return float(change) if isinstance(value, float) else change

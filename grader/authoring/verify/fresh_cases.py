@@ -26,6 +26,7 @@ from grader.model.question import Stage
 from grader.model.reference import load_reference
 from grader.questions.function import FunctionQuestion
 from grader.values.comparison import targets_of
+from grader.values.tensors import as_numpy, like
 from grader.values.tree import to_wire
 
 _DRAWS = 300
@@ -75,11 +76,11 @@ class FreshCases:
 
     @cached_property
     def _varied(self) -> list[tuple[str, Cases]]:
-        return list(self._answered(_varied(self._fresh.arguments, self._spec.parameters)))
+        return list(self._answered(_varied(as_numpy(self._fresh.arguments), self._spec.parameters)))
 
     @cached_property
     def _larger(self) -> list[tuple[str, Cases]]:
-        return list(self._answered(_larger(self._fresh.arguments, self._spec.parameters)))
+        return list(self._answered(_larger(as_numpy(self._fresh.arguments), self._spec.parameters)))
 
     def _answered(self, variations: Iterator[Variation]) -> Iterator[tuple[str, Cases]]:
         """The author never promised that the reference takes these cases, or ends on them."""
@@ -92,8 +93,9 @@ class FreshCases:
                     subject.folders.public, subject.folders.hidden, subject.exercises, timed
                 )
                 reference = Evaluator(self._exercise, getattr(module, self._name))
-                for arguments in cases:
+                for arrays in cases:
                     with suppress(Exception):
+                        arguments = tuple(map(like, self._fresh.arguments[0], arrays))
                         answer, case = reference.answer(arguments), Case(arguments)
                         if self._sampler.fairness.is_fair(case) and self._sampler.size(case) < 20 * LARGE:
                             kept.append(arguments)

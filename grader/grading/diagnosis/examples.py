@@ -8,9 +8,11 @@ from grader.grading.cases import Cases
 from grader.model.assignment import ExerciseSpec
 from grader.model.names import split_name
 from grader.model.result import Counterexample
+from grader.values import tensors
 from grader.values.comparison import Mismatch
 from grader.values.display import Display, contrast, imports_for, path_to, source_of
 from grader.values.outline import Grid, Record, item_of, length_of
+from grader.values.tree import to_wire
 
 _LARGEST_PASTED = 2_000  # entries in the arguments of a snippet
 
@@ -66,17 +68,25 @@ def example_of(
         arguments,
         expected,
         None,
-        snippet(spec, cases.arguments[case], f"should be {expected!r}"[:200], watch),
+        snippet(
+            spec, cases.arguments[case], f"should be {expected!r}"[:200], watch, cases.stored.expected.forms
+        ),
     )
 
 
-def snippet(spec: ExerciseSpec, arguments: Arguments, comment: str, watch: tuple[str, ...] = ()) -> str:
-    """Python that calls the function on these arguments, and then prints those named in `watch`."""
+def snippet(
+    spec: ExerciseSpec, arguments: Arguments, comment: str, watch: tuple[str, ...] = (), answers: bytes = b""
+) -> str:
+    """Python that calls the function on these arguments, and then prints those named in `watch`.
+
+    `answers` are the wire forms of some answers, which show what libraries there are to seed.
+    """
     names = spec.parameters[: len(arguments)]
     lines = [f"{name} = {source_of(value)}" for name, value in zip(names, arguments, strict=True)]
     lines[:0] = ["import numpy as np", *imports_for("\n".join(lines))]
     if spec.seeded:
         lines.append("import random; random.seed(0); np.random.seed(0)")
+        lines += filter(None, (one.SEED for one in tensors.held_in(to_wire(arguments).forms, answers)))
     for module, definition, _ in map(split_name, (spec.name, *spec.uses.values())):
         lines[1:1] = [f"from {module} import {definition}"] if module else []
     function = split_name(spec.name).definition

@@ -115,7 +115,9 @@ def _advice(question: FunctionQuestion) -> list[str]:
     if question.disagrees_with_cost and (cost := question.cost):
         culprit = " The gradient is right, so look at the cost." if question.is_right else ""
         whose = "cost" if cost is question else cost.spec.name
-        advice.append(f"Your gradient disagrees with the numerical derivative of your own {whose}.{culprit}")
+        where = f" This shows in {' and '.join(question.disagreeing)}." if question.disagreeing else ""
+        disagrees = f"Your gradient disagrees with the numerical derivative of your own {whose}."
+        advice.append(disagrees + where + culprit)
     return advice
 
 

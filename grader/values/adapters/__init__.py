@@ -6,17 +6,19 @@ Each is a module here, named after its library, with three functions:
 - `put_together(parts)` does the reverse. The parts may come from a student's process;
 - `source(value, source_of)` gives Python that makes the value, and `IMPORTS` the lines that this may need.
 
+A library of tensors has a little more: see `grader.values.tensors`.
 `standard.py` serves Python's own types. An adapter is imported only when one of its values turns up.
 """
 
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 from msgspec import Struct
+
+_LIBRARY_OF = {"jaxlib": "jax"}  # where a library's classes are defined in another package
 
 
 class Parts(Struct, frozen=True):
@@ -46,10 +48,16 @@ def put_together(parts: Parts) -> Any:
     return adapter.put_together(parts)
 
 
-def adapters_for(value: Any) -> Iterator[ModuleType]:
+def adapters_for(value: Any) -> list[ModuleType]:
     """Those of the libraries that the value's class comes from, and then Python's own."""
-    libraries = [str(kind.__module__).partition(".")[0] for kind in type(value).__mro__]
-    return filter(None, map(adapter_named, dict.fromkeys([*libraries, "standard"])))
+    return _adapters_for_class(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _adapters_for_class(kind: type) -> list[ModuleType]:
+    modules = [str(base.__module__).partition(".")[0] for base in kind.__mro__]
+    libraries = [_LIBRARY_OF.get(module, module) for module in modules]
+    return list(filter(None, map(adapter_named, dict.fromkeys([*libraries, "standard"]))))
 
 
 @cache
