@@ -60,7 +60,7 @@ class _Finder:
         self._files = files
         self._stubs = {path: CodeFile(path, (Cell(None, text),)) for path, text in stubs.items()}
         self._exercises = {
-            path: sorted({split_name(name).definition for name in own})
+            path: [split_name(name).definition for name in own]
             for path in stubs
             if (own := names_in(path, names))
         }
@@ -79,23 +79,7 @@ class _Finder:
             found = f", only {some_of(list(self._files))}" if self._files else ""
             message = f"There is no {some_of(list(self._exercises))}{found}."
             return Work("", (), flags=(Flag("wrong_file", message),))
-        staff_chose = file in self.claimed
-        trees.sort(key=lambda one: (file in one.values() and staff_chose, self._merit(one)), reverse=True)
-        trees = [one for one in trees if not self._is_another_assignment(one, trees[0])]
-        # What the best tree lacks may have been handed in apart from it.
-        tree = {path: own for one in reversed(trees) for path, own in one.items()}
-        flags = []
-        for module, copies in self._copies.items():
-            own = tree.get(module)
-            namesakes = {tree.get(other) for other in self._stubs if other != module}
-            free = [one for one in copies if one not in namesakes and any(one in t.values() for t in trees)]
-            if file in free:
-                tree[module] = own = file
-            elif free:  # a file that was handed in beside the tree may hold the work
-                tree[module] = own = max(
-                    free, key=lambda path: (len(self._worked(module, path)), path == own)
-                )
-            flags += self._doubts(module, own, [] if staff_chose else free)
+        tree, flags = self._best_of(trees, file if file in self.claimed else None)
         if not flags and not any(self._worked(module, tree[module]) for module in self._exercises):
             message = "The package's exercises are as they were handed out. Was the work saved in it?"
             flags.append(Flag("untouched", message))
@@ -107,12 +91,38 @@ class _Finder:
         self.claimed.update(tree[path] for path in beside)
         places = [tree[module] for module in self._exercises if module in tree]
         return Work(
-            commonpath(places) or places[0],
+            commonpath(places) or ", ".join(places[:3]),
             (),
             beside,
             (*flags, *conflict_flags(code)),
             modules=tuple(sorted(used, key=lambda path: (path not in self._exercises, path))),
         )
+
+    def _best_of(self, trees: list[dict[str, str]], file: str | None) -> tuple[dict[str, str], list[Flag]]:
+        """The tree to grade, and the doubts about it. What the best one lacks is taken from the others."""
+        trees.sort(
+            key=lambda one: (file in [one.get(path, "") for path in self._exercises], self._merit(one)),
+            reverse=True,
+        )
+        ours = [one for one in trees if not self._is_another_assignment(one, trees[0])]
+        tree = {path: own for one in reversed([*ours, *trees]) for path, own in one.items()}
+        flags = []
+        for module, copies in self._copies.items():
+            own = tree.get(module)
+            namesakes = {tree.get(other) for other in self._stubs if other != module}
+            folders = {dirname(one[module]) for one in ours if module in one}
+            free = [path for path in copies if path not in namesakes and dirname(path) in folders]
+            if file and file in free:
+                tree[module] = own = file
+            elif free:  # a file that was handed in beside the tree may hold the work
+                tree[module] = own = max(
+                    free, key=lambda path: (len(self._worked(module, path)), path == own)
+                )
+            elif own and not file:
+                message = f"There is no {module} with the rest of the package, so {own} was graded."
+                flags.append(Flag("several_candidates", message))
+            flags += self._doubts(module, own, [] if file else free)
+        return tree, flags
 
     def _trees(self) -> list[dict[str, str]]:
         """One for each pair of folders, the student's and the stub's, below which a module has one path."""
@@ -139,7 +149,7 @@ class _Finder:
     def _merit(self, tree: dict[str, str]) -> tuple[int, int, int, int]:
         modules = [module for module in self._exercises if module in tree]
         return (
-            sum(len(self._worked(module, tree[module])) for module in modules),
+            sum(name in self._worked(one, tree[one]) for one in modules for name in self._exercises[one]),
             len(modules),
             sum(f"/{tree[module]}".endswith(f"/{module}") for module in modules),
             -max((tree[module].count("/") for module in modules), default=0),

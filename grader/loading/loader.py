@@ -23,7 +23,7 @@ from grader.loading.helpers import (
     read_helpers,
     written_exercises,
 )
-from grader.loading.package import Lookup
+from grader.loading.package import Lookup, without_broken_methods
 from grader.loading.problems import Explainer
 from grader.loading.statements import (
     Source,
@@ -123,6 +123,11 @@ class _Loader:
         own = written | {path: data for path, data in work.beside.items() if path.endswith((".py", ".ipynb"))}
         self.finder = HelperFinder([*own, *modules], self._run_helper) if own or modules else None
         self.helpers = read_helpers(own, modules) if self.finder else {}
+        classes = {split_name(name).definition for name in self.names if split_name(name).method}
+        for statements in (self.statements, *self.helpers.values()) if classes else ():
+            statements[:] = [
+                without_broken_methods(s) if s.error and s.defines in classes else s for s in statements
+            ]
         self._make_plan()
         self.guarded = guarded_statements(self.source)
         if self.guarded:

@@ -1,5 +1,7 @@
 """Finds the exercises that are not plain names of the graded file: methods, and definitions in modules."""
 
+import ast
+import re
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -9,6 +11,8 @@ from grader.loading.problems import explain_missing, misspelling_of
 from grader.loading.statements import Source, Statement
 from grader.model.names import bind_exercises, path_of, split_name
 from grader.model.submission import Problem
+
+_MOST_BROKEN_METHODS = 10
 
 
 class Lookup:
@@ -71,3 +75,32 @@ def _missing_method(owner: object, definition: str, method: str, statements: Seq
     if other := misspelling_of(method, method, getattr(owner, "__dict__", ()), [method]):
         return Problem(f"{message} You defined {other}: did you mean {method}?", place)
     return Problem(message, place)
+
+
+def without_broken_methods(broken: Statement) -> Statement:
+    """A class with a syntax error, made to load: each method that has one raises it when it is called.
+
+    It is left as it is if an error lies anywhere else. Every line keeps its number.
+    """
+    lines = broken.text.split("\n")
+    headers = [
+        (at, found) for at, line in enumerate(lines) if (found := re.match(r"([ \t]+)def +(\w+)", line))
+    ]
+    methods = [(at, found) for at, found in headers if found[1] == headers[0][1][1]]
+    for _ in range(_MOST_BROKEN_METHODS):
+        try:
+            ast.parse("\n".join(lines))
+        except SyntaxError as error:
+            line = (error.lineno or 1) - 1
+            if not (above := [method for method in methods if method[0] <= line < len(lines)]):
+                break
+            start, (indent, name) = above[-1][0], above[-1][1].groups()
+            member = re.compile(rf"{indent}(def |@)")
+            stop = next((at for at in range(line + 1, len(lines)) if member.match(lines[at])), len(lines))
+            lines[start:stop] = [f"{indent}def {name}(*args, **kwargs):", *[""] * (stop - start - 1)]
+            lines[line] += f"{indent} raise SyntaxError({error.msg!r})"
+        except (ValueError, RecursionError, MemoryError):
+            break
+        else:
+            return Statement(broken.source, broken.cell, broken.line, "\n".join(lines))
+    return broken

@@ -69,14 +69,17 @@ class Folders(Struct, frozen=True):
 
     def grading_files(self, manifest: Manifest) -> list[Path]:
         """Every file that grading may read. A hidden test may open any file beside it."""
-        stubs = {self.public / name for name in manifest.stub_digests}
+        stubs = {self.public / name for name in manifest.stub_digests.keys() - manifest.modules.keys()}
         public = [self.manifest, *self.public.glob("*.py"), *self.public.glob("cases/*.json")]
         public += [self.public / name for name in manifest.data]
+        public += filter(
+            Path.is_file, (self.public / path for path in manifest.modules)
+        )  # checks may import them
         hidden = [
             path
             for path in self.hidden.rglob("*")
             if path.is_file()
-            and not any(part.startswith((".", "__")) for part in path.relative_to(self.hidden).parts)
+            and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(self.hidden).parts)
         ]
         return sorted({*public, *hidden} - stubs, key=Path.as_posix)
 

@@ -35,6 +35,7 @@ CLASS = {
     **tree("backward", {**OWN_CACHE, "rows(x).T @ dout": "-rows(x).T @ dout"}),
     **tree("one_method", WRONG_LOSS),
     **tree("syntax", {"x - np.mean(x)) ** 2": "x - np.mean(x) ** 2", '"""Layers."""': "import nowhere\n1/0"}),
+    **tree("broken_method", {"return -np.mean(np.log": "return -(np.mean(np.log"}),
     **tree("misspelt", {"def loss": "def los"}),
     **tree("partial", without=["nets/stats.py"]),
     **tree("twice/a"),
@@ -72,6 +73,9 @@ def test_work_in_a_file_beside_the_tree_is_found(results):
 
 
 def test_each_method_is_an_exercise(results):
+    assert lost(results["broken_method"]) == {"Net.loss"}
+    error = by_short_name(results["broken_method"])["Net.loss"]["error"]
+    assert (error["exception"], error["place"]["line"]) == ("SyntaxError", 17)
     assert lost(results["one_method"]) == lost(results["misspelt"]) == {"Net.loss"}
     assert "did you mean loss?" in by_short_name(results["misspelt"])["Net.loss"]["error"]["message"]
 
