@@ -187,6 +187,8 @@ def _build_exercises(folders: Folders, declarations: Declarations, seed: str) ->
         ]
         if unknown := {name for one in mistakes for name in one.exercises} - set(declarations.exercises):
             raise UsageError(f"{folders.mistakes}: there is no exercise named {min(unknown)}.")
+        # A fault in the solution markers is reported before the cases, which can take minutes, are drawn.
+        script_stub(folders, [name for name in declarations.exercises if hasattr(reference, name)])
         exercises = on_reference(declarations.exercises, reference)
         for name, exercise in exercises.items():
             own = [mistake for mistake in mistakes if name in mistake.exercises]

@@ -32,6 +32,59 @@ MISLABELLED = edited(REFERENCE, {".mean()": '.mean().set_axis(["Oslo", "Lima", "
 CHANGES_IT = edited(REFERENCE, {"    return": '    sales["price"] *= 2\n    return'})
 
 
+RANKINGS = """
+import numpy as np
+
+
+def top(table):
+    table = table.copy()
+    table.sort_values("n", ascending=False, inplace=True)
+    return table.head(2)
+
+
+def commonest(table):
+    return table.n.value_counts().idxmax(), table.groupby("n").size()
+
+
+def lowest(table):
+    return np.argsort(table.n.to_numpy())[:2]
+
+
+def stable(table):
+    return table.sort_values("n", kind="stable")
+"""
+OTHER_TIES = """
+def top(table):
+    return table.sort_values("n", kind="stable")[::-1].head(2)
+
+def commonest(table):
+    return table.n.mode().max(), table.groupby("n", sort=False).size()
+
+def lowest(table):
+    return sorted(range(len(table)), key=lambda row: (table.n[row], -row))[:2]
+
+def stable(table):
+    return table[::-1].sort_values("n", kind="stable")
+"""
+RANKED = """
+import pandas as pd
+from hypothesis import strategies as st
+
+from grader import assignment, exercise
+
+assignment(packages=["pandas"], pinpoint=False)
+columns = [[3, 1, 2], [2, 2, 1, 1], [1, 2, 5, 3, 3, 4], [7, 1, 7], [1, 1, 2, 3], [4, 5, 4, 5, 4], [2, 1]]
+for name in ("top", "commonest", "lowest", "stable"):
+    exercise(name, st.sampled_from(columns).map(lambda n: pd.DataFrame({"n": n})), points=1)
+"""
+
+
+def test_ties_count_only_where_the_reference_says_how_they_go(tmp_path):
+    course = built(tmp_path, {REFERENCE_PATH: RANKINGS, CHECKS_PATH: RANKED})
+    results = grade(tmp_path, {"other.py": OTHER_TIES}, "--jobs", 1, name="hw", course=course)
+    assert [one["score"] for one in results["other"]["exercises"]] == [1, 1, 1, 0]
+
+
 def test_frames_go_in_and_labels_count(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: REFERENCE, CHECKS_PATH: CHECKS})
     files = {"right.py": RIGHT, "mislabelled.py": MISLABELLED, "changes.py": CHANGES_IT}

@@ -87,6 +87,11 @@ def test_an_error_inside_call_is_explained(results):
     assert "return self" in exercises_of(results["wrong"])["Mean"]["diagnosis"][0]["message"]
 
 
+def test_build_refuses_answers_that_zero_would_pass_for(tmp_path):
+    checks = CHECKS.partition("exercise(")[0] + "exercise('variance', st.just([0, 1e-5]), points=1)"
+    assert "lower atol=" in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr
+
+
 def test_build_names_the_case_on_which_the_reference_raises(tmp_path):
     checks = CHECKS.partition("exercise(")[0] + "exercise('factorial', st.just(-1), points=1)"
     assert "factorial(-1,)" in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr

@@ -56,7 +56,15 @@ class Expectations:
             ready.outline.exact.get(node.start) == NONE and node.stop == node.start + 1
             for node in ready.outline.nodes
         ):
-            raise ValueError("the reference returns None")
+            raise ValueError(
+                "the reference returns None: to compare an argument that it changes, or what it prints, "
+                "give a call= that returns that"
+            )
+        if scored and not self._spec.judged and _is_lost_in_tolerance(ready):
+            raise ValueError(
+                f"no expected number is larger than {np.abs(ready.numbers).max():.1g}, so an answer of 0 "
+                "would pass: lower atol=, or give a judge="
+            )
         if scored and (ready.numbers == ready.numbers.round()).all():
             # Counts and indices are right or wrong, however large, even if they come as floats.
             widening = np.minimum(widening, _MOST_FOR_WHOLE_NUMBERS - ready.tolerance)
@@ -136,6 +144,12 @@ class Expectations:
         return replace(
             stored, numerical=numerical.tobytes(), numerical_error=(error + 2 * ready.tolerance).tobytes()
         )
+
+
+def _is_lost_in_tolerance(cases: Cases) -> bool:
+    """Whether the answers are floats so small that zeros would do for them all."""
+    is_float = cases.outline.precisions > 0
+    return bool(is_float.all() and cases.numbers.any() and (np.abs(cases.numbers) <= cases.tolerance).all())
 
 
 def _joined(vectors: list[np.ndarray]) -> np.ndarray:

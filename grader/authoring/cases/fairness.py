@@ -1,7 +1,7 @@
 """Which drawn cases have one right answer, whatever the method.
 
 A case has none if the reference gives NaN or infinity there by accident, or if it *jumps* there: a ReLU's
-slope at exactly 0, or a tie in `argmax`. Right solutions may fall on either side of a jump.
+slope at exactly 0, or a tie in a ranking. Right solutions may fall on either side of a jump.
 """
 
 import re
@@ -11,11 +11,14 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from grader.authoring.cases.reference import Case, Evaluator
+from grader.authoring.cases.specs import order_counts
+from grader.authoring.cases.ties import RANKINGS, ties_broken
 from grader.model.author_files import CASE_NOTE
 from grader.model.declarations import Exercise
 from grader.values import tensors
 from grader.values.comparison import tolerances
 from grader.values.outline import outline_of
+from grader.values.tree import to_wire
 
 _NUDGE = 1e-12  # relative: a continuous function cannot notice it
 _DIRECTIONS = 2
@@ -40,6 +43,8 @@ class Fairness:
         self._exercise, self._reference = exercise, reference
         self._authors_filter = authors_filter or (lambda *_: True)
         self._means_non_numbers = any(map(_NAMES_A_NON_NUMBER.fullmatch, names))
+        self._names = names
+        self._ordered = False  # whether the order of labelled rows counts
         self._tests_equality = "==" in names
         # A strategy that draws infinity is one of any floats, and its NaN does not stand for missing data.
         self._draws_infinity = False
@@ -81,7 +86,9 @@ class Fairness:
             return False
         if case not in self._jumps:
             steps = _steps(case) * ~np.isin(case.outline.owners, self._discrete_arguments)
-            self._jumps[case] = self._jumps_along(case, steps) and not self._is_meant(case, steps)
+            self._jumps[case] = self._has_ties(case) or (
+                self._jumps_along(case, steps) and not self._is_meant(case, steps)
+            )
         return self._jumps[case]
 
     def learn_from(self, survey: Sequence[Case]) -> None:
@@ -91,7 +98,10 @@ class Fairness:
         self._never_negative = [at for at in range(len(survey[0].arguments)) if at not in negative]
         cases = list(filter(self.has_answer, survey))
         jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
-        self.often_jumps = bool(jumping)
+        if RANKINGS.intersection(self._names):
+            answers = [self._reference.answer(case.arguments) for case in cases]
+            self._ordered = order_counts(self._exercise, answers, self._names)
+        self.often_jumps = bool(jumping) or any(map(self._has_ties, cases))
         for position in range(max((len(case.arguments) for case in jumping), default=0)):
             count = sum(
                 self._jumps_along(case, _steps(case) * (case.outline.owners == position)) for case in jumping
@@ -103,6 +113,19 @@ class Fairness:
                 _DISCRETE_IF_WHOLE if (numbers == numbers.round()).all() else _DISCRETE
             ):
                 self._discrete_arguments.append(position)
+
+    def _has_ties(self, case: Case) -> bool:
+        """Whether the answer depends on the order in which a ranking puts equal keys."""
+        for backwards in (True, False) if RANKINGS.intersection(self._names) else ():
+            expected = self._reference.wire(case)
+            try:
+                with ties_broken(self._names, backwards=backwards):
+                    got = to_wire([self._reference.answer(case.arguments)])
+            except Exception:  # an unusual way of calling a ranking
+                return False
+            if self._differ(case, self._reference.lined_up(expected, got, ordered=self._ordered)):
+                return True
+        return False
 
     def _jumps_along(self, case: Case, steps: np.ndarray) -> bool:
         generator = np.random.default_rng(0)

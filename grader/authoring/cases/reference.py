@@ -111,11 +111,11 @@ class Evaluator:
             return np.full(len(expected.vector()), np.nan)
         return self.lined_up(expected, got)
 
-    def lined_up(self, expected: Wire, got: Wire) -> np.ndarray:
+    def lined_up(self, expected: Wire, got: Wire, *, ordered: bool = False) -> np.ndarray:
         if got.forms == expected.forms:
             return lined_up(expected.vector(), got.vector(), None)
         outlines = outline_of(expected), outline_of(got)
-        pairing = Pairing(*outlines, ordered=self._ordered)
+        pairing = Pairing(*outlines, ordered=ordered or self._ordered)
         mismatch = pairing.pair(outlines[0].nodes[0], outlines[1].nodes[0])
         if mismatch and mismatch.reason in ("shape", "axes"):
             pairing.sources[:] = -1

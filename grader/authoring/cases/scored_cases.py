@@ -75,7 +75,9 @@ class Sampler:
             ]
         if not fair:
             raise ValueError(
-                "the reference jumps at every drawn input: to test a boundary, give it as a cover"
+                "every drawn input is at a jump of the reference, or has a tie in a ranking. "
+                "To test a boundary, give it as a cover. "
+                'To fix the order of ties, sort by several columns or with kind="stable"'
             )
         return fair
 

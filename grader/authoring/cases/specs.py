@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -125,21 +125,31 @@ def spec_of(
         exercise.any_shape,
         exercise.seeded,
         exercise.may_change,
-        _order_counts(answers, names) if exercise.ordered is None else exercise.ordered,
+        order_counts(exercise, answers, names),
         uses=exercise.uses,
         forbid=exercise.forbid,
         loops=exercise.loops,
     )
 
 
-def _order_counts(answers: Sequence[Any], names: Collection[str]) -> bool:
+def order_counts(exercise: Exercise, answers: Sequence[Any], names: Collection[str]) -> bool:
     """Labelled rows may come in any order only where the reference's is a by-product of grouping."""
+    if exercise.ordered is not None:
+        return exercise.ordered
     if any(re.search(r"sort|nlargest|nsmallest", name) for name in names):
         return True
-    tables = [answer for answer in answers if hasattr(answer, "iloc")]
+    tables = list(_tables_in(answers))
     labelled = [table for table in tables if type(table.index).__name__ != "RangeIndex" or table.index.name]
     ascending = all(table.index.is_monotonic_increasing for table in labelled)
     return not (labelled and (ascending or "value_counts" in names))
+
+
+def _tables_in(value: Any) -> Iterator[Any]:
+    if hasattr(value, "iloc"):
+        yield value
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tables_in(item)
 
 
 def _require_known(names: Iterable[str], parameters: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """What the changed copies of the reference call, in the process that runs them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from itertools import islice
 from time import process_time
 from typing import Any
@@ -52,11 +53,20 @@ def until_settled(steps: Iterable[Any], state: Callable[[], Any], least_change: 
         before = now
 
 
+def _own(argument: Any) -> Any:
+    """A copy of an argument that is data, so that a constant answer does no work in place."""
+    return (
+        deepcopy(argument)
+        if isinstance(argument, list | dict | set) or hasattr(argument, "shape")
+        else argument
+    )
+
+
 def constant(function: Callable[..., Any], number: float) -> Callable[..., Any]:
     """A function that gives answers of the right form, with this number throughout."""
 
     def answer(*args: Any, **kwargs: Any) -> Any:
-        wire = to_wire([function(*args, **kwargs)])
+        wire = to_wire([function(*map(_own, args), **kwargs)])
         outline = outline_of(wire)
         if outline.exact or outline.foreign:
             return number
