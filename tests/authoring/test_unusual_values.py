@@ -19,6 +19,9 @@ def dft(x):
 def largest(x):
     return int(np.argmax(x))
 
+def ends(n):
+    return (-n, n) if n else None
+
 class Mean:
     def fit(self, x):
         self.mean = x.mean()
@@ -90,6 +93,16 @@ def test_an_error_inside_call_is_explained(results):
 def test_build_refuses_answers_that_zero_would_pass_for(tmp_path):
     checks = CHECKS.partition("exercise(")[0] + "exercise('variance', st.just([0, 1e-5]), points=1)"
     assert "lower atol=" in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr
+
+
+def test_a_pair_may_be_none_on_a_rare_input(tmp_path):
+    rare = "exercise('ends', st.integers(1, 5), points=1, cover=[st.just(0)])"
+    course = course_with(tmp_path, CHECKS.partition("exercise(")[0] + rare)
+    (course / "assignments/hw/plots.py").unlink()
+    grader("build", "hw", cwd=course)
+    answers = {"right.py": REFERENCE, "wrong.py": REFERENCE.replace(" if n else None", "")}
+    results = grade(course, answers, "--jobs", 1, name="hw", course=course)
+    assert (results["right"]["score"], results["wrong"]["score"]) == (1, 0)
 
 
 def test_build_names_the_case_on_which_the_reference_raises(tmp_path):

@@ -17,7 +17,7 @@ from grader.authoring.cases.specs import cost_of, function_named, names_used, sp
 from grader.errors import UsageError
 from grader.execution.public_cases import PublicCases
 from grader.execution.worker import caller
-from grader.grading.cases import Cases
+from grader.grading.cases import Cases, parts_of
 from grader.model import fingerprints
 from grader.model.assignment import ExerciseSpec, case_file
 from grader.model.case_files import FORMAT, CaseFile, StoredCases, read_case_file
@@ -28,6 +28,7 @@ from grader.model.reference import read_package
 from grader.pinpoint.search import intermediates_of
 from grader.pinpoint.sources import LiveSources
 from grader.questions.pinpoint import search_request
+from grader.values.outline import outline_of
 from grader.values.tree import from_wire
 
 
@@ -66,6 +67,9 @@ def build_exercise(
         cost,
     )
     spec = replace(spec, calls=exercises_called(sampler.reference, sampler.survey, reference, exercises))
+    parts = spec.returns
+    if not (exercise.returns or exercise.terms or exercise.gradient):
+        spec = replace(spec, returns=())  # until it is known that no rare case gives None, say
     expectations = Expectations(exercise, spec, sampler.reference, cost.function if cost else None)
     tests = [MistakeTest(sampler, mistake) for mistake in mistakes]
     sources = fingerprints.digest(
@@ -102,6 +106,9 @@ def build_exercise(
         hidden = expectations.store(
             *sampler.scored(fingerprints.digest(seed, name), tests, known), scored=True
         )
+    every_set = (public, hidden, diagnostics.cases, diagnostics.advice_cases)
+    if all(parts_of(answer, parts) for stored in every_set for answer in outline_of(stored.expected).nodes):
+        spec = replace(spec, returns=parts)
     files = {
         public_path: CaseFile(
             drawn_from=sources, scored=public, diagnosed_from=diagnosed_from, diagnostics=diagnostics

@@ -168,7 +168,7 @@ def _part_names(declared: tuple[str, ...], answers: Sequence[Any]) -> tuple[str,
     if not isinstance(answer, tuple) or len(answer) < 2:
         if declared:
             raise ValueError(
-                "returns= names the parts of a tuple or a dict, and the reference returns neither"
+                "returns= names the parts of a tuple or a dict, which the reference does not always give"
             )
         return ()
     if declared and len(declared) != len(answer):
