@@ -182,7 +182,7 @@ class Record:
         """With no path, it is kept in memory."""
         self._lock = threading.Lock()
         self._database = sqlite3.connect(
-            path or ":memory:", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            path or ":memory:", timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             self._load(path)
