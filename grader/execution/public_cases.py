@@ -1,6 +1,7 @@
 """The worker's side of a search for the faulty line: public cases that it can run and compare by itself."""
 
 import pickle
+import sys
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from grader.execution.arguments import Unpacked, differ, pack
 from grader.execution.protocol import Search
 from grader.pinpoint.runs import size_of
+from grader.values import tensors
 from grader.values.comparison import Pairing, like_expected, lined_up, targets_of
 from grader.values.outline import outline_of
 from grader.values.tree import Wire, Writer, from_wire
@@ -25,6 +27,8 @@ _IMMUTABLE = (
 )  # but for arrays, which are copied
 _SPARE_ENTRIES = 1000
 _JUDGE_STEPS = 100
+# A tensor library spends most of its time where no guard counts steps, as in an optimiser or `backward`.
+_TENSOR_STEPS, _STEPS_A_CALL = 1000, 8
 
 
 class PublicCases:
@@ -40,6 +44,8 @@ class PublicCases:
         self.sizes = [size_of(arguments) for arguments in self._cases]
         self.intermediates = request.intermediates
         self.steps = _JUDGE_STEPS if self._judge else 0
+        # The second call is measured, since the first fills caches.
+        self._until_measured = 2 if tensors.held_in(request.cases, request.expected[0].forms) else 0
 
     def arguments(self, case: int) -> Sequence[Any]:
         arguments = self._cases[case]
@@ -51,7 +57,17 @@ class PublicCases:
         return [one.copy() if type(one) is np.ndarray else one for one in arguments]
 
     def call(self, target: Any, arguments: Sequence[Any]) -> Any:
-        return self._call(target)(*arguments)
+        self._until_measured -= 1
+        if self._until_measured != 0:
+            return self._call(target)(*arguments)
+        events: list[str] = []
+        before = sys.getprofile()
+        sys.setprofile(lambda frame, event, argument: events.append(event))
+        try:
+            return self._call(target)(*arguments)
+        finally:
+            sys.setprofile(before)
+            self.steps += _TENSOR_STEPS + _STEPS_A_CALL * (len(events) // 2)
 
     def expected(self, case: int) -> Any:
         return from_wire(self._request.expected[case])[0]

@@ -352,9 +352,8 @@ def is_outside(name: str) -> bool:
 
 
 def _from_library(value: Any, module: str | None) -> Any:
-    if not _is_library(module) or any(
-        map(is_outside, [*(module or "").split("."), getattr(value, "__name__", "")])
-    ):
+    path = (module or "").replace(".nn.modules.", ".nn.").split(".")  # PyTorch's layers are no sys.modules
+    if not _is_library(module) or any(map(is_outside, [*path, getattr(value, "__name__", "")])):
         raise OutOfReachError(f"it uses {module}")
     return value
 

@@ -141,10 +141,12 @@ torch.manual_seed(7)
 def layer_norm(x):
     x = x.numpy().astype(float)
     return (x - x.mean(-1, keepdims=True)) / (x.var(-1, keepdims=True) + 1e-5) ** 0.5
+@torch.compile
 def scores(x, w):
     return (x.double() @ w.double().T).log_softmax(1)
 def unit(x):
     return nn.functional.normalize(x.double(), dim=0)
+@torch.jit.script
 def slope(x):
     return x.cos()
 """,

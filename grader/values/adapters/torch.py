@@ -76,7 +76,8 @@ def source(value: Any, source_of: Callable[[Any], str]) -> str:
 
 def prepare() -> None:
     """Nothing here computes, so no pool of threads starts, and the process is safe to fork."""
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # `torch.compile` would run a C++ compiler, and TorchScript needs source files. Both then change nothing.
+    os.environ.update(CUDA_VISIBLE_DEVICES="", TORCHDYNAMO_DISABLE="1", PYTORCH_JIT="0")
     import torch
 
     torch.set_num_threads(1)
