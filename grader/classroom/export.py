@@ -54,6 +54,7 @@ def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[s
     inputs = [gradebook, folder / "adjustments.csv", folder / "grades.csv", folder / "record.sqlite"]
     _require_new(out, inputs)
     results = current_results(folder)
+    _require_points(results)
     sheet = read_sheet(gradebook, people.recognise, people.EXPECTED)
     names = {name for result in results.values() for name in (result.assignment, result.title) if name}
     column = choose_column(sheet, options.column, names)
@@ -90,6 +91,7 @@ def fill_column(
     drafts: bool = False,
 ) -> Filling:
     """Decides every score that leaves the grader, whether in a file or through Canvas's API."""
+    _require_points(results)
     total = max(result.max_score for result in results.values())
     scaled = _is_scaled(results.values(), total, points, scale)
 
@@ -111,6 +113,11 @@ def fill_column(
     if not students:
         notes.append("Nobody was matched. Grade again with a --roster that has names beside these ids.")
     return Filling(students, cells, notes, changed, kept)
+
+
+def _require_points(results: Mapping[str, Result]) -> None:
+    if {result.max_score for result in results.values() if result.exercises} == {0}:
+        raise UsageError("The assignment is for practice: it has 0 points, so there are no scores to post.")
 
 
 def _is_scaled(results: Iterable[Result], total: float, points: float, wanted: bool | None) -> bool:

@@ -105,6 +105,17 @@ def test_a_pair_may_be_none_on_a_rare_input(tmp_path):
     assert (results["right"]["score"], results["wrong"]["score"]) == (1, 0)
 
 
+def test_export_says_that_practice_has_no_scores(tmp_path):
+    course = course_with(
+        tmp_path, CHECKS.partition("exercise(")[0] + "exercise('ends', st.just(1), points=0)"
+    )
+    (course / "assignments/hw/plots.py").unlink()
+    gradebook = "Student,ID,SIS User ID,SIS Login ID,Section,hw (1)\nPoints Possible,,,,,0\nAda,1,,ada,A,\n"
+    grader("build", "hw", cwd=write_files(course, {"ada.py": REFERENCE, "book.csv": gradebook}))
+    grader("grade", "hw", "ada.py", "--out", "out", cwd=course)
+    assert "0 points" in grader("export", "out", "book.csv", "--out", "new.csv", cwd=course, expect=2).stderr
+
+
 def test_build_names_the_case_on_which_the_reference_raises(tmp_path):
     checks = CHECKS.partition("exercise(")[0] + "exercise('factorial', st.just(-1), points=1)"
     assert "factorial(-1,)" in grader("build", "hw", cwd=course_with(tmp_path, checks), expect=2).stderr
