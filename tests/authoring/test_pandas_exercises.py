@@ -50,6 +50,10 @@ def lowest(table):
     return np.argsort(table.n.to_numpy())[:2]
 
 
+def best(table):
+    return table.n.groupby(table.index % 2).idxmax()
+
+
 def stable(table):
     return table.sort_values("n", kind="stable")
 """
@@ -63,6 +67,9 @@ def commonest(table):
 def lowest(table):
     return sorted(range(len(table)), key=lambda row: (table.n[row], -row))[:2]
 
+def best(table):
+    return table.n[::-1].groupby(lambda row: row % 2).idxmax()
+
 def stable(table):
     return table[::-1].sort_values("n", kind="stable")
 """
@@ -74,7 +81,7 @@ from grader import assignment, exercise
 
 assignment(packages=["pandas"], pinpoint=False)
 columns = [[3, 1, 2], [2, 2, 1, 1], [1, 2, 5, 3, 3, 4], [7, 1, 7], [1, 1, 2, 3], [4, 5, 4, 5, 4], [2, 1]]
-for name in ("top", "commonest", "lowest", "stable"):
+for name in ("top", "commonest", "lowest", "best", "stable"):
     exercise(name, st.sampled_from(columns).map(lambda n: pd.DataFrame({"n": n})), points=1)
 """
 
@@ -82,7 +89,7 @@ for name in ("top", "commonest", "lowest", "stable"):
 def test_ties_count_only_where_the_reference_says_how_they_go(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: RANKINGS, CHECKS_PATH: RANKED})
     results = grade(tmp_path, {"other.py": OTHER_TIES}, "--jobs", 1, name="hw", course=course)
-    assert [one["score"] for one in results["other"]["exercises"]] == [1, 1, 1, 0]
+    assert [one["score"] for one in results["other"]["exercises"]] == [1, 1, 1, 1, 0]
 
 
 def test_frames_go_in_and_labels_count(tmp_path):

@@ -18,7 +18,6 @@ RANKINGS = frozenset({"sort_values", "nlargest", "nsmallest", "idxmax", "idxmin"
 @contextmanager
 def ties_broken(names: Collection[str], *, backwards: bool) -> Iterator[None]:
     """Within it, the rankings with these names keep tied rows in their order, or else in the opposite one."""
-    pandas = sys.modules.get("pandas")
     running: list[str] = []
 
     def outermost(name: str, original: Callable[..., Any], ranking: Any) -> Callable[..., Any]:
@@ -36,13 +35,26 @@ def ties_broken(names: Collection[str], *, backwards: bool) -> Iterator[None]:
 
     with ExitStack() as patches:
         for name in RANKINGS.intersection(names):
-            owners = [np] if name == "argsort" else [pandas.Series, pandas.DataFrame] if pandas else []
-            for owner in owners:
-                ranking = _argsort if owner is np else _sort_rows if name == "sort_values" else _rank_rows
-                patches.enter_context(
-                    patch.object(owner, name, outermost(name, getattr(owner, name), ranking))
-                )
+            for owner, ranking in _rankings_named(name).items():
+                replacement = outermost(name, getattr(owner, name), ranking)
+                patches.enter_context(patch.object(owner, name, replacement))
         yield
+
+
+def _rankings_named(name: str) -> dict[Any, Callable[..., Any]]:
+    """For each module or class with a ranking of this name, what is called in its place."""
+    if name == "argsort":
+        return {np: _argsort}
+    if "pandas" not in sys.modules:
+        return {}
+    from pandas import DataFrame, Series
+    from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
+
+    rankings: dict[Any, Callable[..., Any]]
+    rankings = dict.fromkeys([Series, DataFrame], _sort_rows if name == "sort_values" else _rank_rows)
+    if name.startswith("idx"):
+        rankings |= dict.fromkeys([SeriesGroupBy, DataFrameGroupBy], _rank_groups)
+    return rankings
 
 
 def _argsort(argsort: Callable[..., Any], backwards: bool, a: Any, axis: int = -1) -> Any:
@@ -55,6 +67,12 @@ def _rank_rows(method: Callable[..., Any], backwards: bool, table: Any, *args: A
     if backwards:
         table = table.iloc[:, ::-1] if options.get("axis") in (1, "columns") else table.iloc[::-1]
     return method(table, *args, **options)
+
+
+def _rank_groups(method: Callable[..., Any], backwards: bool, groups: Any, **options: Any) -> Any:
+    if not backwards:
+        return method(groups, **options)
+    return groups.agg(lambda column: getattr(column.iloc[::-1], method.__name__)(**options))
 
 
 def _sort_rows(sort: Callable[..., Any], backwards: bool, table: Any, *args: Any, **options: Any) -> Any:
