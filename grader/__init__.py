@@ -11,6 +11,8 @@ if TYPE_CHECKING:
         assignment,
         exercise,
         plot,
+        variable,
+        written,
         wrong_answer,
         wrong_term,
     )
@@ -26,7 +28,9 @@ __all__ = [
     "check",
     "exercise",
     "plot",
+    "variable",
     "with_weights",
+    "written",
     "wrong_answer",
     "wrong_term",
 ]

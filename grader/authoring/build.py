@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +15,14 @@ from msgspec.structs import replace
 from grader.authoring.cases.calls import without_cycles
 from grader.authoring.cases.exercise import BuiltExercise, build_exercise
 from grader.authoring.cases.reference import as_in_a_submission
-from grader.authoring.stubs import digest_on_disk, given_code, module_stubs, script_stub, stub_texts
+from grader.authoring.stubs import (
+    definitions_of,
+    digest_on_disk,
+    given_code,
+    module_stubs,
+    script_stub,
+    stub_texts,
+)
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model import fingerprints
@@ -25,9 +32,14 @@ from grader.model.case_files import encode_case_file
 from grader.model.course import BuildRecord, Folders
 from grader.model.declarations import Declarations
 from grader.model.names import names_in, resolve
+from grader.model.notebook import HIDDEN_FILE
 from grader.model.reference import builtins_for, load_reference, names_needed, on_reference
 from grader.model.release import content_digest
+from grader.model.written import FILE_NAME as GUIDES_FILE
 from grader.values import tensors
+
+if TYPE_CHECKING:
+    from grader.authoring.notebooks.build import BuiltQuestions
 
 
 class Build(Struct, frozen=True):
@@ -37,23 +49,35 @@ class Build(Struct, frozen=True):
     changes: dict[Path, bytes | None]  # None removes the file
     typed_into: list[Path]  # stubs that hold someone's work, and are left as they are
     seed: str
+    failures: list[str] = []  # a paragraph on each of a notebook's tests that the reference does not pass
+    remarks: list[str] = []
+    slowest: float = 0  # the seconds that the notebook's slowest statement took
 
 
 def plan(folders: Folders, *, reseed: bool = False) -> Build:
-    """Work out a build, and write nothing."""
+    """Work out a build. It writes nothing, but for the script that a notebook's drawn cases are made from."""
+    folders.public.mkdir(parents=True, exist_ok=True)
     with as_in_a_submission(folders.public):
         declarations = Declarations(folders.checks)
-    _validate(folders, declarations)
-    for adapter in tensors.declared_in(declarations.settings.packages):
+    settings = declarations.settings
+    for adapter in tensors.declared_in(settings.packages):
         with blaming(otherwise=str(folders.checks)):
             adapter.prepare()
-    settings, names = declarations.settings, list(declarations.exercises)
+    names = [*declarations.exercises, *declarations.variables, *declarations.written]
     is_new = reseed or not folders.seed.is_file()
     seed = secrets.token_hex(16) if is_new else folders.seed.read_text("utf-8").strip()
-    built = _build_exercises(folders, declarations, seed)
-    _require_declared(folders, settings.packages, built)
-    stub = script_stub(folders, names)
-    given = given_code(stub, names)
+    questions = _build_questions(folders, declarations, seed)
+    built = _build_exercises(folders, declarations, seed) if declarations.exercises else []
+    _require_declared(folders, questions.packages if questions else settings.packages, built)
+    specs = [*(one.spec for one in built), *(questions.exercises if questions else ())]
+    if questions and questions.spec.cells:
+        specs.sort(key=lambda spec: (*questions.order, spec.name).index(spec.name))
+        stub, given = questions.imports, ""
+        stubs = questions.stubs | module_stubs(folders, names)
+    else:
+        stub = script_stub(folders, names)
+        given = given_code(stub, names)
+        stubs = stub_texts(folders, stub, names)
     with as_in_a_submission(folders.public), blaming(otherwise=f"{folders.reference}, without its solutions"):
         exec(
             given,
@@ -61,22 +85,19 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
         )
 
     files = {path: encode_case_file(file) for one in built for path, file in one.files.items()}
-    stubs, old, tests = (
-        stub_texts(folders, stub, names),
-        _old_manifest(folders),
-        test_files_in(folders.public),
-    )
+    files |= questions.files if questions else {}
+    old, tests = _old_manifest(folders), test_files_in(folders.public)
     manifest = Manifest(
         name=folders.name,
         title=settings.title or folders.name,
         version="",
-        packages=settings.packages,
-        data=settings.data,
+        packages=tuple(questions.packages) if questions else settings.packages,
+        data=tuple(questions.data) if questions else settings.data,
         memory_mb=settings.memory_mb,
         visibility=settings.visibility,
         pinpoint=settings.pinpoint,
         tests=tuple(path.name for path in tests if not _is_practice(path)),
-        exercises=without_cycles([one.spec for one in built]),
+        exercises=without_cycles(specs),
         given=given,
         stub=stub,
         modules=module_stubs(folders, names),
@@ -84,6 +105,8 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
         plots=(folders.public / "plots.py").is_file(),
         practice=tuple(path.name for path in tests if _is_practice(path)),
         conftest=bool(tests) and (folders.public / "conftest.py").is_file(),
+        check_cells=True,
+        notebook=questions.spec if questions else None,
     )
     digest = _version_digest(folders, manifest, [files[path] for path in _case_files(folders, manifest)])
     earlier = re.fullmatch(r"v(\d+)-(\w+)", old.version) if old else None
@@ -109,7 +132,31 @@ def plan(folders: Folders, *, reseed: bool = False) -> Build:
             and name not in settings.data
         ):
             changes[folders.public / name] = None
-    return Build(manifest, changes, typed_into, seed)
+    if not questions:
+        changes |= {path: None for path in [folders.hidden / GUIDES_FILE] if old and old.notebook}
+        return Build(manifest, changes, typed_into, seed)
+    return Build(
+        manifest, changes, typed_into, seed, questions.failures, questions.remarks, questions.slowest
+    )
+
+
+def _build_questions(folders: Folders, declarations: Declarations, seed: str) -> "BuiltQuestions | None":
+    """Those that are asked at a place in a notebook, or of a script's variables."""
+    if not (folders.notebooks or declarations.variables or declarations.written):
+        _validate(folders, declarations)
+        return None
+    from grader.authoring.notebooks import build
+
+    if not folders.notebooks:
+        _validate(folders, declarations)
+        return build.build_script_questions(folders, declarations)
+    sources = build.read_sources(folders)
+    if functions := definitions_of(declarations.exercises):
+        write_whole(folders.reference, build.function_source(sources, functions, folders.checks).encode())
+    else:
+        folders.reference.unlink(missing_ok=True)
+    _validate(folders, declarations)
+    return build.build_questions(folders, sources, declarations, seed)
 
 
 def apply(folders: Folders, build: Build) -> None:
@@ -134,12 +181,14 @@ def current_manifest(folders: Folders) -> Manifest:
     """
     manifest = folders.require_built()
     names = [spec.name for spec in manifest.exercises]
-    stubs = stub_texts(folders, script_stub(folders, names), names)
+    if manifest.notebook and manifest.notebook.cells:
+        digests = manifest.stub_digests  # the whole of the notebook is among the sources
+    else:
+        stubs = stub_texts(folders, script_stub(folders, names), names, check_cells=manifest.check_cells)
+        digests = {name: content_digest(name, text) for name, text in stubs.items()}
     stored = msgspec.json.decode(folders.manifest.read_bytes()) | {"version": ""}
     digest = _version_digest(folders, stored, map(_content, _case_files(folders, manifest)))
-    if not manifest.version.endswith(digest) or manifest.stub_digests != {
-        name: content_digest(name, text) for name, text in stubs.items()
-    }:
+    if not manifest.version.endswith(digest) or manifest.stub_digests != digests:
         raise UsageError(
             f"The build of {folders.name} is stale: it has changed since. Run `grader build {folders.name}`."
         )
@@ -147,13 +196,16 @@ def current_manifest(folders: Folders) -> Manifest:
 
 
 def _validate(folders: Folders, declarations: Declarations) -> None:
-    if not declarations.exercises:
+    if not (declarations.exercises or declarations.variables or declarations.written or folders.notebooks):
         raise UsageError(f"{folders.checks} declares no exercise.")
     for name in declarations.settings.data:
         path = folders.public / name
         if not path.is_file() or not path.resolve().is_relative_to(folders.public):
             raise UsageError(f"{folders.checks}: the data file {name} is not in {folders.public}.")
-    if names_in("", declarations.exercises) and not folders.reference.is_file():
+    if (
+        names_in("", [*declarations.exercises, *declarations.variables, *declarations.written])
+        and not folders.reference.is_file()
+    ):
         raise UsageError(f"The assignment has no {folders.reference}.")
     has_tests = test_files_in(folders.public) or test_files_in(folders.hidden)
     for name, exercise in declarations.exercises.items():
@@ -222,7 +274,8 @@ def _is_practice(path: Path) -> bool:
 
 def _case_files(folders: Folders, manifest: Manifest) -> list[Path]:
     names = [spec.name for spec in manifest.exercises if spec.has_cases]
-    return [case_file(side, name) for side in (folders.public, folders.hidden) for name in names]
+    cases = [case_file(side, name) for side in (folders.public, folders.hidden) for name in names]
+    return cases + [folders.hidden / HIDDEN_FILE] * bool(manifest.notebook)
 
 
 def _version_digest(

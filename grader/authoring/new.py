@@ -3,6 +3,8 @@
 import re
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -17,28 +19,35 @@ _TAKEN = re.compile(
 )
 
 
-def start(course: Path, name: str) -> Folders:
+@contextmanager
+def new_folders(course: Path, name: str) -> Iterator[Folders]:
+    """The folders of an assignment that does not exist yet. Nothing is left of them after an error."""
     _check_name(name)
     folders = Folders.of(course, name)
     for folder in (folders.public, folders.hidden):
         for other in folder.parent.glob("*"):
             if other.name.lower() == name.lower():
                 raise UsageError(f"{other} already exists. Choose another name, or move it away.")
-    files = {
-        "README.md": folders.public / "README.md",
-        "checks.py": folders.checks,
-        "reference.py": folders.reference,
-    }
     try:
+        yield folders
+    except BaseException:
+        for folder in (folders.public, folders.hidden):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def start(course: Path, name: str) -> Folders:
+    with new_folders(course, name) as folders:
+        files = {
+            "README.md": folders.public / "README.md",
+            "checks.py": folders.checks,
+            "reference.py": folders.reference,
+        }
         for template, path in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             text = (_TEMPLATES / f"{template}.in").read_text("utf-8")
             path.write_text(text.replace("{name}", name), "utf-8", newline="\n")
         apply(folders, plan(folders))
-    except BaseException:
-        for folder in (folders.public, folders.hidden):
-            shutil.rmtree(folder, ignore_errors=True)
-        raise
     return folders
 
 

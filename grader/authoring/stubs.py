@@ -5,10 +5,12 @@ below the section that explains it. Their digests are stored, so a change to eit
 """
 
 import ast
+import json
 import re
 import tokenize
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from grader.errors import UsageError
 from grader.model.course import Folders
@@ -19,7 +21,6 @@ from grader.model.release import SETUP_END, content_digest
 _MARKER = re.compile(r"\s*#+\s*(BEGIN|END) SOLUTION\b", re.I)
 _PLACEHOLDER = ("# YOUR CODE HERE", "raise NotImplementedError")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_CHECK_CELL = "import grader\n\ngrader.check()"
 _FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # for Colab, and for Jupyter
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
@@ -33,12 +34,15 @@ def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
     """The lines, from 0, that students do not get: those between markers, or an unmarked exercise's body."""
     source = read_source(path)
     regions = list(_marked(source.split("\n"), path))
-    defined = {getattr(node, "name", None): node for node in ast.parse(source).body}
+    defined = {_name_of(node): node for node in ast.parse(source).body}
     for name in exercises:
         _, definition, method = split_name(name)
         node = defined.get(definition)
         if node is None:
             raise UsageError(f"{path}: {definition} must be defined with def or class, at the top level.")
+        if isinstance(node, ast.Assign | ast.AnnAssign):  # a variable
+            regions += _unmarked_assignments(source, definition, regions)
+            continue
         if method:
             node = {getattr(member, "name", None): member for member in getattr(node, "body", ())}.get(method)
             if node is None:
@@ -54,18 +58,35 @@ def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
     return sorted(filter(None, set(regions)), key=lambda region: region.start)
 
 
+def _name_of(node: ast.stmt) -> str | None:
+    """What a top-level statement defines, or assigns to."""
+    match node:
+        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) | ast.AugAssign(ast.Name(name)):
+            return name
+    return getattr(node, "name", None)
+
+
+def _unmarked_assignments(source: str, name: str, marked: Sequence[range]) -> list[range]:
+    nodes = (node for node in ast.parse(source).body if _name_of(node) == name)
+    lines = (range(node.lineno - 1, node.end_lineno or 0) for node in nodes)
+    return [one for one in lines if not any(one.start in region for region in marked)]
+
+
 def stub_of(path: Path, exercises: Collection[str]) -> str:
     """The reference at `path`, with a placeholder for each solution."""
     source = read_source(path)
     lines = source.split("\n")
     functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _FUNCTIONS)]
+    assignments = [node for node in ast.parse(source).body if not hasattr(node, "name")]
+    variables = {_name_of(node): node.lineno - 1 for node in assignments if _name_of(node) in exercises}
     for region in reversed(solution_regions(path, exercises)):
         code = [line for line in lines[region.start : region.stop] if line.strip()]
         first = next((line for line in code if not line.lstrip().startswith("#")), code[0])
         indent = first[: len(first) - len(first.lstrip())]
         # Outside a function, a solution is a helper that students write for themselves, or not at all.
         inside = any(node.lineno <= region.start < (node.end_lineno or 0) for node in functions)
-        lines[region.start : region.stop] = [indent + line for line in _PLACEHOLDER if inside]
+        blanks = [f"{name} = ..." for name, line in variables.items() if line in region]
+        lines[region.start : region.stop] = [indent + line for line in _PLACEHOLDER if inside] + blanks
     stub = re.sub(r"\n{4,}", "\n\n\n", "\n".join(lines)).strip("\n") + "\n"
     try:
         ast.parse(stub)
@@ -81,7 +102,7 @@ def pieces(stub: str, exercises: Collection[str]) -> Iterator[tuple[str | None, 
     lines, start = stub.split("\n"), 0
     exercises = definitions_of(exercises)
     for at, node in enumerate(ast.parse(stub).body):
-        end, name = node.end_lineno or 0, getattr(node, "name", None)
+        end, name = node.end_lineno or 0, _name_of(node)
         is_docstring = at == 0 and isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         if not is_docstring and end > start:
             yield name if name in exercises else None, "\n".join(lines[start:end])
@@ -147,7 +168,19 @@ def _body(function: ast.FunctionDef | ast.AsyncFunctionDef, source: str, path: P
     return range(start, end)
 
 
-def _notebook(handout: str, stub: str, exercises: Sequence[str], setup: Sequence[tuple[str, str]]) -> str:
+def check_cell(exercises: Sequence[str]) -> str:
+    """The cell that checks these exercises, or all of them if none is named."""
+    calls = [f"grader.check({json.dumps(name, ensure_ascii=False)})" for name in exercises]
+    return "\n".join(["import grader\n", *(calls or ["grader.check()"])])
+
+
+def setup_metadata(source: str) -> dict[str, Any]:
+    return _FOLDED if SETUP_END in source else {}
+
+
+def _notebook(
+    handout: str, stub: str, exercises: Sequence[str], setup: Sequence[tuple[str, str]], check_cells: bool
+) -> str:
     import nbformat
     from nbformat import v4
 
@@ -159,12 +192,16 @@ def _notebook(handout: str, stub: str, exercises: Sequence[str], setup: Sequence
     for number, section in enumerate(sections):
         cells.append(v4.new_markdown_cell(section))
         for kind, source in setup if number == 0 else ():
-            metadata = _FOLDED if SETUP_END in source else {}
-            cells.append(getattr(v4, f"new_{kind}_cell")(source, metadata=metadata))
+            cells.append(getattr(v4, f"new_{kind}_cell")(source, metadata=setup_metadata(source)))
         if given and number == min(below.values()):
             cells.append(v4.new_code_cell(given))
-        cells += [v4.new_code_cell(code[name]) for name in code if below[name] == number]
-    cells.append(v4.new_code_cell(_CHECK_CELL))
+        for name in (name for name in code if below[name] == number):
+            cells.append(v4.new_code_cell(code[name]))
+            if check_cells:
+                cells.append(
+                    v4.new_code_cell(check_cell([one for one in exercises if name in definitions_of([one])]))
+                )
+    cells.append(v4.new_code_cell(check_cell(())))
     for number, cell in enumerate(cells):
         cell["id"] = f"cell-{number}"  # nbformat's own ids are random, and would change at each build
     notebook = v4.new_notebook(
@@ -192,22 +229,37 @@ def _section_for(name: str, sections: Sequence[str]) -> int:
 
 
 def stub_texts(
-    folders: Folders, stub: str, exercises: Sequence[str], setup: Sequence[tuple[str, str]] = ()
+    folders: Folders,
+    stub: str,
+    exercises: Sequence[str],
+    setup: Sequence[tuple[str, str]] = (),
+    *,
+    check_cells: bool = True,
 ) -> dict[str, str]:
     """The text of the script, the notebook and the package's modules, by path.
 
     `setup` are cells to put below the notebook's title, each with its kind: "code" or "markdown".
+    Earlier builds had no `check_cells` after the exercises, and stay current without them.
     """
     modules = module_stubs(folders, exercises)
     if not stub:
         return modules
+    notebook = _notebook(_handout(folders), stub, exercises, setup, check_cells)
+    return {f"{folders.name}.py": stub, f"{folders.name}.ipynb": notebook} | modules
+
+
+def _handout(folders: Folders) -> str:
     path = folders.public / "README.md"
     try:
-        handout = path.read_text("utf-8-sig") if path.is_file() else ""
+        return (path.read_text("utf-8-sig").strip() if path.is_file() else "") or f"# {folders.name}"
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    notebook = _notebook(handout.strip() or f"# {folders.name}", stub, exercises, setup)
-    return {f"{folders.name}.py": stub, f"{folders.name}.ipynb": notebook} | modules
+
+
+def section_on(folders: Folders, name: str) -> str:
+    """The part of the handout that explains an exercise."""
+    sections = _sections(_handout(folders))
+    return sections[_section_for(name, sections)]
 
 
 def digest_on_disk(path: Path) -> str | None:

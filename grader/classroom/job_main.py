@@ -92,7 +92,9 @@ def _require_full_marks(grader: "Grader") -> None:
         return
     result = grader.grade(grader.assignment.reference_work, "reference")
     for exercise in result.exercises:
-        if exercise.status not in ("passed", "unmarked"):
+        if exercise.status not in ("passed", "unmarked") and (
+            exercise.max_score or not grader.assignment.questions
+        ):
             failed = ", ".join(repr(check.name) for check in exercise.checks if not check.passed)
             cause = exercise.error.message if exercise.error else f"It fails {failed}."
             raise UsageError(

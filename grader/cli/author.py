@@ -13,11 +13,33 @@ from grader.model.course import Folders
 
 def add_new_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignment(parser)
+    parser.add_argument(
+        "--from",
+        dest="notebooks",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="NOTEBOOK",
+        help="start from an Otter master or an nbgrader source notebook, or from a folder of them",
+    )
+
+
+def _new_from_notebooks(args: argparse.Namespace) -> int:
+    from grader.authoring.new import new_folders
+    from grader.authoring.notebooks.importer import import_notebooks, report
+    from grader.reports.text import inert
+
+    with new_folders(args.course, args.name) as folders:
+        imported = import_notebooks(folders, args.notebooks)
+    print(inert("\n".join(report(folders, imported))))
+    return 0 if imported.has_full_marks else 1
 
 
 def run_new(args: argparse.Namespace) -> int:
     from grader.authoring.new import start
 
+    if args.notebooks:
+        return _new_from_notebooks(args)
     name = start(args.course, args.name).name
     print(f"Made {name}, with two exercises for you to replace. In {args.course.resolve()}, edit:")
     print(f"  solutions/{name}/{name}.py: the reference")
@@ -34,6 +56,7 @@ def add_build_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_build(args: argparse.Namespace) -> int:
     from grader.authoring.build import apply, plan
+    from grader.reports.text import inert
 
     folders = Folders.find(args.course, args.name)
     build = plan(folders, reseed=args.reseed)
@@ -45,9 +68,13 @@ def run_build(args: argparse.Namespace) -> int:
         print(f"kept {path.relative_to(course)}: someone has typed into it. Move it away to get a new stub.")
     handout = folders.public / "README.md"
     text = handout.read_text("utf-8") if handout.is_file() else ""
-    if unnamed := [
-        spec.name for spec in build.manifest.exercises if re.split("[:.]", spec.name)[-1] not in text
-    ]:
+    for paragraph in (*build.remarks, *(f"The reference does not pass {one}" for one in build.failures)):
+        print(inert(f"note: {paragraph}"))
+    if not folders.notebooks and (
+        unnamed := [
+            spec.name for spec in build.manifest.exercises if re.split("[:.]", spec.name)[-1] not in text
+        ]
+    ):
         print(f"note: the handout {handout.relative_to(course)} does not mention {', '.join(unnamed)}.")
     print(f"{folders.name} is at version {build.manifest.version}.")
     return 0

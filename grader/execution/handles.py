@@ -143,7 +143,8 @@ class Connection:
         if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
             return None
         from_a_library = str(getattr(value, "__module__", "")).partition(".")[0] in _PICKLE_HELPERS
-        has_no_state = isinstance(value, FunctionType) or isinstance(getattr(value, "__self__", None), type)
+        is_function = isinstance(value, FunctionType) or "cython_function" in type(value).__name__
+        has_no_state = is_function or isinstance(getattr(value, "__self__", None), type)
         if from_a_library and has_no_state and "<" not in value.__qualname__:
             return None
         self._callbacks.append(value)

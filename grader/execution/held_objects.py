@@ -4,7 +4,7 @@ import builtins
 import io
 import operator
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -16,7 +16,7 @@ from grader.execution.capture import Capture
 from grader.execution.channel import Channel
 from grader.execution.protocol import Access, CallBack, CalledBack, Raised, Returned
 from grader.model.submission import Problem
-from grader.values.tree import to_wire
+from grader.values.tree import Wire, to_wire
 
 _LONGEST_TEXT = 2_000  # of an exception
 
@@ -59,7 +59,7 @@ class HeldObjects:
             now = {**dict(enumerate(args)), **kwargs}
             changed = {key: argument for key, argument in now.items() if differ(argument, before[key])}
             is_own = any(type(value) is kind for kind in self._constructed)
-            reply = to_wire((_Whole(value) if is_own else value, changed), self._keep)
+            reply = self._wire((_Whole(value) if is_own else value, changed))
             if len(reply.forms) + len(reply.entries) >= protocol.MOST_REPLY_BYTES:
                 raise ValueError(f"the answer is larger than {protocol.MOST_REPLY_BYTES >> 20} MB")
         except BaseException as error:
@@ -76,6 +76,9 @@ class HeldObjects:
         if not any(kind is known for known in self._constructed):
             self._constructed.append(kind)
         return kind(*args, **kwargs)
+
+    def _wire(self, values: Iterable[Any]) -> Wire:
+        return to_wire(values, self._keep)
 
     def _keep(self, value: Any) -> int:
         value = value.value if isinstance(value, _Whole) else value
@@ -97,7 +100,7 @@ class HeldObjects:
         return self._objects[number] if kind == "handle" else partial(self._call_back, number)
 
     def _call_back(self, number: int, /, *args: Any, **kwargs: Any) -> Any:
-        reply: protocol.Reply = CallBack(number, to_wire((args, kwargs), self._keep), self._capture.take())
+        reply: protocol.Reply = CallBack(number, self._wire((args, kwargs)), self._capture.take())
         while True:
             self._channel.send(protocol.encode(reply))
             request = protocol.decode_request(self._channel.receive())

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from grader.model.notebook import RunRequest, Shown
 from grader.model.submission import Cell, Place, Problem
 from grader.values.tree import Wire
 
@@ -168,8 +169,41 @@ class Delegated(_Message, frozen=True):
     gave_self: bool = False
 
 
-Request = Load | Batch | Access | CalledBack | Search | Ruled | Delegate | Delegated
-Reply = Starting | Ready | Answered | Searched | Returned | Raised | CallBack | Breach | Delegate | Delegated
+class OpenNotebook(_Message, frozen=True):
+    """Get ready to run a notebook. There is no reply."""
+
+    run: RunRequest
+
+
+class RunTo(_Message, frozen=True):
+    """Run on, to a question's place."""
+
+    position: int
+    show: bool  # whether the output and the figures of marked steps are wanted
+
+
+class Reached(_Message, frozen=True):
+    """The reply to a RunTo. Its dicts are by step."""
+
+    failures: dict[int, Problem]
+    shown: dict[int, Shown]
+    left_out: bool  # as in Ready
+
+
+Request = OpenNotebook | RunTo | Load | Batch | Access | CalledBack | Search | Ruled | Delegate | Delegated
+Reply = (
+    Reached
+    | Starting
+    | Ready
+    | Answered
+    | Searched
+    | Returned
+    | Raised
+    | CallBack
+    | Breach
+    | Delegate
+    | Delegated
+)
 
 encode = msgspec.msgpack.Encoder().encode
 decode_request = msgspec.msgpack.Decoder(Request).decode

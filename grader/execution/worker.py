@@ -76,6 +76,8 @@ class Worker:
             while True:
                 watch.close()
                 request = protocol.decode_request(self._channel.receive())
+                while isinstance(request, protocol.OpenNotebook):
+                    request = self.serve_notebook(request)
                 if isinstance(request, Ruled):
                     watch.enter_context(self._watching(request.rules))
                     request = request.request
@@ -105,6 +107,12 @@ class Worker:
                         code.namespace, code.explain, self._channel, self._capture
                     )
                     self._send(objects.access(request))
+
+    def serve_notebook(self, request: protocol.OpenNotebook) -> protocol.Request:
+        from grader.execution.notebook_worker import serve_notebook
+        from grader.loading.notebook import NotebookRunner
+
+        return serve_notebook(NotebookRunner(request.run, self._capture.take), self._channel, self._capture)
 
     def load(self, request: Load) -> Loaded:
         return loader.load(
@@ -248,8 +256,10 @@ def prepare(packages: Sequence[str], given: str) -> None:
     """
     import tempfile
 
+    import grader.execution.notebook_worker
     import grader.execution.public_cases
-    import grader.pinpoint.search  # noqa: F401
+    import grader.loading.notebook
+    import grader.pinpoint.search
 
     import_packages(packages)
     load = Load("sample.py", (Cell(None, _WARM_UP_CODE),), {}, "", ("sample",), {})
@@ -261,6 +271,7 @@ def prepare(packages: Sequence[str], given: str) -> None:
             os.lseek(requests.fileno(), 0, os.SEEK_SET)
             Worker(Channel(requests.fileno(), replies.fileno()), Capture()).serve()
     loader.prepare(given)
+    grader.loading.notebook.warm_up()
     if any(has_threads() for has_threads in tensors.hooks("has_threads")):
         raise ImportError("one of them computes while it is imported, which starts threads that a fork loses")
 

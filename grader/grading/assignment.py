@@ -14,6 +14,7 @@ from grader.grading.cases import Cases
 from grader.model.assignment import FILE_NAME, ExerciseSpec, Manifest, case_file, read_stored, test_files_in
 from grader.model.case_files import CaseFile, Diagnostics, read_case_file
 from grader.model.names import identifier_of
+from grader.model.notebook import HIDDEN_FILE, HiddenQuestions, QuestionSpec
 from grader.model.submission import Work
 
 if TYPE_CHECKING:
@@ -42,6 +43,30 @@ class Assignment:
     @cached_property
     def data(self) -> dict[str, bytes]:
         return {name: (self.folder / name).read_bytes() for name in self.manifest.data}
+
+    @cached_property
+    def hidden_questions(self) -> HiddenQuestions | None:
+        if not (self.solutions and self.manifest.notebook):
+            return None
+        return read_stored(self.solutions / HIDDEN_FILE, HiddenQuestions)
+
+    @cached_property
+    def questions(self) -> tuple[QuestionSpec, ...]:
+        """Those that are asked at a place in a notebook."""
+        found = self.hidden_questions or self.manifest.notebook
+        return found.questions if found else ()
+
+    @cached_property
+    def functions(self) -> list[str]:
+        """The exercises that are functions or classes."""
+        others = {question.name for question in self.questions if not question.function}
+        return [name for name in self.specs if name not in others]
+
+    @cached_property
+    def secrets(self) -> dict[str, bytes]:
+        """The data files that students do not get."""
+        names = self.hidden_questions.files if self.hidden_questions else ()
+        return {name: (self.solutions / name).read_bytes() for name in names if self.solutions}
 
     def test_files(self, *, practice: bool) -> list[Path]:
         names = sorted([*self.manifest.tests, *(self.manifest.practice if practice else ())])
@@ -82,6 +107,12 @@ class Assignment:
         assert self.solutions
         script = self.solutions / f"{self.manifest.name}.py"
         modules = {path: (self.solutions / path).read_bytes() for path in self.manifest.modules}
+        if (spec := self.manifest.notebook) and spec.cells:
+            from grader.intake.student_files import choose_work
+
+            own = [*spec.cells, *(f"{name}.py" for name in spec.students_modules)]
+            paths = filter(Path.is_file, (self.solutions / name for name in own))
+            return choose_work({path.name: path.read_bytes() for path in paths} | modules, self.manifest)[0]
         cells = read_cells(script.name, script.read_bytes()) if self.manifest.stub else ()
         return Work(script.name, cells, modules, modules=tuple(modules))
 

@@ -41,13 +41,24 @@ class Grader:
         self.assignment, self.fuzz = assignment, fuzz
         self.pinpoint = False  # whether to search wrong functions for their faulty lines
         self.tests: TestSuite | None = None  # set once pytest has collected them
-        self._launcher, self._watchdog = launcher, watchdog
+        self.launcher, self.watchdog = launcher, watchdog
+        self.live = False  # whether the student's code is that of the kernel in which this runs
         self._second_launcher: Launcher | None = None  # for the reference, once follow-through needs it
 
     def grade(
         self, work: Work, student: str, *, plots: bool = False, only: Collection[str] | None = None
     ) -> Result:
         """`only` names the exercises to check, if not all."""
+        if self.assignment.manifest.notebook:
+            from grader.grading.notebook import grade_notebook
+
+            return grade_notebook(self, work, student, plots, only)
+        return self.grade_functions(work, student, plots=plots, only=only)
+
+    def grade_functions(
+        self, work: Work, student: str, *, plots: bool, only: Collection[str] | None
+    ) -> Result:
+        """Grade the exercises that are asked of a file's functions, and not at a place in a notebook."""
         result, left_out = self._grade_once(work, student, plots, only, everything=False)
         first = result
         if left_out and not result.passed:  # leaving code out must never cost points
@@ -63,7 +74,7 @@ class Grader:
         from grader.grading.follow_through import followed_through
 
         def launcher() -> Launcher:
-            self._second_launcher = self._second_launcher or self._launcher.another()
+            self._second_launcher = self._second_launcher or self.launcher.another()
             return self._second_launcher
 
         def try_again(name: str, reference: "ReferenceCalls") -> ExerciseResult:
@@ -104,7 +115,7 @@ class Grader:
     ) -> SubmissionRun:
         """Load a submission, and get its questions ready. The caller closes it."""
         run = SubmissionRun(
-            self.assignment, work, self._launcher, self._watchdog, everything=everything, delegated=delegated
+            self.assignment, work, self.launcher, self.watchdog, everything=everything, delegated=delegated
         )
         try:
             run.load()
@@ -205,6 +216,7 @@ def with_grader(
     grader = Grader(assignment, launcher, watchdog, fuzz=fuzz)
     with closing(watchdog), closing(grader), nullcontext() if live else chdir(assignment.folder):
         grader.pinpoint = pinpoint and assignment.manifest.pinpoint
+        grader.live = live
         if not assignment.test_files(practice=fuzz or practice):
             return use(grader)
         from grader.grading.pytest_plugin import in_pytest_session

@@ -8,7 +8,7 @@ too.
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, chdir, closing
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic
@@ -26,6 +26,7 @@ from grader.grading.run import SubmissionRun
 from grader.model.assignment import FILE_NAME
 from grader.model.author_files import place_of, summary
 from grader.model.question import Check, Outcome, Stage
+from grader.model.result import ExerciseResult
 from grader.questions.function import FunctionQuestion, checks_of
 from grader.questions.rules import rules_check
 from grader.questions.tests import TestsQuestion, TestSuite
@@ -224,6 +225,7 @@ class _PlainDriver(Driver):
         self._run: SubmissionRun | None = None
         self._collected: set[str] = set()  # the exercises whose stored cases have been run
         self._unrun: dict[pytest.Item, Check] = {}
+        self._notebook_results: dict[str, ExerciseResult] = {}
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path in self._files:
@@ -252,6 +254,18 @@ class _PlainDriver(Driver):
 
     def failed(self, item: pytest.Item, report: pytest.TestReport, error: BaseException) -> None:
         report.longrepr = self.failure(self.question().record(item, error))
+
+    def notebook_results(self) -> dict[str, ExerciseResult]:
+        """One run of the notebook serves all of its questions."""
+        from grader.intake.student_files import own_work
+
+        if not self._notebook_results:
+            assignment = self.assignment
+            names = [question.name for question in assignment.questions if not question.function]
+            with chdir(assignment.folder):
+                result = self.grader.grade(own_work(assignment.folder, assignment.manifest), "", only=names)
+            self._notebook_results = {exercise.name: exercise for exercise in result.exercises}
+        return self._notebook_results
 
     def outcome_of(self, check: Check) -> Outcome:
         run = self._submission()
@@ -291,7 +305,10 @@ class _PlainDriver(Driver):
                 terminalreporter.line(inert(f"  advice: {advice}"))
         if remarks := render_remarks(result):
             terminalreporter.line(remarks)
-        if not unfinished and self._collected == self.assignment.exercises.keys():
+        if (
+            not (unfinished or self.assignment.questions)
+            and self._collected == self.assignment.exercises.keys()
+        ):
             terminalreporter.line(f"Score: {out_of(result.score, result.max_score)}")
 
     def _submission(self) -> SubmissionRun:
@@ -348,6 +365,31 @@ class _StoredChecks(pytest.File):
                 yield _StoredCheck.from_parent(
                     self, name=f"{check.exercise}[{check.name}]", driver=self._driver, check=check
                 )
+        for question in self._driver.assignment.questions:
+            if question.tests or question.variable:
+                yield _NotebookQuestion.from_parent(self, name=question.name, driver=self._driver)
+
+
+class _NotebookQuestion(pytest.Item):
+    """A question that is asked at a place in a notebook."""
+
+    def __init__(self, *, driver: _PlainDriver, **options: Any) -> None:
+        super().__init__(**options)
+        self._driver = driver
+
+    def runtest(self) -> None:
+        from grader.reports.terminal import render_exercise
+        from grader.reports.text import inert
+
+        try:
+            result = self._driver.notebook_results()[self.name]
+        except (SubmissionError, UsageError) as error:
+            raise pytest.fail.Exception(inert(str(error)), pytrace=False) from None
+        if result.status not in ("passed", "unmarked") or not all(check.passed for check in result.checks):
+            pytest.fail(render_exercise(result, colour=False), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, None, str]:
+        return self.path, None, self.name
 
 
 class _StoredCheck(pytest.Item):

@@ -70,7 +70,7 @@ class SubmissionRun:
             launcher,
             watchdog,
             given=assignment.manifest.given,
-            wanted=list(dict.fromkeys([*assignment.specs, *uses])),
+            wanted=list(dict.fromkeys([*assignment.functions, *uses])),
             data=stubs | assignment.data,
             everything=everything,
             delegated={name: assignment.specs[name].seeded for name in delegated},

@@ -10,7 +10,7 @@ from grader.errors import UnreadableError
 from grader.intake.filenames import is_code
 from grader.intake.text import as_utf8, script_text
 from grader.model.release import without_setup
-from grader.model.submission import Cell, Place, Work
+from grader.model.submission import Cell, CellKind, NotebookCell, Place, Work
 
 # Far above any real code, because Colab's script exports carry their pictures as text.
 MAX_CODE_CHARACTERS = 5_000_000
@@ -46,6 +46,7 @@ class _Cell(Struct, gc=False):
     cell_type: str
     source: Raw = Raw(b"null")
     input: Raw = Raw(b"null")  # nbformat 3
+    attachments: Raw = Raw(b"null")
 
 
 class _Worksheet(Struct):
@@ -59,6 +60,9 @@ class _Notebook(Struct):
 
 _NOTEBOOK = msgspec.json.Decoder(_Notebook)
 _MOST_CELLS = 100_000
+_PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif")
+_LONGEST_TEXT = 200_000
+_MOST_PICTURE_BYTES = 4_000_000  # of one cell's attachments
 _PRINTABLE_ASCII = bytes(byte if 32 <= byte < 128 else 32 for byte in range(256))
 _MARIMO = re.compile(r"^app = marimo\.App\(", re.MULTILINE)
 _FENCED_CODE = re.compile(r"(?i)(```+|~~~+) *(?:[{.]*(?:i?py|code-cell).*)?")
@@ -168,6 +172,46 @@ def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
         raise EmptyError(f"{name} is an empty notebook: it has no code.")
     _check_amount(name, sum(len(cell.text) for cell in cells))
     return cells
+
+
+def read_every_cell(name: str, saved: bytes) -> tuple[NotebookCell, ...]:
+    """A notebook's cells of all kinds. A script is one cell of code."""
+    data = as_utf8(saved)
+    try:
+        code = {cell.number: cell.text for cell in read_cells(name, saved)}
+    except EmptyError:
+        if not data.lstrip().startswith(b"{"):
+            raise
+        code = {}
+    if None in code:
+        return (NotebookCell(None, "code", code[None]),)
+    notebook = _decode_notebook(name, data)
+    every = notebook.cells or [cell for sheet in notebook.worksheets or () for cell in sheet.cells]
+    cells = []
+    try:
+        for number, cell in enumerate(every, 1):
+            if cell.cell_type == "code":
+                cells.append(NotebookCell(number, "code", code.get(number, "")))
+            else:
+                kind: CellKind = "raw" if cell.cell_type == "raw" else "markdown"
+                cells.append(
+                    NotebookCell(number, kind, _source(cell.source)[:_LONGEST_TEXT], _pictures(cell))
+                )
+    except (ValueError, RecursionError) as error:
+        raise UnreadableError(f"{name} is JSON, but not a notebook: {error}.") from None
+    return tuple(cells)
+
+
+def _pictures(cell: _Cell) -> tuple[str, ...]:
+    if not len("null") < len(cell.attachments) <= _MOST_PICTURE_BYTES:
+        return ()
+    attached = msgspec.json.decode(cell.attachments, type=dict[str, dict[str, object]])
+    return tuple(
+        f"data:{kind};base64,{re.sub(r'[^A-Za-z0-9+/=]', '', str(content))}"
+        for forms in attached.values()
+        for kind, content in forms.items()
+        if kind in _PICTURE_TYPES
+    )
 
 
 def _source(raw: Raw) -> str:

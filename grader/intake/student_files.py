@@ -150,6 +150,10 @@ def choose_work(
         plain = tuple(spec for spec in manifest.exercises if not split_name(spec.name).module)
         rest = replace(manifest, modules={}, exercises=plain)
         return with_package(files, manifest, file, lambda others, one: choose_work(others, rest, one)[0]), []
+    if manifest.notebook and manifest.notebook.cells:
+        from grader.intake.notebooks import choose_notebooks
+
+        return choose_notebooks(files, manifest.notebook, file)
     names = list(dict.fromkeys(split_name(spec.name).definition for spec in manifest.exercises))
     if file:
         return choose(files, assignment=manifest.name, exercises=names, stub=manifest.stub, file=file), []

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from grader.errors import UsageError
 from grader.model.formats import LaterFormatError, decode_stored
+from grader.model.notebook import NotebookSpec
 
 FILE_NAME = "assignment.json"
 FORMAT = 1
@@ -91,6 +92,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     pinpoint: bool = True  # whether a wrong answer is searched for its faulty line
     practice: tuple[str, ...] = ()  # the public pytest files that earn no points
     conftest: bool = False  # whether the public tests come with a conftest.py
+    check_cells: bool = False  # whether the notebook stub has one after each exercise, as later builds do
+    notebook: NotebookSpec | None = None  # if any question is asked at a place in a notebook
 
 
 def read_stored(path: Path, kind: type[Stored]) -> Stored:

@@ -27,11 +27,11 @@ def run_file(path: Path, builtins: dict[str, Any] | None = None, source: str | N
 
 
 @contextmanager
-def importing_from(folder: Path) -> Iterator[None]:
+def importing_from(folder: Path, *, forget: bool = True) -> Iterator[None]:
     """Let the modules in a folder be imported, though never in place of an installed one, and then forget
     them.
     """
-    known = set(sys.modules)
+    known = set(sys.modules if forget else ())
     # The latest folder comes first, so that `import NAME` in solutions/ finds the reference and not the stub.
     sys.path.insert(len(sys.path) - len(_folders_on_path), str(folder))
     _folders_on_path.append(folder)
@@ -39,7 +39,7 @@ def importing_from(folder: Path) -> Iterator[None]:
         yield
     finally:
         sys.path.remove(str(_folders_on_path.pop()))
-        for name in set(sys.modules) - known:
+        for name in set(sys.modules) - known if forget else ():
             file = Path(str(getattr(sys.modules[name], "__dict__", {}).get("__file__")))
             if file.is_relative_to(folder / name.partition(".")[0]) or file == folder / f"{name}.py":
                 del sys.modules[name]

@@ -1,5 +1,6 @@
 """Where a course keeps an assignment, and whether what was built matches its sources."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,9 @@ from grader.errors import UsageError
 from grader.model import fingerprints
 from grader.model.assignment import FILE_NAME, FORMAT, Manifest, case_file, read_stored
 from grader.model.names import split_name
+
+GENERATED = "# Made by `grader build` from the notebook, for the drawn cases. Edit the notebook, not this."
+_SOURCE = re.compile(rb'(?i)# *BEGIN QUESTION|"nbgrader"')
 
 
 class BuildRecord(Struct, frozen=True, kw_only=True):
@@ -34,7 +38,7 @@ class Folders(Struct, frozen=True):
             known = sorted(path.name for path in course.glob("solutions/*") if path.is_dir())
             hint = f"It has: {', '.join(known)}." if known else "Name the course's folder with --course."
             raise UsageError(f"The course {course.resolve()} has no solutions/{folders.name}. {hint}")
-        if not folders.checks.is_file():
+        if not (folders.checks.is_file() or folders.notebooks):
             lacking = folders.checks if folders.reference.is_file() else folders.reference
             raise UsageError(f"The assignment has no {lacking}.")
         return folders
@@ -42,6 +46,16 @@ class Folders(Struct, frozen=True):
     @property
     def reference(self) -> Path:
         return self.hidden / f"{self.name}.py"
+
+    @property
+    def notebooks(self) -> list[Path]:
+        """The source notebooks, if they are the reference. Any script beside them is then made by `build`."""
+        if self.reference.is_file() and not self.reference.read_bytes().startswith(GENERATED.encode()):
+            return []
+        paths = sorted(self.hidden.glob("*.ipynb"))
+        return [path for path in paths if path.stem == self.name] or [
+            path for path in paths if _SOURCE.search(path.read_bytes())
+        ]
 
     @property
     def checks(self) -> Path:
@@ -86,6 +100,7 @@ class Folders(Struct, frozen=True):
     def fingerprint(self, manifest: Manifest) -> str:
         """Of the stored cases, and every source that they depend on. Comments and layout do not count."""
         graded = [spec.name for spec in manifest.exercises]
+        questions = [self._questions_fingerprint(manifest)] if manifest.notebook else []
         costs = [spec.gradient.of for spec in manifest.exercises if spec.gradient]
         uses = [name for spec in manifest.exercises for name in spec.uses.values()]
         return fingerprints.digest(
@@ -98,6 +113,22 @@ class Folders(Struct, frozen=True):
                 case_file(side, name) for side in (self.public, self.hidden) for name in graded
             ),
             *sorted(path.name for path in self.public.glob("test_*.py")),
+            *questions,
+        )
+
+    def _questions_fingerprint(self, manifest: Manifest) -> str:
+        """Of the source notebooks, and of every file beside them that their questions could depend on."""
+        notebooks = self.notebooks
+        built = (self.record, self.reference, *notebooks)
+        others = [
+            path
+            for path in self.grading_files(manifest)
+            if path.is_relative_to(self.hidden) and path not in built
+        ]
+        others = [path for path in others if path.suffix not in (".ipynb", ".md")]
+        script = "" if notebooks else fingerprints.of_code(self.reference)
+        return fingerprints.digest(
+            script, fingerprints.of_files(others), *map(fingerprints.of_notebook, notebooks)
         )
 
     def reference_fingerprint(self, names: Collection[str], modules: Collection[str]) -> str:

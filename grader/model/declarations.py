@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -100,6 +101,28 @@ class Settings(Struct, frozen=True):
     visibility: Visibility = "after_published"
     follow_through: bool = True
     pinpoint: bool = True
+    cell_seconds: Annotated[float, msgspec.Meta(gt=0)] = 20
+
+
+class Variable(Struct, frozen=True):
+    """The arguments of one call of `variable`."""
+
+    name: str
+    points: Annotated[float, msgspec.Meta(ge=0)]
+    question: str
+    choices: tuple[str, ...]
+    rtol: Annotated[float, msgspec.Meta(ge=0)]
+    atol: Annotated[float, msgspec.Meta(ge=0)]
+    ordered: bool
+    line: int
+
+
+class Written(Struct, frozen=True):
+    """The arguments of one call of `written`."""
+
+    name: str
+    points: Annotated[float, msgspec.Meta(ge=0)]
+    prompt: str
 
 
 class Figure(Struct, frozen=True):
@@ -130,11 +153,14 @@ class Declarations:
         self.path = path
         self.settings = Settings()
         self.exercises: dict[str, Exercise] = {}
+        self.variables: dict[str, Variable] = {}
+        self.written: dict[str, Written] = {}
         self.figures: list[Figure] = []
         self.mistakes: list[Mistake] = []
         token = _current.set(self)
         try:
-            self.module = run_file(path)
+            # A notebook assignment needs no checks.py.
+            self.module = run_file(path) if path.exists() else ModuleType(path.stem)
         finally:
             _current.reset(token)
         for name, one in self.exercises.items():
@@ -167,6 +193,7 @@ def assignment(
     visibility: Visibility = "after_published",
     follow_through: bool = True,
     pinpoint: bool = True,
+    cell_seconds: float = 20,
 ) -> None:
     """Settings for the whole assignment.
 
@@ -174,8 +201,10 @@ def assignment(
     the assignment's folder that answers may read. `visibility` is when Gradescope shows the hidden results.
     Without `follow_through`, a slip costs points in every exercise that it makes wrong.
     `pinpoint=False` keeps feedback from pointing to the faulty line, as in an exam.
+    `cell_seconds` is the time limit of each statement of a notebook, and of each of its tests.
     """
     given = {"packages": _names(packages), "data": _names(data), "memory_mb": memory_mb, "pinpoint": pinpoint}
+    given["cell_seconds"] = cell_seconds
     settings = msgspec.convert(
         {"title": title, "visibility": visibility, "follow_through": follow_through, **given}, Settings
     )
@@ -222,9 +251,47 @@ def exercise(
         _names(may_change), ordered, _top_level_line(declarations.path), forbid=_names(forbid), loops=loops,
     )  # fmt: skip
     _validate(declared)
-    if name in declarations.exercises:
-        raise ValueError(f"the exercise {name!r} is declared twice")
+    _require_new(name, declarations)
     declarations.exercises[name] = declared
+
+
+def variable(
+    name: str,
+    *,
+    points: float,
+    question: str = "",
+    choices: Sequence[object] = (),
+    rtol: float = 1e-4,
+    atol: float = 1e-6,
+    ordered: bool = False,
+) -> None:
+    """Grade the variable `name` by comparing it with the reference's own.
+
+    `question` is the notebook's question at whose end it is judged, if several bind it. With `choices`, the
+    answer is one or more of them. With `ordered`, rows that have labels must come in the reference's order.
+    """
+    if declarations := _current.get():
+        given = {"name": name, "points": points, "question": question, "choices": [*map(str, choices)]}
+        rest = {"rtol": rtol, "atol": atol, "ordered": ordered, "line": _top_level_line(declarations.path)}
+        _require_new(name, declarations)
+        declarations.variables[name] = msgspec.convert(given | rest, Variable)
+
+
+def written(name: str, *, points: float, prompt: str = "") -> None:
+    """Have a person mark the text that a script's variable `name` holds.
+
+    Markers see `prompt`, or else the handout's section on it.
+    """
+    if declarations := _current.get():
+        _require_new(name, declarations)
+        declarations.written[name] = msgspec.convert(
+            {"name": name, "points": points, "prompt": prompt}, Written
+        )
+
+
+def _require_new(name: str, declarations: Declarations) -> None:
+    if name in (*declarations.exercises, *declarations.variables, *declarations.written):
+        raise ValueError(f"the exercise {name!r} is declared twice")
 
 
 def plot(

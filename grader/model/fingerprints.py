@@ -29,6 +29,24 @@ def of_files(paths: Iterable[Path]) -> str:
     return digest(*(path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b"" for path in paths))
 
 
+def of_notebook(path: Path) -> str:
+    """Of its cells' text, kinds and marks. Running it and saving it changes nothing."""
+    import json
+
+    try:
+        cells = json.loads(path.read_bytes(), strict=False)["cells"]
+        marks = ([cell.get("metadata", {}).get(key) for key in ("nbgrader", "tags")] for cell in cells)
+        texts = ((cell["cell_type"], "".join(cell["source"])) for cell in cells)
+        return digest(
+            json.dumps(
+                [(*text, *(one or None for one in mark)) for text, mark in zip(texts, marks, strict=True)],
+                sort_keys=True,
+            )
+        )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return of_files([path])
+
+
 def of_code(path: Path, *, names: Collection[str] | None = None, line: int | None = None) -> str:
     """Of a whole file; or only of these names, or of the statement on this line, with what they use."""
     return digest(*_spell_file(path, names, line, seen=set()))

@@ -63,6 +63,25 @@ class Cell(Struct, frozen=True):
     text: str
 
 
+CellKind = Literal["code", "markdown", "raw"]
+
+
+class NotebookCell(Struct, frozen=True):
+    """A cell of any kind."""
+
+    number: int | None  # as in `Cell`
+    kind: CellKind
+    text: str
+    pictures: tuple[str, ...] = ()  # its attachments, as data: URIs
+
+
+class Notebook(Struct, frozen=True):
+    """One of a student's files, with its text as well as its code."""
+
+    file: str
+    cells: tuple[NotebookCell, ...]
+
+
 class Work(Struct, frozen=True):
     """The file to grade, as text, with what lay beside it."""
 
@@ -71,6 +90,7 @@ class Work(Struct, frozen=True):
     beside: dict[str, bytes] = {}  # the student's other files, by path from the graded file's folder
     flags: tuple[Flag, ...] = ()
     modules: tuple[str, ...] = ()  # those of `beside` that are the student's copy of the assignment's package
+    notebooks: dict[str, Notebook] = {}  # in a notebook assignment, the student's copy of each, by its name
 
 
 class Place(Struct, frozen=True):

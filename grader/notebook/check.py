@@ -2,8 +2,8 @@
 
 import shutil
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from html import escape
 from importlib.util import find_spec
@@ -81,11 +81,21 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
     try:
         folder, manifest = _latest_checks()
         assignment = _opened(folder.resolve(), manifest.version)
+        has_places = bool(manifest.notebook and manifest.notebook.cells)
+        # By the end of a notebook, a name may no longer be what an earlier question asked for.
+        if (
+            has_places
+            and exercise is None
+            and (path := saved_file(_from_setup[0] if _from_setup else Path.cwd(), manifest))
+        ):
+            _show(_checked_file(assignment, namespace, path))
+            print("That is the notebook as it was last saved, which is what would be graded.")
+            return
         result = _checked(assignment, namespace, exercise)
         _show(result)
-        if _in_ipython() and result.score:
+        if _in_ipython() and result.score and not has_places:
             _compare_saved(assignment, namespace, result)
-    except UsageError as error:
+    except (UsageError, SubmissionError) as error:
         raise CheckError(str(error)) from None
     except KeyboardInterrupt:
         raise Interrupted from None
@@ -97,8 +107,11 @@ def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object
     functions = namespace | ({only[0]: exercise} if only and callable(exercise) else {})
     plots = manifest.plots and not only and find_spec("matplotlib") is not None
     capture = Capture()
-    launcher = ThreadLauncher(lambda channel: LiveWorker(channel, capture, functions).serve())
-    with protected(namespace, assignment.folder, capture):
+    launcher = ThreadLauncher(lambda channel: LiveWorker(channel, capture, functions, namespace).serve())
+    with (
+        protected(namespace, assignment.folder, capture),
+        _names_restored(namespace if assignment.questions else {}),
+    ):
         with blaming(otherwise="The assignment cannot be checked"):
             import_packages(manifest.packages, own_process=False)
         return with_grader(
@@ -108,6 +121,29 @@ def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object
             pinpoint=True,
             live=True,
         )
+
+
+@contextmanager
+def _names_restored(namespace: dict[str, Any]) -> Iterator[None]:
+    """A notebook's test may delete or replace a function, to see whether another one calls it."""
+    before = dict(namespace)
+    try:
+        yield
+    finally:
+        for name in namespace.keys() - before.keys():
+            del namespace[name]
+        namespace.update(before)
+
+
+def _checked_file(
+    assignment: Assignment, namespace: dict[str, Any], path: Path, only: list[str] | None = None
+) -> Result:
+    work = own_work(path, assignment.manifest)
+    with (
+        protected(namespace, assignment.folder, Capture()),
+        closing(SubprocessLauncher(assignment.manifest.packages)) as launcher,
+    ):
+        return with_grader(assignment, launcher, lambda grader: grader.grade(work, "", only=only))
 
 
 def _compare_saved(assignment: Assignment, namespace: dict[str, Any], live: Result) -> None:
@@ -120,14 +156,7 @@ def _compare_saved(assignment: Assignment, namespace: dict[str, Any], live: Resu
         return
     earned = {exercise.name: exercise.score for exercise in live.exercises if exercise.score}
     try:
-        work = own_work(path, manifest)
-        with (
-            protected(namespace, assignment.folder, Capture()),
-            closing(SubprocessLauncher(manifest.packages)) as launcher,
-        ):
-            saved = with_grader(
-                assignment, launcher, lambda grader: grader.grade(work, "", only=list(earned))
-            )
+        saved = _checked_file(assignment, namespace, path, list(earned))
     except (SubmissionError, UsageError, OSError) as error:
         message = f"The saved file could not be checked. {error} Save it, and check again."
     else:

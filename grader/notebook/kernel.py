@@ -25,10 +25,11 @@ from msgspec.structs import replace
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Process
-from grader.execution.protocol import Blamed, Load
+from grader.execution.protocol import Blamed, Load, OpenNotebook, Request
 from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
+from grader.model.notebook import Shown
 from grader.model.submission import Problem
 from grader.values import tensors
 
@@ -37,12 +38,35 @@ if TYPE_CHECKING:
     from grader.pinpoint.sources import Sources
 
 
+class _KernelState:
+    """The kernel is at whichever place the student has run it to."""
+
+    left_out = False
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self.namespace = namespace
+        self.explain: Callable[[BaseException], Problem] = explain
+
+    def run_to(
+        self, position: int, announce: object, *, show: bool
+    ) -> tuple[dict[int, Problem], dict[int, Shown]]:
+        return {}, {}
+
+
 class LiveWorker(Worker):
     """Answers the grader with the functions that a notebook has already defined."""
 
-    def __init__(self, channel: Channel, capture: Capture, namespace: Mapping[str, Any]) -> None:
+    def __init__(
+        self, channel: Channel, capture: Capture, namespace: Mapping[str, Any], kernel_globals: dict[str, Any]
+    ) -> None:
         super().__init__(channel, capture)
         self._namespace = dict(namespace)
+        self._globals = kernel_globals
+
+    def serve_notebook(self, request: OpenNotebook) -> Request:
+        from grader.execution.notebook_worker import serve_notebook
+
+        return serve_notebook(_KernelState(self._globals), self._channel, self._capture)
 
     def load(self, request: Load) -> Loaded:
         absent = [name for name in request.wanted if name not in self._namespace]

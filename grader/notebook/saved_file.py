@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from grader.errors import SubmissionError
-from grader.intake.file_choice import choose
+from grader.intake.student_files import choose_work
 from grader.model.assignment import Manifest
 
 _MOST_NOTEBOOKS = 10
@@ -27,7 +27,7 @@ def saved_file(folder: Path, manifest: Manifest) -> Path | None:
         files = {path.name: path.read_bytes() for path in paths if path.stat().st_size <= _MOST_BYTES}
         exercises = [spec.name for spec in manifest.exercises]
         files = {name: data for name, data in files.items() if any(one.encode() in data for one in exercises)}
-        return folder / choose(files, assignment=manifest.name, exercises=exercises, stub=manifest.stub).file
+        return folder / choose_work(files, manifest)[0].file
     return None
 
 

@@ -36,6 +36,7 @@ def handout_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     files = _read(folder, [HANDOUT])
     links = _LINK.findall(files.get(HANDOUT, b"").decode(errors="replace"))
     linked = {Path(unquote("".join(link))).as_posix() for link in links if ":" not in "".join(link)}
+    linked.update(manifest.notebook.pictures if manifest.notebook else ())
     return files | _read(folder, linked - set(manifest.stub_digests))
 
 

@@ -49,7 +49,9 @@ def instructor_workflow(manifest: Manifest) -> dict[str, bytes]:
 def autograder_zip(folders: Folders) -> bytes:
     """The zip that Gradescope builds its autograder from. It holds the solutions."""
     manifest = folders.require_built()
-    allowed = sum(spec.seconds for spec in manifest.exercises)
+    # A notebook's time limit is for each statement, and few of its questions would use it up.
+    in_notebook = {one.name for one in manifest.notebook.questions[2:]} if manifest.notebook else set()
+    allowed = sum(spec.seconds for spec in manifest.exercises if spec.name not in in_notebook)
     deadline = max(_DEADLINE_SECONDS, round(allowed * _SECONDS_FOR_EACH_ALLOWED))
     not_graded = fault_result(manifest, "", "it stopped before it had a result.")
     files = {name: rendered(f"gradescope_{name}", name=manifest.name, deadline=deadline) for name in _SCRIPTS}

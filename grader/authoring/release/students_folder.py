@@ -50,6 +50,9 @@ def make_release(folders: Folders) -> Release:
     environment = Environment(versions=versions, needs=_notebook_needs(manifest))
     vendor = {wheel_path: wheel, ENVIRONMENT_FILE: readable_json(environment)}
     checks, handout = check_files(folders.public, manifest), handout_files(folders.public, manifest)
+    notebooks = list(manifest.notebook.cells) if manifest.notebook else []
+    # Work on a package, or on several notebooks, needs a folder.
+    has_standalone = not manifest.modules and notebooks in ([], [f"{name}.ipynb"])
     start = rendered(
         "README.md.in",
         name=name,
@@ -59,16 +62,17 @@ def make_release(folders: Folders) -> Release:
         modules=list(
             dict.fromkeys(filter(None, (path_of(one.name, manifest.modules) for one in manifest.exercises)))
         ),
+        notebooks=notebooks,
+        has_standalone=has_standalone,
         has_script=bool(manifest.stub),
     )
     handout[HANDOUT] = start + handout.get(HANDOUT, b"").removeprefix(codecs.BOM_UTF8)
 
-    exercises = [spec.name for spec in manifest.exercises]
     short_cell = rendered("folder_cell.py.in", standalone=standalone).decode().strip()
-    stubs = stub_texts(folders, manifest.stub, exercises, [("code", short_cell)])
-    if not manifest.modules:  # work on a package needs a folder
+    stubs = _stubs(folders, manifest, [("code", short_cell)])
+    if has_standalone:
         carried = _standalone_cells(checks | vendor | {HANDOUT: handout[HANDOUT]}, wheel_path)
-        stubs[standalone] = stub_texts(folders, manifest.stub, exercises, carried)[f"{name}.ipynb"]
+        stubs[standalone] = _stubs(folders, manifest, carried)[f"{name}.ipynb"]
     starters = {path: text.encode() for path, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
 
     files = handout | checks | starters | student_workflows(manifest)
@@ -80,6 +84,20 @@ def make_release(folders: Folders) -> Release:
     return Release(
         ReleaseRecord(name=name, version=manifest.version, files=digests, starters=tuple(starters)), files
     )
+
+
+def _stubs(folders: Folders, manifest: Manifest, setup: list[tuple[str, str]]) -> dict[str, str]:
+    """The stubs, with these cells at the top of each notebook."""
+    exercises = [spec.name for spec in manifest.exercises]
+    if not (manifest.notebook and manifest.notebook.cells):
+        return stub_texts(folders, manifest.stub, exercises, setup, check_cells=manifest.check_cells)
+    from grader.authoring.notebooks.source import read_source
+    from grader.authoring.notebooks.stub import stub_notebook
+
+    notebooks = manifest.notebook.cells.items()
+    return manifest.modules | {
+        name: stub_notebook(read_source(folders.hidden / name), cells, setup) for name, cells in notebooks
+    }
 
 
 def write_release(folders: Folders, release: Release, out: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from grader.authoring.stubs import read_source, solution_regions
 from grader.errors import UsageError
-from grader.model.assignment import Manifest, read_stored
+from grader.model.assignment import FILE_NAME, Manifest, read_stored
 from grader.model.author_files import blaming
 from grader.model.course import Folders
 from grader.model.declarations import Declarations
@@ -33,6 +33,14 @@ def find_leaks(course: Path, files: Mapping[str, bytes]) -> list[str]:
     leaks = []
     for hidden in sorted(course.glob("solutions/*/")):
         folders = Folders.of(course, hidden.name)
+        for source in folders.notebooks:
+            # What the author has typed into a stub, as a hint or as next week's given code, is no accident.
+            stubs = " ".join(text for name, text in texts.items() if Path(name).name == FILE_NAME)
+            passages = [(cell, text) for cell, text in _notebook_passages(source) if f" {text} " not in stubs]
+            for name, text in texts.items():
+                if cells := [cell for cell, passage in passages if f" {passage} " in text]:
+                    shown = source.relative_to(folders.hidden.parents[1]).as_posix()
+                    leaks.append(f"{name} holds a solution or a hidden test from {shown}, cell {cells[0]}.")
         for source, exercises in _references(folders).items():
             passages = sorted(_passages(source, exercises))
             for name, text in texts.items():
@@ -73,7 +81,22 @@ def _references(folders: Folders) -> dict[Path, list[str]]:
     files = {
         folders.hidden / path: names_in(path, exercises) for path in read_package(folders.hidden, exercises)
     }
-    return ({folders.reference: names_in("", exercises)} if folders.reference.is_file() else {}) | files
+    has_script = folders.reference.is_file() and not folders.notebooks
+    return ({folders.reference: names_in("", exercises)} if has_script else {}) | files
+
+
+def _notebook_passages(path: Path) -> Iterator[tuple[int, str]]:
+    """Each long line that the stub of a source notebook lacks, and each such cell, with its cell's number."""
+    from grader.authoring.notebooks.source import read_source as read_notebook
+
+    with suppress(UsageError):  # its own build says what is wrong with it
+        source = read_notebook(path)
+        texts = [(cell.raw.number, cell.solution or "", cell.stub or "") for cell in source.cells]
+        texts += [(test.cell, test.code, test.public or "") for one in source.questions for test in one.tests]
+        for number, whole, released in texts:
+            lines = [line for line in whole.split("\n") if line.strip() and line not in released]
+            passages = [*(_spelled(line.partition("#")[0]) for line in lines), _spelled("\n".join(lines))]
+            yield from ((number, text) for text in passages if len(text.split()) >= _SHORTEST_PASSAGE)
 
 
 def _passages(path: Path, exercises: list[str]) -> Iterator[tuple[int, str]]:

@@ -45,7 +45,8 @@ class Marks:
         self.names = [
             name
             for name, spec in subject.hidden.specs.items()
-            if spec.has_cases or name in tested or self.side == "hidden"
+            if name in subject.hidden.functions
+            and (spec.has_cases or name in tested or self.side == "hidden")
         ]
 
     def reference_flaws(self) -> Iterator[Flaw]:
@@ -99,7 +100,7 @@ class Marks:
         }
         if unknown := needed - set(subject.exercises):
             raise UsageError(f"{path}: there is no exercise named {min(unknown)}.")
-        plots = self._grader.grade(subject.work(), "verify", plots=True).plots
+        plots = self._grader.grade_functions(subject.work(), "verify", plots=True, only=self.names).plots
         for figure, plot in zip(subject.hidden.figures, plots, strict=True):
             if plot.image is None:
                 # A student's page never names the line of plots.py that failed.
@@ -150,7 +151,7 @@ class Marks:
         return self._subject.work({path: source})
 
     def _grade(self, work: Work, name: str) -> ExerciseResult:
-        return self._grader.grade(work, "verify", only=[name]).exercises[0]
+        return self._grader.grade_functions(work, "verify", plots=False, only=[name]).exercises[0]
 
     def _gets(self, result: ExerciseResult) -> str:
         return f"gets {result.score:g} of {result.max_score:g} from the {self.side} checks"

@@ -46,7 +46,7 @@ def mutants_of(sources: Mapping[str, str], exercise: str, exercises: Collection[
     for statement, body, is_exercise in _own_code(tree, short_name(exercise), names_in(path, exercises)):
         parameters = {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
         places: list[Any] = [(statement, body, body.index(statement))] if is_exercise else []
-        for node, holder, key in [*places, *_places(statement)]:
+        for node, holder, key in [*places, *places_in(statement)]:
             options = [(changed, None) for _, _, changed in basic_changes(node)]
             for changed, words in [*options, *_shortcuts(node, parameters, is_exercise=node is statement)]:
                 holder[key] = changed
@@ -151,7 +151,7 @@ def _with_guards(source: str) -> ast.Module:
     return tree
 
 
-def _places(parent: ast.AST) -> Iterator[tuple[ast.expr | ast.stmt, Any, int | str]]:
+def places_in(parent: ast.AST) -> Iterator[tuple[ast.expr | ast.stmt, Any, int | str]]:
     """Each expression and statement inside, with the list or dict that holds it and its key there."""
     for field, value in ast.iter_fields(parent):
         holder: Any = value if isinstance(value, list) else vars(parent)
@@ -161,4 +161,4 @@ def _places(parent: ast.AST) -> Iterator[tuple[ast.expr | ast.stmt, Any, int | s
             if isinstance(node, ast.AST) and not left_alone:
                 if isinstance(node, ast.expr | ast.stmt):
                     yield node, holder, key
-                yield from _places(node)
+                yield from places_in(node)

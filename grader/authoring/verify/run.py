@@ -13,24 +13,16 @@ from grader.authoring.verify.fresh_cases import FreshCases
 from grader.authoring.verify.leaks import find_leaks
 from grader.authoring.verify.marks import Marks, time_flaws
 from grader.authoring.verify.mutants import Mutant, mutants_of
-from grader.authoring.verify.subject import Flaw, Subject
+from grader.authoring.verify.subject import Flaw, Subject, Tally
 from grader.authoring.verify.tolerances import tolerance_flaws
 from grader.errors import UsageError
 from grader.execution.launchers import Launcher, SubprocessLauncher
+from grader.grading.assignment import Assignment
 from grader.grading.grader import Grader, with_grader
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
 
 _FEWEST_CASES = 10
-
-
-class Tally(Struct, frozen=True):
-    """What became of one exercise's mutants."""
-
-    exercise: str
-    caught: int
-    equivalent: int
-    surviving: int
 
 
 class Verification(Struct, frozen=True):
@@ -44,9 +36,17 @@ def verify(folders: Folders) -> Verification:
     leaks = [Flaw("leak", leak) for leak in find_leaks(folders.public.parents[1], _released(folders))]
     if stale:
         return Verification(manifest.version, stale + leaks)
-    # It is all the author's own code, so one process serves every mutant.
-    with closing(SubprocessLauncher(manifest.packages, reuse=True)) as launcher:
-        flaws, tallies = _test_the_checks(Subject(folders), launcher)
+    flaws: list[Flaw] = []
+    tallies: list[Tally] | None = []
+    if manifest.notebook:
+        from grader.authoring.verify.notebooks import verify_questions
+
+        flaws, tallies = verify_questions(folders)
+    if tallies is not None and Assignment(folders.public).functions:
+        # It is all the author's own code, so one process serves every mutant.
+        with closing(SubprocessLauncher(manifest.packages, reuse=True)) as launcher:
+            more, of_functions = _test_the_checks(Subject(folders), launcher)
+        flaws, tallies = flaws + more, None if of_functions is None else tallies + of_functions
     return Verification(manifest.version, leaks + flaws, tallies)
 
 

@@ -34,6 +34,15 @@ class Flaw(Struct, frozen=True):
         return bool(re.search(rf"#\s*verify:\s*allow\b.*\b{self.kind}s?\b", text, re.I))
 
 
+class Tally(Struct, frozen=True):
+    """What became of one exercise's mutants."""
+
+    exercise: str
+    caught: int
+    equivalent: int
+    surviving: int
+
+
 class Subject:
     def __init__(self, folders: Folders) -> None:
         self.folders = folders

@@ -1,0 +1,1 @@
+"""Notebook assignments: reading Otter's and nbgrader's source notebooks, and building from them."""

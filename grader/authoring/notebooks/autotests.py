@@ -1,0 +1,136 @@
+"""Expands nbgrader's `AUTOTEST` comments into asserts on the values that the reference gives."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2.sandbox import SandboxedEnvironment
+
+from grader.errors import UsageError
+from grader.model import fingerprints
+
+_DIRECTIVE = re.compile(r"(?m)^([ \t]*)#[# \t]*(HASHED )?AUTOTEST\b(.*)$")
+# For a course with no autotests.yml: the type and the text, with a float rounded to two places.
+_BUILT_IN: dict[str, Any] = {
+    "setup": "from hashlib import sha1",
+    "hash": 'sha1({{snippet}}.encode("utf-8") + b"{{salt}}").hexdigest()',
+    "dispatch": "type({{snippet}})",
+    "normalize": "str({{snippet}})",
+    "templates": {
+        kind: [
+            {"test": "type({{snippet}})", "fail": "{{snippet}} has the wrong type"},
+            {"test": test, "fail": "{{snippet}} has the wrong value"},
+        ]
+        for kind, test in {
+            "default": "{{snippet}}",
+            "float": "round({{snippet}}, 2)",
+            "numpy.float64": "round({{snippet}}, 2)",
+            "dict": "sorted(map(str, ({{snippet}}).items()))",
+        }.items()
+    },
+}
+
+
+def has_autotests(code: str) -> bool:
+    return bool(_DIRECTIVE.search(code))
+
+
+class Autotests:
+    """Run the code from `probing` on the reference, with `builtins`. Then `expanded` gives the asserts."""
+
+    def __init__(self, templates: Path | None, seed: str) -> None:
+        self._settings, self._seed = _BUILT_IN, seed
+        if templates:
+            try:
+                by_kernel = yaml.safe_load(templates.read_bytes())
+                self._settings = _BUILT_IN | (by_kernel.get("python3") or by_kernel["python"])
+            except (yaml.YAMLError, LookupError, AttributeError, TypeError):
+                raise UsageError(f"{templates} has no templates for python3.") from None
+        self._environment = SandboxedEnvironment()
+        self._asserts: dict[tuple[str, str, int], list[str]] = {}
+        self.builtins = {"__autotest__": self._probe}
+
+    def probing(self, question: str, code: str) -> str:
+        return self._replaced(
+            code, lambda directive, turn: [f"__autotest__({question!r}, {directive!r}, {turn})"]
+        )
+
+    def expanded(self, question: str, code: str, whole: str) -> str:
+        """`code` is the test, or its public part, and `whole` is all of the test."""
+        lines = whole.split("\n")
+        public = iter(_turns_of(code, lines))
+        failed = ['raise AssertionError("the reference gave no value for this AUTOTEST")']
+
+        def asserts(directive: str, _: int) -> list[str]:
+            return self._asserts.get((question, directive, next(public)), failed)
+
+        return self._replaced(code, asserts)
+
+    def _replaced(self, code: str, lines_for: Callable[[str, int], list[str]]) -> str:
+        turns = iter(range(len(code)))
+
+        def replacement(match: re.Match[str]) -> str:
+            lines = lines_for(match[0].strip(), next(turns))
+            setup = [self._settings["setup"]] if match[2] else []
+            return "\n".join(match[1] + line for line in (*setup, *lines))
+
+        return _DIRECTIVE.sub(replacement, code)
+
+    def _probe(self, question: str, directive: str, turn: int) -> None:
+        caller, match = sys._getframe(1), _DIRECTIVE.match(directive)
+        assert match
+
+        def value_of(code: str) -> Any:
+            from grader.questions.cell_tests import compiled
+
+            return eval(compiled(code)[1] or "None", caller.f_globals, caller.f_locals)
+
+        asserts = []
+        for snippet in filter(None, map(str.strip, match[3].split(";"))):
+            kind = value_of(self._filled("dispatch", snippet=snippet))
+            name = (
+                f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
+                if isinstance(kind, type)
+                else kind
+            )
+            templates = self._settings["templates"]
+            for template in templates.get(str(name)) or templates["default"]:
+                test = self._rendered(template["test"], snippet=snippet)
+                if isinstance(
+                    value_of(test), set | frozenset
+                ):  # its order differs from one process to the next
+                    test = f"sorted(map(repr, {test}))"
+                test = self._filled("normalize", snippet=test)
+                if match[2]:
+                    salt = fingerprints.digest(self._seed, question, test)[:8]
+                    test = self._filled("hash", snippet=test, salt=salt)
+                message = self._rendered(template["fail"], snippet=snippet)
+                asserts.append(f"assert {test} == {value_of(test)!r}, {message!r}")
+        self._asserts.setdefault((question, directive, turn), asserts)
+
+    def _filled(self, key: str, **values: str) -> str:
+        return self._rendered(self._settings[key], **values)
+
+    def _rendered(self, template: str, **values: str) -> str:
+        return self._environment.from_string(template).render(values)
+
+
+def _turns_of(code: str, whole: list[str]) -> list[int]:
+    """For each directive of the code, which of the whole test's it is. The code may lack the hidden ones."""
+    every: list[tuple[str, bool]] = []
+    hidden = False
+    for line in whole:
+        hidden = "BEGIN HIDDEN TESTS" in line or (hidden and "END HIDDEN TESTS" not in line)
+        if _DIRECTIVE.match(line):
+            every.append((line.strip(), hidden))
+    own = [match[0].strip() for match in _DIRECTIVE.finditer(code)]
+    if len(own) == len(every):
+        return list(range(len(own)))
+    return [
+        next((turn for turn, one in enumerate(every) if one == (text, False)), None)
+        or [text for text, _ in every].index(text)
+        for text in own
+    ]

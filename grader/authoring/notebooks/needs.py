@@ -1,0 +1,137 @@
+"""What a source notebook needs beside itself: packages, modules, data files and pictures."""
+
+import ast
+import importlib
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import unquote
+
+from grader.authoring.notebooks.names import statements_in
+from grader.authoring.notebooks.source import Source
+from grader.intake.sources import STRING_OR_COMMENT
+
+_LINK = re.compile(r"""\]\(<?([^\s)>#]+)|(?:src|href) *= *["']?([^"'#\s>]+)""")
+_WRITES = re.compile(r"""\.(?:to_\w+|save\w*|dump|write\w*)\(|open\(.*["'][wa]b?["']|%%(?:write)?file""")
+_PANDAS_PLOT = re.compile(r"\.(?:plot|hist|boxplot)\b")
+_NOT_PACKAGES = {"otter", "grader", "nose", "nbgrader", "__main__"}
+_NOT_COPIED = re.compile(
+    r"(?:nbgrader_config\.py|autotests\.yml|gradebook\.db|timestamp\.txt|.*\.ipynb|.*\.pyc|.*~)"
+)
+
+
+def code_of(source: Source) -> list[str]:
+    """The code of the solution and of the tests."""
+    cells = [cell.solution for cell in source.cells if cell.raw.kind == "code" and cell.solution]
+    return [*cells, *(test.code for question in source.questions for test in question.tests)]
+
+
+def imported_modules(codes: Sequence[str]) -> set[str]:
+    """Each dotted name that an import may mean: `from a import b` gives "a" and "a.b"."""
+    modules = set()
+    for node in (node for code in codes for one in statements_in(code) for node in ast.walk(one.syntax)):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            modules |= {
+                node.module,
+                *(f"{node.module}.{alias.name}" for alias in node.names if alias.name != "*"),
+            }
+    return modules
+
+
+def packages_of(
+    sources: Sequence[Source], files: Collection[Path], local: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The modules to import before a student's time starts, and the packages that are not installed."""
+    codes = [code for source in sources for code in code_of(source)]
+    codes += [path.read_text("utf-8", "replace") for path in files if path.suffix == ".py"]
+    modules = imported_modules(codes)
+    if "pandas" in modules and any(map(_PANDAS_PLOT.search, codes)) and find_spec("matplotlib"):
+        modules.add("matplotlib.pyplot")
+    os.environ["MPLBACKEND"] = "Agg"
+    found, missing = [], set()
+    for name in sorted(modules):
+        root = name.partition(".")[0]
+        if root not in {*sys.stdlib_module_names, *_NOT_PACKAGES, *local} and name != "numpy":
+            if root != "pylab" and not find_spec(root):
+                missing.add(root)
+                continue
+            with suppress(Exception):  # it may be a function's name, or need a screen
+                importlib.import_module(name)
+                found.append(name)
+    return found, sorted(missing)
+
+
+def module_names(paths: Collection[str]) -> set[str]:
+    return {path.partition("/")[0].removesuffix(".py") for path in paths if path.endswith(".py")}
+
+
+def files_below(folder: Path) -> Iterator[str]:
+    """Its files that are neither a notebook nor a tool's own, by relative POSIX path."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+        for name in sorted(names):
+            if not (name.startswith(".") or _NOT_COPIED.fullmatch(name)):
+                yield Path(parent, name).relative_to(folder).as_posix()
+
+
+def linked_files(source: Source) -> set[str]:
+    """What the stub's text shows or links to."""
+    texts = (cell.stub for cell in source.cells if cell.raw.kind == "markdown" and cell.stub)
+    return {unquote("".join(link)).removeprefix("./") for text in texts for link in _LINK.findall(text)}
+
+
+def named_files(codes: Sequence[str], folder: Path, paths: Collection[str]) -> set[str]:
+    """Those of the folder's files that this code names or imports, or that a module of theirs does."""
+    found: set[str] = set()
+    while codes:
+        texts = {
+            text.strip("\"'").removeprefix("./").rstrip("/")
+            for code in codes
+            for text in STRING_OR_COMMENT.findall(code)
+        }
+        # The fixed parts of a name that is put together, as in f"data/{year}.csv" and "data/*.csv".
+        patterns = [
+            re.compile(".*".join(map(re.escape, re.split(r"\{[^}]*\}|\*|%[sd]", text))))
+            for text in texts
+            if re.fullmatch(r"[^\s#]*[{*%][^\s#]*\.[A-Za-z]\w*", text)
+        ]
+        modules = {name.partition(".")[0] for name in imported_modules(codes)}
+        new = {
+            path
+            for path in paths
+            if path not in found
+            and (
+                not texts.isdisjoint(
+                    (path, path.rpartition("/")[2], *map(Path.as_posix, Path(path).parents[:-1]))
+                )
+                or any(pattern.fullmatch(path) for pattern in patterns)
+                or (path.endswith(".py") and module_names([path]) <= modules)
+            )
+        }
+        found |= new
+        codes = [
+            (folder / path).read_text("utf-8", "replace") for path in sorted(new) if path.endswith(".py")
+        ]
+    return found
+
+
+def written_files(source: Source, paths: Collection[str]) -> set[str]:
+    """Those that a solution writes. A copy that was left from a run would give its answer away."""
+    lines = [
+        line
+        for cell in source.cells
+        if cell.role == "answer" and cell.raw.kind == "code"
+        for line in (cell.solution or "").split("\n")
+        if _WRITES.search(line)
+    ]
+    return {
+        path
+        for path in paths
+        if any(re.search(rf"""["'/ ]{re.escape(path)}(?:["']|\s*$)""", line) for line in lines)
+    }
