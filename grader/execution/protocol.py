@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from grader.model.notebook import RunRequest, Shown
 from grader.model.submission import Cell, Place, Problem
+from grader.values.sketches import Sketch
 from grader.values.tree import Wire
 
 MOST_REPLY_BYTES = 32 * 2**20
@@ -62,6 +63,46 @@ class Answered(_Message, frozen=True):
     changed: dict[int, int]  # for the position of each argument that was changed, the first such case
     overwritten: int | None  # a case whose answer a later call changed
     printed: str
+
+
+class Inspect(_Message, frozen=True):
+    """Look at a function's code, and at a call of it that goes wrong."""
+
+    name: str
+    case: bytes  # from arguments.pack
+    call: bytes | None
+    seeded: bool
+    uses: dict[str, str]
+    stub: str
+    arguments_wanted: bool
+
+
+class Inspected(_Message, frozen=True):
+    arguments: Wire | None = None  # as the call left them
+    variables: dict[str, str] = {}  # words for those on the line that raised, such as "has shape (3, 2)"
+    raiser: str = ""  # the function in which `raise NotImplementedError` stands
+    is_written: bool = False  # whether that function holds more than the stub gave it
+    unread: dict[int, str] = {}  # the parameters that the code never mentions, by position
+    globals: dict[str, Place] = {}  # the global data that it reads, and where it first does
+    generator: Place | None = None  # where it makes a random generator of its own
+
+
+class Trace(_Message, frozen=True):
+    """Compare a function's intermediate values with the reference's."""
+
+    name: str
+    cases: tuple[bytes, ...]  # each from arguments.pack
+    call: bytes | None
+    seeded: bool
+    uses: dict[str, str]
+    steps: list[Sketch]
+    parts: tuple[int, ...]  # the wrong ones, of a returned tuple
+
+
+class Traced(_Message, frozen=True):
+    sound: tuple[tuple[str, int], ...] = ()  # each variable that is right, and the line after which it is
+    suspects: tuple[tuple[Place, int], ...] = ()  # each statement that may be wrong, and its last line
+    helpers: tuple[str, ...] = ()  # the student's functions that those call
 
 
 class Access(_Message, frozen=True):
@@ -190,13 +231,15 @@ class Reached(_Message, frozen=True):
     left_out: bool  # as in Ready
 
 
-Request = OpenNotebook | RunTo | Load | Batch | Access | CalledBack | Search | Ruled | Delegate | Delegated
+Request = OpenNotebook | RunTo | Load | Batch | Access | CalledBack | Search | Inspect | Trace | Ruled | Delegate | Delegated
 Reply = (
     Reached
     | Starting
     | Ready
     | Answered
     | Searched
+    | Inspected
+    | Traced
     | Returned
     | Raised
     | CallBack

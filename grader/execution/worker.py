@@ -26,6 +26,7 @@ from grader.execution.protocol import (
     Batch,
     Blamed,
     Delegate,
+    Inspect,
     Load,
     Ready,
     Ruled,
@@ -33,15 +34,17 @@ from grader.execution.protocol import (
     Search,
     Searched,
     Starting,
+    Trace,
 )
 from grader.loading import loader
 from grader.loading.loader import Loaded
-from grader.model.submission import Cell, Work
+from grader.model.submission import Cell, Place, Work
 from grader.values import tensors
 from grader.values.tree import RAISED, Writer
 
 if TYPE_CHECKING:
     from grader.execution.rules import Watcher
+    from grader.loading.statements import Statement
     from grader.pinpoint.search import Line
     from grader.pinpoint.sources import Sources
 
@@ -100,6 +103,8 @@ class Worker:
 
                     self._send(answer(request, code.namespace))
                     self._capture.take()
+                elif isinstance(request, Inspect | Trace):
+                    self._send(self._look_into(code, given, request))
                 elif isinstance(request, Access):
                     from grader.execution.held_objects import HeldObjects
 
@@ -153,7 +158,9 @@ class Worker:
                 if case % stride == 0 and not isinstance(answer, float) and len(writer.entries) > start:
                     kept.append((case, answer, start, len(writer.entries)))
         writer.forms += [RAISED] * (len(unpacked.cases) - len(writer.forms))
-        overwritten = next((case for case, *rest in kept if _has_changed(writer, case, *rest)), None)
+        overwritten = next(
+            (case for case, *rest in kept if _has_changed(writer, batch.most_entries, case, *rest)), None
+        )
         return Answered(writer.wire(), first_error, unpacked.changed(), overwritten, self._capture.take())
 
     def sources(self, code: Loaded, given: str) -> "Sources":
@@ -191,6 +198,22 @@ class Worker:
             for forget in tensors.hooks("forget_compiled"):
                 forget()
 
+    def _look_into(self, code: Loaded, given: str, request: Inspect | Trace) -> protocol.Reply:
+        from grader.execution.inspection import Inspector
+        from grader.pinpoint.search import Line
+
+        def place(statement: "Statement", number: int) -> Place:
+            line = self.blamed(Line(statement, number, "", ""))
+            return Place(line.file, line.line, line.cell, line.text)
+
+        call = partial(
+            caller, call=call_of(request.call, request.uses, code.namespace), seeded=request.seeded
+        )
+        inspector = Inspector(code, self.sources(code, given), place, call)
+        reply = inspector.inspect(request) if isinstance(request, Inspect) else inspector.trace(request)
+        self._capture.take()
+        return reply
+
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
 
@@ -199,9 +222,9 @@ def _call_together(call: Any, definitions: dict[str, Any], *arguments: Any) -> A
     return call(definitions[""], *arguments, **{key: one for key, one in definitions.items() if key})
 
 
-def _has_changed(writer: Writer, case: int, answer: Any, start: int, stop: int) -> bool:
+def _has_changed(writer: Writer, most: int, case: int, answer: Any, start: int, stop: int) -> bool:
     """Whether an answer is no longer what was written, as when each call returns the same array."""
-    again = Writer(most=stop - start)
+    again = Writer(most=most)
     again.add(answer)
     before = writer.entries[start:stop]
     if again.entries == before:
@@ -256,6 +279,7 @@ def prepare(packages: Sequence[str], given: str) -> None:
     """
     import tempfile
 
+    import grader.execution.inspection
     import grader.execution.notebook_worker
     import grader.execution.public_cases
     import grader.loading.notebook

@@ -13,7 +13,7 @@ from grader.execution.protocol import Answered
 from grader.grading.cases import Cases, parts_of
 from grader.model.assignment import ExerciseSpec
 from grader.values.comparison import Mismatch, Pairing, like_expected, lined_up
-from grader.values.outline import Outline, Record, outline_of
+from grader.values.outline import NONE, Grid, Outline, Record, outline_of
 from grader.values.tree import from_wire
 
 Judge = Callable[..., Any]  # an author's `judge=`
@@ -99,6 +99,15 @@ class Comparison:
         if self.rejected is not None:
             return sorted(set(self.rejected) - {*self.raised, *self.mismatched})
         return list(dict.fromkeys(self.cases.case_of[self.present & ~self.close].tolist()))
+
+    @cached_property
+    def nones(self) -> list[int]:
+        """The cases whose answer is None, and should not be."""
+        nodes, exact = self.outline.nodes, self.outline.exact
+        single = [
+            case for case in self.mismatched if isinstance(node := nodes[case], Grid) and not node.shape
+        ]
+        return [case for case in single if exact.get(nodes[case].start) == NONE]
 
     def is_constant(self) -> bool:
         """Whether the answers are wrong, and the same whatever the input."""

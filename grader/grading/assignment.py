@@ -12,7 +12,7 @@ from grader.errors import UsageError
 from grader.grading.answers import Judge
 from grader.grading.cases import Cases
 from grader.model.assignment import FILE_NAME, ExerciseSpec, Manifest, case_file, read_stored, test_files_in
-from grader.model.case_files import CaseFile, Diagnostics, read_case_file
+from grader.model.case_files import CaseFile, Diagnostics, Structure, read_case_file
 from grader.model.names import identifier_of
 from grader.model.notebook import HIDDEN_FILE, HiddenQuestions, QuestionSpec
 from grader.model.submission import Work
@@ -141,6 +141,15 @@ class ExerciseCases:
     def diagnostics(self) -> Diagnostics:
         assert self._public_file.diagnostics
         return self._public_file.diagnostics
+
+    @cached_property
+    def structure(self) -> Structure:
+        return self._public_file.structure or Structure()
+
+    @cached_property
+    def probes(self) -> Cases | None:
+        stored = self.structure.probes
+        return Cases(stored, self.spec.returns) if stored else None
 
     @cached_property
     def public(self) -> Cases:

@@ -72,6 +72,12 @@ class Cases:
         return [parts_of(node, self.part_names) or [node] for node in self.outline.nodes]
 
     @cached_property
+    def ends(self) -> np.ndarray:
+        """The first and last entries of each part of each answer."""
+        _, index, size = self.layout
+        return np.flatnonzero((index == 0) | (index == size - 1))
+
+    @cached_property
     def layout(self) -> np.ndarray:
         """Three rows: each entry's part, its index in that part, and the part's size."""
         layout = np.zeros((3, self.outline.size), int)
@@ -81,6 +87,15 @@ class Cases:
                 layout[0::2, node.start : node.stop] = [[part], [size]]
                 layout[1, node.start : node.stop] = range(size)
         return layout
+
+
+def split_answer(answer: Any, names: Sequence[str]) -> list[Any]:
+    """A value's parts in the order of their names. Raises an exception if it has other parts."""
+    if not names:
+        return [answer]
+    if len(answer) != len(names):
+        raise ValueError("it has another number of parts")
+    return [answer[name] for name in names] if isinstance(answer, dict) else list(answer)
 
 
 def parts_of(answer: Node, names: Sequence[str]) -> list[Node] | None:

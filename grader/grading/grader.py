@@ -21,7 +21,7 @@ from grader.intake.sources import module_text
 from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Plot, Result
 from grader.model.submission import Flag, Problem, Work
-from grader.questions.function import FunctionQuestion
+from grader.questions.function import EvidenceQuestion, FunctionQuestion
 from grader.questions.pinpoint import PinpointQuestion
 from grader.questions.rules import RulesQuestion
 
@@ -134,10 +134,10 @@ class Grader:
             from grader.questions.fuzz import FuzzQuestion
 
             run.questions += map(FuzzQuestion, functions.values())
-        if (
-            self.pinpoint
-        ):  # last, so that nothing it does to the student's process can affect another question
+        if self.pinpoint:  # after all that is scored, whatever it may do to the student's process
             run.questions += map(PinpointQuestion, functions.values())
+        run.pinpoint = self.pinpoint
+        run.questions += map(EvidenceQuestion, functions.values())
         return run
 
     def _grade_once(

@@ -15,7 +15,7 @@ from grader.model.assignment import ExerciseSpec
 from grader.model.names import short_name
 from grader.model.question import Question, Stage
 from grader.model.result import Status
-from grader.model.submission import Flag, Problem, Work
+from grader.model.submission import Flag, Place, Problem, Work
 
 if TYPE_CHECKING:
     from grader.execution.handles import Connection
@@ -79,6 +79,7 @@ class SubmissionRun:
         self.questions: list[Question] = []
         self.flags = list(work.flags)
         self.notes: tuple[Problem, ...] = ()
+        self.pinpoint = False  # whether findings may point to lines
         self.left_out = False  # whether statements were left out that might have mattered
 
     def load(self) -> None:
@@ -119,10 +120,12 @@ class SubmissionRun:
         self.session.close()
 
 
+def bounded_place(place: Place) -> Place:
+    return replace(place, file=place.file[:200], text=place.text[:300])
+
+
 def bounded(problem: Problem) -> Problem:
     """A student's process may send text of any length."""
-    place = problem.place and replace(
-        problem.place, file=problem.place.file[:200], text=problem.place.text[:300]
-    )
+    place = problem.place and bounded_place(problem.place)
     module, exception = (name and name[:100] for name in (problem.missing_module, problem.exception))
     return Problem(problem.message[:_LONGEST_MESSAGE], place, module, exception)

@@ -30,6 +30,9 @@ class TermView(Struct, frozen=True):
         seen = values.take(self.plus, axis=-1)
         return seen if self.minus is None else seen - values.take(self.minus, axis=-1)
 
+    def within(self, chosen: np.ndarray) -> "TermView":
+        return TermView(self.plus[chosen], None if self.minus is None else self.minus[chosen])
+
     def spread(self, slack: np.ndarray) -> np.ndarray:
         return slack[self.plus] if self.minus is None else slack[self.plus] + slack[self.minus]  # type: ignore[no-any-return]
 
@@ -69,6 +72,11 @@ def views_of(cases: Cases) -> Views:
     return Views(TermView(np.arange(len(cases.numbers))), TermView(cases.entries(twins.bare)), terms)
 
 
+def slack_of(tolerance: np.ndarray, got: np.ndarray) -> np.ndarray:
+    """How far each of a student's numbers may be from a formula that explains it."""
+    return tolerance + _ROUNDING * np.abs(np.where(np.isfinite(got), got, 0))  # type: ignore[no-any-return]
+
+
 class TermVerdicts:
     """The verdict on each term. `right[name]` is True, False, or None where the numbers do not say."""
 
@@ -77,9 +85,7 @@ class TermVerdicts:
         self.views = views_of(comparison.cases)
         self.got = comparison.numbers
         self.residual = self.got - comparison.cases.numbers
-        self.slack = comparison.cases.tolerance + _ROUNDING * np.abs(
-            np.where(np.isfinite(self.got), self.got, 0)
-        )
+        self.slack = slack_of(comparison.cases.tolerance, self.got)
         self.right: dict[str, bool | None] = {}
         self.stays_on: str | None = None  # a term that is still there when it should be off
         if terms := comparison.spec.terms:

@@ -11,7 +11,13 @@ from posixpath import basename, dirname, splitext
 
 from grader.errors import UnreadableError
 from grader.intake.filenames import is_document, is_packed
-from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_cells, without_strings
+from grader.intake.sources import (
+    STRING_OR_COMMENT,
+    EmptyError,
+    definitions_in_text,
+    read_cells,
+    without_strings,
+)
 from grader.intake.text import as_utf8
 from grader.model.submission import Cell, Flag, Place, Work
 
@@ -192,7 +198,11 @@ def _work(
     chosen: CodeFile, readable: Sequence[CodeFile], files: Mapping[str, bytes], flags: list[Flag]
 ) -> Work:
     used = _with_modules(chosen, readable, files)
-    return Work(chosen.path, chosen.cells, _beside(used, files), (*flags, *conflict_flags(used)))
+    is_notebook = any(cell.number for cell in chosen.cells)
+    in_text = definitions_in_text(chosen.path, files[chosen.path]) if is_notebook else {}
+    return Work(
+        chosen.path, chosen.cells, _beside(used, files), (*flags, *conflict_flags(used)), in_text=in_text
+    )
 
 
 def conflict_flags(used: Sequence[CodeFile]) -> list[Flag]:

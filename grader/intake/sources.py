@@ -2,6 +2,8 @@
 
 import json
 import re
+from contextlib import suppress
+from itertools import islice
 
 import msgspec
 from msgspec import Raw, Struct
@@ -59,6 +61,8 @@ class _Notebook(Struct):
 
 
 _NOTEBOOK = msgspec.json.Decoder(_Notebook)
+_DEFINITION = re.compile(r"(?m)^ *(?:def|class) +(\w+) *[(:].{0,200}")
+_MOST_IN_TEXT = 50  # definitions in one cell
 _MOST_CELLS = 100_000
 _PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif")
 _LONGEST_TEXT = 200_000
@@ -212,6 +216,20 @@ def _pictures(cell: _Cell) -> tuple[str, ...]:
         for kind, content in forms.items()
         if kind in _PICTURE_TYPES
     )
+
+
+def definitions_in_text(name: str, data: bytes) -> dict[str, Place]:
+    """The last `def` or `class` of each name in a notebook's Markdown and raw cells."""
+    found = {}
+    with suppress(UnreadableError, ValueError, RecursionError):
+        for number, cell in enumerate(_decode_notebook(name, as_utf8(data)).cells or (), 1):
+            if cell.cell_type != "code" and len(cell.source) < MAX_CODE_CHARACTERS:
+                text = _source(cell.source) if re.search(rb"def |class ", cell.source) else ""
+                for match in islice(_DEFINITION.finditer(text), _MOST_IN_TEXT):
+                    found[match[1]] = Place(
+                        name, text.count("\n", 0, match.start()) + 1, number, match[0].strip()
+                    )
+    return found
 
 
 def _source(raw: Raw) -> str:

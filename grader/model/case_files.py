@@ -5,12 +5,14 @@ vector of float64, with a number for each entry of the expected answers.
 """
 
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from grader.model.assignment import reading_built
 from grader.model.formats import decode_stored
+from grader.values.sketches import Sketch
 from grader.values.tree import Wire
 
 FORMAT = 2
@@ -60,12 +62,42 @@ class Diagnostics(Struct, frozen=True):
     advice_cases: StoredCases
 
 
+Slip = Literal[
+    "missing term", "missing factor", "missing divisor", "missing step", "negated term", "doubled term",
+    "halved term",
+]  # fmt: skip
+
+
+class Variant(Struct, frozen=True, array_like=True):
+    """What the reference gives with one slip made in it."""
+
+    slip: Slip
+    depends_on: tuple[str, ...]  # the parameters that the term, factor or step is made from
+    made_of: Literal["sizes", "constants"] | None  # if it is made from nothing else
+    parts: list[Sketch]
+
+
+class Structure(Struct, frozen=True):
+    """What is known of how the reference works, with none of its code.
+
+    The sketches are over the diagnostic cases, and then the public scored ones.
+    """
+
+    steps: list[Sketch] = []  # of its intermediate values, in an order that says nothing
+    variants: list[Variant] = []
+    uses: list[tuple[int, int]] = []  # an argument's position, and a part of the answer that changes with it
+    probes: StoredCases | None = None  # cases with one argument made special: 0, 1, not negative or sorted
+    terms: dict[str, bytes] = {}  # each term's right values on the public scored cases
+    mistakes: list[bytes] = []  # each known mistake's there, as float32, at the ends of each part only
+
+
 class CaseFile(Struct, frozen=True, kw_only=True):
     numgrader_format: int = FORMAT
     drawn_from: str  # a fingerprint of the sources: cases are drawn again only when it changes
     scored: StoredCases
     diagnosed_from: str = ""  # the same, for the diagnostics
     diagnostics: Diagnostics | None = None  # in the public file only
+    structure: Structure | None = None  # likewise
     seal: str = ""  # a digest of the rest: a file that was edited by hand is drawn again
 
 

@@ -91,6 +91,7 @@ class Work(Struct, frozen=True):
     flags: tuple[Flag, ...] = ()
     modules: tuple[str, ...] = ()  # those of `beside` that are the student's copy of the assignment's package
     notebooks: dict[str, Notebook] = {}  # in a notebook assignment, the student's copy of each, by its name
+    in_text: dict[str, "Place"] = {}  # the last `def` or `class` of each name in a cell that is not code
 
 
 class Place(Struct, frozen=True):

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from grader.execution.arguments import Arguments, pack
 from grader.execution.limits import Stopped, TimeBudget
@@ -15,13 +17,17 @@ from grader.grading.gradients import SINGLE, central_differences, names_holding
 from grader.grading.run import SubmissionRun
 from grader.model.assignment import ExerciseSpec
 from grader.model.question import Check, Outcome, Stage
-from grader.model.result import ExerciseResult
+from grader.model.result import ExerciseResult, Finding
 from grader.values.outline import Node
 from grader.values.tree import Wire
+
+if TYPE_CHECKING:
+    from grader.grading.diagnosis.evidence import Evidence
 
 # A wrong answer may be much larger than the right one, and its shape is still reported.
 _SPARE_ENTRIES = 100_000
 _GRADIENT_AGREEMENT = 1e-3
+_UNEXPLAINED = "Your answer is wrong, in a way that the grader could not look into."
 
 
 def checks_of(spec: ExerciseSpec, *, public: bool) -> list[Check]:
@@ -50,6 +56,8 @@ class FunctionQuestion:
         self.advised: Comparison | None = None
         self.disagrees_with_cost = False
         self.disagreeing: list[str] = []  # the names of the arrays in which it does
+        self.located: list[Finding] = []  # the lines that the search found
+        self.evidence: Evidence | None = None
 
     @property
     def scored(self) -> list[Comparison]:
@@ -117,7 +125,10 @@ class FunctionQuestion:
             return result
         from grader.grading.diagnosis.explanation import explained
 
-        return explained(self, result)
+        try:
+            return explained(self, result)
+        except Exception:  # a diagnosis that fails on some odd answer must not cost the student their score
+            return replace(result, diagnosis=() if self.is_right else (Finding(None, _UNEXPLAINED),))
 
     def right_terms(self) -> set[str]:
         names = {term.name for term in self.spec.terms} if self.answered else set()
@@ -189,6 +200,31 @@ class FunctionQuestion:
             past_errors,
             spec.uses,
         )
+
+
+class EvidenceQuestion:
+    """Gathers the evidence on a wrong function, for no points.
+
+    It goes after the search, and leaves out what a known line makes needless.
+    """
+
+    def __init__(self, function: FunctionQuestion) -> None:
+        self._function = function
+
+    def collect(self, stage: Stage) -> None:
+        function = self._function
+        if stage is Stage.EVIDENCE and not function.is_right and not function.exercise.ended:
+            from grader.grading.diagnosis.evidence import Evidence
+
+            function.evidence = Evidence(function)
+            with suppress(Exception):  # as in `explain`
+                function.evidence.collect()
+
+    def outcomes(self) -> list[Outcome]:
+        return []
+
+    def explain(self, result: ExerciseResult) -> ExerciseResult:
+        return result  # the function's own explanation takes the evidence in
 
 
 def _matches_numerical_gradient(batch: Comparison) -> bool:

@@ -1,7 +1,5 @@
 """The question that asks a student's process for the faulty line of a wrong function. It earns no points."""
 
-import keyword
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -17,7 +15,7 @@ from grader.model.assignment import ExerciseSpec
 from grader.model.names import short_name
 from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Finding
-from grader.model.submission import Place, Problem, Work
+from grader.model.submission import Place, Work
 from grader.pinpoint.slips import SLIPS
 from grader.questions.function import FunctionQuestion
 
@@ -48,31 +46,13 @@ class PinpointQuestion:
             if not isinstance(reply, Searched):
                 raise session.reject(budget)
             self._reply = reply
+            function.located = self._findings()
 
     def outcomes(self) -> list[Outcome]:
         return []
 
     def explain(self, result: ExerciseResult) -> ExerciseResult:
-        if result.name != self._function.spec.name:
-            return result
-        found = self._findings() or _syntax_findings(result.error, self._function.spec.parameters)
-        if not found:
-            return result
-        if result.status == "missing":  # it is written after all
-            result = replace(result, status="error", error=None)
-        # The line says more than a finding that names neither a cause nor a term.
-        others = [one for one in result.diagnosis if one.mistake or one.where]
-        if len(found) == len(others) == 1 and self._reply.is_proven:
-            return replace(result, diagnosis=(self._joined(found[0], others[0]),))
-        titles = {finding.mistake for finding in found}
-        return replace(result, diagnosis=(*found, *(one for one in others if one.mistake not in titles)))
-
-    def _joined(self, line: Finding, other: Finding) -> Finding:
-        """One message for one slip. The author's own words for a known mistake are better than ours."""
-        titles = [line.mistake, *(known.title for known in self._function.cases.diagnostics.mistakes)]
-        if other.mistake in titles:
-            line = replace(line, message=line.message.partition("\n")[0], mistake=other.mistake)
-        return replace(line, where=other.where, message=f"{line.message}\n{other.message}")
+        return result  # the function's own explanation takes the lines in
 
     def _request(self) -> Search:
         function = self._function
@@ -151,24 +131,3 @@ def _named(place: Place, beside: Place) -> str:
     if place.file != beside.file:
         return f"line {place.line} of {place.file}"
     return f"line {place.line}" if place.cell == beside.cell else f"line {place.line} of cell {place.cell}"
-
-
-def _syntax_findings(error: Problem | None, parameters: Sequence[str]) -> list[Finding]:
-    """Two slips that leave no function to search, since Python cannot read it."""
-    if error is None or error.exception != "SyntaxError" or error.place is None:
-        return []
-    code = error.place.text.partition("#")[0]
-    for name in parameters:
-        word = name.removesuffix("_")
-        # As a value: before an operator, a comma or the line's end.
-        if keyword.iskeyword(word) and re.search(rf"\b{word}\s*(?:[-+*/@=<>,)]|$)", code):
-            message = (
-                f"`{word}` is one of Python's own words, so it cannot name a value. The parameter is {name}."
-            )
-            return [Finding(None, message, "a keyword used as a name", error.place)]
-    if re.search(r"(?<![\w.])\d+(?:\.\d*)?(?![eE][-+]?\d|[jJ]\b|[xob_\d])[A-Za-z]", code):
-        message = (
-            "A number stands right before a name. Python does not multiply things that stand side by side."
-        )
-        return [Finding(None, message, SLIPS["missing times"][0], error.place)]
-    return []

@@ -127,7 +127,11 @@ def test_the_right_term_is_praised_and_earns_points(told):
         ("a_set", 0, [("interface", "the answer has the wrong type")]),
         ("unheard_of", 10, [("penalty", None)]),
         ("no_lambda", 0, [("interface", "the parameters were changed")]),
-        ("only_large", 0, [("data", None), ("penalty", None)]),
+        (
+            "only_large",
+            0,
+            [("data", None), ("penalty", None), (None, "wrong only when len(X) is more than 8")],
+        ),
     ],
 )
 def test_findings(told, student, score, expected):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from grader.authoring.cases.expected import Expectations
 from grader.authoring.cases.reference import Case, Evaluator
@@ -15,7 +16,8 @@ from grader.authoring.cases.scored_cases import LARGE, Sampler
 from grader.authoring.cases.specs import parameters_of
 from grader.authoring.cases.twins import Family
 from grader.errors import UsageError
-from grader.model.case_files import Diagnostics, KnownMistake
+from grader.grading.cases import Cases
+from grader.model.case_files import Diagnostics, KnownMistake, Structure
 from grader.model.declarations import Mistake
 from grader.values.tensors import as_numpy
 
@@ -51,7 +53,7 @@ class MistakeTest:
                 if self._term and not self.mistake.whole
                 else answer
             )
-            gap = np.abs(self._values(case) - right)
+            gap = np.abs(self.values(case) - right)
             clear = 20 * (exercise.atol + exercise.rtol * np.abs(answer))
             # A whole answer may be NaN in part, such as a mean of no rows, and still be told by the rest.
             finite = np.isfinite(gap)
@@ -59,7 +61,7 @@ class MistakeTest:
         return self._seen[case]
 
     def stored(self, cases: Sequence[Case]) -> KnownMistake:
-        mistake, values = self.mistake, list(map(self._values, cases))
+        mistake, values = self.mistake, list(map(self.values, cases))
         if not any(map(self, cases)):
             if not any(np.isfinite(one).any() for one in values):
                 self._wrong.answer(cases[-1].arguments)  # its own error, if it raises one, says most
@@ -68,7 +70,7 @@ class MistakeTest:
             )
         return KnownMistake(mistake.title, mistake.message, mistake.where, mistake.whole, _vector(values))
 
-    def _values(self, case: Case) -> np.ndarray:
+    def values(self, case: Case) -> np.ndarray:
         return self._wrong.numbers_like(self._sampler.reference.wire(case), case)
 
     def _error(self, problem: str) -> UsageError:
@@ -104,6 +106,21 @@ def build_diagnostics(
         [mistake.stored(cases) for mistake in mistakes],
         [message for message, _ in advice],
         expectations.store([case for _, case in advice]),
+    )
+
+
+def with_declared_values(
+    structure: Structure, sampler: Sampler, mistakes: Sequence[MistakeTest], public: Cases
+) -> Structure:
+    """Adds what it takes to hold a claim about a term or a known mistake to the public scored cases too."""
+    cases = list(map(Case, public.arguments))
+    terms = {
+        term.name: _vector([sampler.twins.term_values(term, case) for case in cases])
+        for term in sampler.exercise.terms
+    }
+    values = [np.frombuffer(_vector(list(map(mistake.values, cases)))) for mistake in mistakes]
+    return replace(
+        structure, terms=terms, mistakes=[one[public.ends].astype("<f4").tobytes() for one in values]
     )
 
 
@@ -159,7 +176,7 @@ def _effort(case: Case) -> tuple[bool, int, int, float]:
     numbers = case.numbers
     return (
         not case.is_round,
-        len(numbers),
+        len(numbers) + sum(len(str(entry.value)) for entry in case.outline.exact.values()),
         sum(len(f"{abs(one):g}") for one in numbers[:LARGE]),
         sum(map(abs, numbers)),
     )

@@ -9,11 +9,12 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from grader.authoring.cases.calls import exercises_called, exercises_named
-from grader.authoring.cases.diagnostic_cases import MistakeTest, build_diagnostics
+from grader.authoring.cases.diagnostic_cases import MistakeTest, build_diagnostics, with_declared_values
 from grader.authoring.cases.expected import Expectations
 from grader.authoring.cases.reference import Case
 from grader.authoring.cases.scored_cases import Sampler
 from grader.authoring.cases.specs import cost_of, function_named, names_used, spec_of
+from grader.authoring.cases.structure import build_structure
 from grader.errors import UsageError
 from grader.execution.public_cases import PublicCases
 from grader.execution.worker import caller
@@ -109,9 +110,21 @@ def build_exercise(
     every_set = (public, hidden, diagnostics.cases, diagnostics.advice_cases)
     if all(parts_of(answer, parts) for stored in every_set for answer in outline_of(stored.expected).nodes):
         spec = replace(spec, returns=parts)
+    is_unchanged = old and (old.scored, old.diagnostics) == (public, diagnostics)
+    structure = old.structure if old and is_unchanged and old.diagnosed_from == diagnosed_from else None
+    if structure is None:
+        cases = [*_cases_in(diagnostics.cases), *_cases_in(public)]
+        structure = build_structure(function_named(reference, name), sampler, spec, cases)
+        structure = with_declared_values(structure, sampler, tests, Cases(public, spec.returns))
+    if not pinpoint:
+        structure = replace(structure, steps=[])
     files = {
         public_path: CaseFile(
-            drawn_from=sources, scored=public, diagnosed_from=diagnosed_from, diagnostics=diagnostics
+            drawn_from=sources,
+            scored=public,
+            diagnosed_from=diagnosed_from,
+            diagnostics=diagnostics,
+            structure=structure,
         ),
         hidden_path: CaseFile(drawn_from=hidden_sources, scored=hidden),
     }

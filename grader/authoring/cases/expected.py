@@ -83,9 +83,14 @@ class Expectations:
             raise ValueError(f"the reference does not always return ({', '.join(self._spec.returns)})")
         again = self._reference.lined_up(first, to_wire([answer]))
         if not (self._spec.judged or np.allclose(again, self._reference.numbers(case), 1e-9, 1e-12)):
-            raise ValueError(
-                "the reference gives two answers to one case: pass it a seed, or use seeded=True"
-            )
+            cure = "pass it a seed, or use seeded=True"
+            if self._spec.seeded:
+                cure = (
+                    "seeded=True seeds `random` and `np.random` only, "
+                    "and not a generator of the function's own, "
+                    "such as default_rng() with no seed. Pass it a seed as an argument"
+                )
+            raise ValueError(f"the reference gives two answers to one case: {cure}")
         if changed := self._spec.must_not_change(self._reference.changes(case)):
             raise ValueError(
                 f"the reference changes its argument {min(changed)}: copy it, or list it in may_change="

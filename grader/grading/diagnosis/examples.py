@@ -1,5 +1,9 @@
 """The smallest public case that an answer gets wrong, with a snippet that reproduces it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
 from msgspec.structs import replace
 
 from grader.execution.arguments import Arguments
@@ -8,30 +12,38 @@ from grader.grading.cases import Cases
 from grader.model.assignment import ExerciseSpec
 from grader.model.names import split_name
 from grader.model.result import Counterexample
-from grader.values import tensors
-from grader.values.comparison import Mismatch
+from grader.values.comparison import Mismatch, Pairing
 from grader.values.display import Display, contrast, imports_for, path_to, source_of
-from grader.values.outline import Grid, Record, item_of, length_of
-from grader.values.tree import to_wire
+from grader.values.outline import Grid, Record, item_of, length_of, outline_of
+from grader.values.tree import MALFORMED, Wire, to_wire
 
 _LARGEST_PASTED = 2_000  # entries in the arguments of a snippet
+_LONGEST_SHOWN_WHOLE = 120  # characters of an argument that was changed
 
 
-def smallest_failure(batch: Comparison) -> Counterexample | None:
-    cases, alignment = batch.cases, batch.alignment
+def failing_case(batch: Comparison, *, by_size: bool = False) -> int | None:
+    """The first case that shows the gravest kind of failure. The diagnostic cases are in order of size."""
+    cases = batch.cases
     overwritten = [] if batch.reply.overwritten is None else [batch.reply.overwritten]
     failing = (
         batch.raised
+        or batch.nones
         or batch.miscalculated
         or batch.mismatched
         or sorted(batch.changed.values())
         or overwritten
     )
-    if not failing and alignment.order and len(batch.vector) == len(cases.numbers):
-        failing = [int(cases.case_of[(~cases.close(batch.vector)).argmax()])]  # one on which the order shows
-    if not failing:
-        return None
-    case = failing[0]
+    if not failing and batch.alignment.order and len(batch.vector) == len(cases.numbers):
+        return int(cases.case_of[(~cases.close(batch.vector)).argmax()])  # one on which the order shows
+    if by_size and not batch.raised:  # a scored batch ends at its first exception
+        nodes = outline_of(cases.stored.arguments).nodes
+        failing = sorted(failing, key=lambda case: nodes[case].stop - nodes[case].start)
+    return failing[0] if failing else None
+
+
+def example_in(batch: Comparison, case: int, after: Wire | None = None) -> Counterexample:
+    """`after` holds the case's arguments, as the call left them."""
+    cases = batch.cases
     if case in batch.raised:
         return example_of(batch.spec, cases, case)
     expected, got = displays_of(batch)
@@ -42,11 +54,34 @@ def smallest_failure(batch: Comparison) -> Counterexample | None:
     example = replace(
         example, got=got.json(batch.outline.nodes[case], mismatch.got.start if mismatch else None)
     )
-    if mismatch is None or mismatch.expected == cases.outline.nodes[case]:
-        return example
-    return replace(
-        example, difference=f"{subject_of(batch, case, mismatch)} {contrast(mismatch, expected, got)}."
-    )
+    differences = list(_changes(batch, case, after)) if after else []
+    if mismatch and mismatch.expected != cases.outline.nodes[case]:
+        differences.insert(0, f"{subject_of(batch, case, mismatch)} {contrast(mismatch, expected, got)}.")
+    return replace(example, difference="\n".join(differences) or None)
+
+
+def _changes(batch: Comparison, case: int, after: Wire) -> Iterator[str]:
+    """A sentence for each argument that the call changed."""
+    with suppress(*MALFORMED):
+        old, new = Display(batch.cases.stored.arguments), Display(after)
+        for name in batch.changed:
+            position = batch.spec.parameters.index(name)
+            was, now = item_of(old.outline.nodes[case], position), item_of(new.outline.nodes[0], position)
+            pairing = Pairing(old.outline, new.outline, ordered=True)
+            mismatch = pairing.pair(was, now)
+            before, since = old.text(was), new.text(now)
+            if max(len(before), len(since)) >= _LONGEST_SHOWN_WHOLE:
+                if mismatch is None:
+                    numbers = batch.cases.stored.arguments.vector()[was.start : was.stop]
+                    sources = pairing.sources[was.start : was.stop]
+                    at = int((np.nan_to_num(numbers) != np.nan_to_num(after.vector()[sources])).argmax())
+                    entries = (Grid(one, one + 1, ()) for one in (was.start + at, int(sources[at])))
+                    mismatch = Mismatch(next(entries), next(entries), "entry")
+                name += path_to(mismatch.expected, was)
+                show = Display.text if mismatch.reason in ("entry", "type") else Display.words
+                before, since = show(old, mismatch.expected), show(new, mismatch.got)
+            if before != since:
+                yield f"Before the call, {name} is {before}. After it, {name} is {since}."
 
 
 def example_of(

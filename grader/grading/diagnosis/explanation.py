@@ -1,97 +1,231 @@
-"""What a student is told about a function's answers: what is right, what is wrong, an example and advice."""
+"""What a student is told about a function's answers: what is right, one clear message, an example and advice.
+
+The message is put together from the line that the search found, the author's own words, and what the numbers
+show. A finding's first line is a fact, and any further line is a hint.
+"""
 
 import builtins
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from grader.grading.answers import Comparison
-from grader.grading.assignment import ExerciseCases
-from grader.grading.diagnosis.causes import CauseFinder
-from grader.grading.diagnosis.examples import example_of, smallest_failure
-from grader.grading.diagnosis.interface import exception_findings, interface_findings
-from grader.grading.run import bounded
+from grader.grading.diagnosis import code
+from grader.grading.diagnosis.evidence import Evidence
+from grader.grading.diagnosis.examples import example_in, example_of, failing_case
+from grader.grading.diagnosis.general import condition_finding, piece_findings, with_lines
+from grader.grading.diagnosis.interface import WRONG_SHAPE, interface_findings
+from grader.grading.diagnosis.public_answers import signature_of
+from grader.grading.diagnosis.structure import listed
+from grader.grading.run import bounded, bounded_place
 from grader.grading.terms import TermVerdicts
 from grader.intake.sources import line_in
-from grader.model.result import ExerciseResult, Finding
+from grader.model.names import short_name, split_name
+from grader.model.result import Counterexample, ExerciseResult, Finding
 from grader.model.submission import Problem, Work
 from grader.questions.function import FunctionQuestion
 
-_UNSTEADY = Finding(
-    None,
-    "Your function gave two different answers to the same input. Look for a global variable or a default "
-    "argument that carries over from call to call, np.empty, or random numbers.",
-    "the answer changes from call to call",
-)
-
 
 def explained(question: FunctionQuestion, result: ExerciseResult) -> ExerciseResult:
+    result = _explained(question, result)
+    if question.exercise.ended:
+        result = replace(result, diagnosis=tuple(question.located))
+    if result.error:
+        run = question.run
+        settings = code.setting_findings(question.spec, result.error, run.assignment.manifest, run.work)
+        result = replace(result, diagnosis=tuple(settings) or result.diagnosis)
+    if result.status == "missing":
+        name = split_name(question.spec.name).definition
+        return replace(result, diagnosis=tuple(code.text_cell_findings(name, question.run.work)))
+    findings = (
+        replace(one, place=bounded_place(one.place) if one.place and question.run.pinpoint else None)
+        for one in result.diagnosis
+    )
+    return replace(result, diagnosis=tuple(findings))
+
+
+def _explained(question: FunctionQuestion, result: ExerciseResult) -> ExerciseResult:
     if question.exercise.absent or (question.exercise.ended and question.sample):
         return result
     if question.exercise.ended:  # not even the sample came back
         return replace(result, counterexample=example_of(question.spec, question.cases.sample, 0))
     result = replace(result, advice=tuple(_advice(question)))
-    if question.is_right or not question.scored:
+    if question.is_right or not question.public:
         return result
-    raised = not question.answered
-    if raised:
+    evidence = question.evidence or Evidence(question)
+    shown = evidence.shown
+    if evidence.raised:
         is_endless = any(one.error and one.error.exception == "EndlessLoopError" for one in question.scored)
         result = replace(result, status="timeout" if is_endless else "error")
-    public = filter(None, (question.diagnostic, question.public))
-    shown = next((batch for batch in public if (batch.error if raised else not batch.passed)), None)
     if shown is None:
         finding = Finding(None, "It goes wrong on hidden inputs, though not on the public ones.")
-        error = _without_text(question.scored[-1].error, question.run.work) if raised else None
-        return replace(result, diagnosis=(finding,), error=error)
+        error = _without_text(question.scored[-1].error, question.run.work) if evidence.raised else None
+        example = question.hidden and _hidden_example(question.hidden)
+        return replace(result, diagnosis=(finding,), error=error, hidden_example=example)
     error = shown.error and bounded(shown.error)
-    if error and error.exception == "NotImplementedError":
-        return replace(result, status="missing", error=Problem("You have not written this yet.", error.place))
-    doubted = {term.name for term in question.spec.terms} - question.right_terms()
-    right, findings = (
-        ([], [_UNSTEADY]) if _is_unsteady(question) else _diagnosis(question.cases, shown, doubted)
+    if error and error.exception == "NotImplementedError" and _is_unwritten(evidence, error):
+        raiser = evidence.inspected.raiser[:100]
+        what = raiser if raiser not in ("", short_name(question.spec.name).rpartition(".")[2]) else "this"
+        return replace(
+            result, status="missing", error=Problem(f"You have not written {what} yet.", error.place)
+        )
+    findings = _findings(evidence, shown, error)
+    case = failing_case(shown)
+    return replace(
+        result,
+        right=() if _is_unsteady(question) else tuple(_praise(evidence, shown, findings)),
+        diagnosis=tuple(findings),
+        counterexample=None if case is None else example_in(shown, case, evidence.inspected.arguments),
+        error=error,
+        advice=(
+            *filter(None, [code.redefinition(split_name(question.spec.name).definition, question.run.work)]),
+            *result.advice,
+        ),
+        signature=None if question.public.passed or _is_unsteady(question) else signature_of(question.public),
     )
-    findings += exception_findings(question.spec, error) if error else []
-    example = smallest_failure(shown)
-    return replace(result, right=tuple(right), diagnosis=tuple(findings), counterexample=example, error=error)
 
 
-def _diagnosis(
-    exercise: ExerciseCases, batch: Comparison, doubted: Collection[str]
-) -> tuple[list[str], list[Finding]]:
-    """Sentences on what is right, and findings. A term in `doubted` failed elsewhere, so is not praised."""
-    findings, verdicts, terms = interface_findings(batch), TermVerdicts(batch), exercise.spec.terms
-    if batch.miscalculated and batch.cases is exercise.diagnostic:
-        findings += _causes(exercise, verdicts)
-    elif batch.miscalculated:
-        findings += [
-            Finding(term.name, f"Your {term.label} is wrong on some inputs, such as the one shown.")
-            for term in terms
-            if verdicts.right[term.name] is False
-        ] or [Finding(None, "Your answer is wrong on some inputs, such as the one shown.")]
-    blamed = {finding.where for finding in findings}
-    right = [
-        f"Your {term.label} is right."
-        for term in terms
-        if verdicts.right[term.name] and term.name not in {*doubted, *blamed} and None not in blamed
-    ]
-    if batch.miscalculated and batch.rejected is None:
-        wrong_parts = set(batch.cases.layout[0][~batch.close].tolist())
-        right += [
-            f"{name} is right." for part, name in enumerate(exercise.spec.returns) if part not in wrong_parts
+def _is_unwritten(evidence: Evidence, error: Problem) -> bool:
+    is_librarys = error.place and "NotImplementedError" not in error.place.text
+    return not (is_librarys or evidence.inspected.is_written or evidence.question.located)
+
+
+def _findings(evidence: Evidence, shown: Comparison, error: Problem | None) -> list[Finding]:
+    question, inspected = evidence.question, evidence.inspected
+    lines = question.located
+    if _is_unsteady(question):
+        unsteady = code.unsteady_finding(question.spec, inspected)
+        return lines or [unsteady]
+    outer = code.global_findings(inspected, error)
+    if outer and all(line.place == outer[0].place for line in lines):
+        return _one_message(lines, outer, exact=outer)
+    interface = interface_findings(shown, evidence.answers)
+    declared = evidence.declared
+    meant = code.exception_findings(question.spec, error, inspected) if error else []
+    if error:  # the example is one that raises
+        declared = [
+            replace(one, message=f"{one.message} (That is on the inputs that do not raise.)")
+            for one in declared
+            if one.where or one.mistake
         ]
-    return right, findings
+    if error and error.exception == "NotImplementedError":
+        return lines or meant
+    if lines:
+        facts = [] if interface or declared or error else piece_findings(evidence, exact_only=True)[:1]
+        # The values on the line that raised are of use only if that is the line to mend.
+        if error and [line.place for line in lines] == [error.place]:
+            facts = [one for one in meant if "\n" in one.message]
+        return _one_message(lines, [*facts, *interface, *declared], [one for one in declared if one.mistake])
+    if error or shown.nones:
+        findings, condition = [*meant, *interface, *declared], condition_finding(evidence)
+        if condition and (meant or not error):
+            return [_with_condition(findings[0], condition), *findings[1:]]
+        return [*filter(None, [condition]), *findings]
+    return _with_general_causes(evidence, interface, declared)
 
 
-def _causes(exercise: ExerciseCases, verdicts: TermVerdicts) -> list[Finding]:
-    batch, finder = verdicts.comparison, CauseFinder(exercise, verdicts)
-    if known := finder.whole_mistake():
-        return [known]
-    if batch.rejected is not None:
-        reason = batch.rejected[batch.miscalculated[0]][:500]
-        return [Finding(None, reason or "Your answer is not one that the exercise accepts.")]
-    if rounding := finder.rounding():
-        return rounding
-    return (finder.terms() if False in verdicts.right.values() else []) or finder.whole_answer()
+def _with_condition(finding: Finding, condition: Finding) -> Finding:
+    """One finding that says on which inputs an answer raises or returns None, and what that means."""
+    hint = finding.message.removeprefix("Your function returns None on some inputs.\n")
+    return replace(finding, message=f"{_fact(condition)}\n{hint}")
+
+
+def _with_general_causes(
+    evidence: Evidence, interface: list[Finding], declared: list[Finding]
+) -> list[Finding]:
+    """Whatever is only located gets a cause that needs no declaration, if one holds."""
+    findings = [*interface, *declared]
+    vague = [one for one in findings if one.mistake is None]
+    # A wrong shape may be only a symptom, as when a sum is missing.
+    symptoms = [one for one in interface if one.mistake == WRONG_SHAPE and not declared]
+    if findings and not vague and not symptoms:
+        return findings
+    causes: list[Finding] = []
+    # A claim about the whole answer would repeat, or blur, a cause that is known for a part of it.
+    if not any(one.mistake for one in declared):
+        causes = piece_findings(evidence)
+        if not symptoms and not any(one.mistake for one in causes):
+            causes = list(filter(None, [condition_finding(evidence)])) or causes
+    if symptoms and causes and "too few" not in symptoms[0].message and "too many" not in symptoms[0].message:
+        merged = replace(symptoms[0], message=f"{_fact(symptoms[0])}\n{causes[0].message}")
+        return [merged if one in symptoms else one for one in findings]
+    if symptoms:
+        return findings
+    stated = [one for one in vague if one.where or evidence.question.spec.judged]
+    if len(stated) == 1 and causes:
+        causes[0] = Finding(stated[0].where, f"{stated[0].message}\n{causes[0].message}", causes[0].mistake)
+        stated = []
+    kept = [one for one in findings if one.mistake or one in stated or not causes]
+    findings = [*kept, *causes] or [Finding(None, f"{_wrong_pieces(evidence)} wrong.")]
+    return [*findings[:-1], with_lines(findings[-1], evidence.traced)]
+
+
+def _wrong_pieces(evidence: Evidence) -> str:
+    answers = evidence.answers
+    names = [answers.layout.pieces[number].name for number in answers.wrong_pieces]
+    if not answers.is_whole or not any(names) or len(names) > 3:
+        return "Your answer is"
+    return f"{listed(names)} {'are' if len(names) > 1 else 'is'}"
+
+
+def _one_message(
+    lines: Sequence[Finding], others: list[Finding], exact: Collection[Finding]
+) -> list[Finding]:
+    """The lines that the search found, with what else is known said once.
+
+    An `exact` finding names the very cause, so it replaces the search's hint. Of another, only the fact
+    is kept.
+    """
+    if not lines:
+        return others
+    line = lines[0]
+    # A term or the interface that is at fault stays named, for the class's page.
+    told = [one for one in others if one in exact] + [
+        Finding(one.where, _fact(one), line.mistake)
+        for one in others
+        if one not in exact and (one.where or (one.mistake and len(lines) == 1))
+    ]
+    if not told or len(lines) > 1:
+        return [*lines, *told]
+    first, (promise, _, hint) = told[0], line.message.partition("\n")
+    message = "\n".join([promise, first.message, *([] if first in exact else [hint])])
+    return [replace(line, where=first.where, message=message, mistake=first.mistake), *told[1:]]
+
+
+def _fact(finding: Finding) -> str:
+    return finding.message.partition("\n")[0]
+
+
+def _praise(evidence: Evidence, shown: Comparison, findings: Sequence[Finding]) -> list[str]:
+    """A sentence for each term and part that is right on every case."""
+    question, answers = evidence.question, evidence.answers
+    right: list[str] = []
+    if terms := question.spec.terms:
+        blamed = {finding.where for finding in findings if not (finding.mended and finding.where is None)}
+        sound, verdicts = question.right_terms() - blamed, TermVerdicts(shown).right
+        right += [
+            f"Your {term.label} is right."
+            for term in terms
+            if term.name in sound and verdicts[term.name] and None not in blamed
+        ]
+    if shown.miscalculated and shown.rejected is None and answers.is_whole:
+        names = enumerate(question.spec.returns)
+        right += [f"{name} is right." for part, name in names if part not in evidence.wrong_parts]
+    return right
+
+
+def _hidden_example(hidden: Comparison) -> Counterexample | None:
+    case = failing_case(hidden, by_size=True)
+    if case is None:
+        return None
+    example = example_in(hidden, case)
+    if error := hidden.error and bounded(hidden.error):
+        return replace(example, difference=f"{error.message}{f' (at {error.place})' if error.place else ''}")
+    if changed := [
+        name for name, first in hidden.changed.items() if first == case and not example.difference
+    ]:
+        return replace(example, difference=f"The call changes {listed(changed)}.")
+    return example
 
 
 def _is_unsteady(question: FunctionQuestion) -> bool:

@@ -12,7 +12,7 @@ from itertools import permutations
 import numpy as np
 from msgspec import Struct
 
-from grader.grading.assignment import ExerciseCases
+from grader.grading.diagnosis.public_answers import Layout
 from grader.grading.terms import TermView
 from grader.model.case_files import KnownMistake
 
@@ -46,6 +46,19 @@ def simple_factors(sizes: Mapping[str, np.ndarray], count: int) -> list[Factor]:
             Factor(f"1/{name}^2", f"it is divided by {name} too often", size**-2),
             Factor(f"{name}/({name} - 1)", f"divide by {name}, not by {name} - 1", size / (size - 1)),
             Factor(f"{name}/({name} + 1)", f"divide by {name}, not by {name} + 1", size / (size + 1)),
+        ]
+    for name, size in sizes.items():
+        found += [
+            Factor(f"({name} - 1)/{name}", f"divide by {name} - 1, not by {name}", (size - 1) / size),
+            Factor(f"({name} + 1)/{name}", f"divide by {name} + 1, not by {name}", (size + 1) / size),
+            Factor(f"sqrt({name})", f"check what stands under a root with {name}", size**0.5),
+            Factor(f"1/sqrt({name})", f"check what stands under a root with {name}", size**-0.5),
+            Factor(
+                f"sqrt({name}/({name} - 1))", f"divide by {name}, not by {name} - 1", (1 - 1 / size) ** -0.5
+            ),
+            Factor(
+                f"sqrt(({name} - 1)/{name})", f"divide by {name} - 1, not by {name}", (1 - 1 / size) ** 0.5
+            ),
         ]
     for (one, first), (other, second) in permutations(sizes.items(), 2):
         if one < other:
@@ -99,7 +112,7 @@ class Fit(Struct, frozen=True):
     mistake: KnownMistake | None
     constant: float
     factor: Factor
-    values: np.ndarray  # on every entry of the diagnostic cases
+    values: np.ndarray  # on every entry of the public cases, and NaN where it is not known
 
     @property
     def scaled(self) -> bool:
@@ -107,21 +120,32 @@ class Fit(Struct, frozen=True):
 
 
 @cache
-def candidates_for(exercise: ExerciseCases, term: str | None) -> Candidates:
+def candidates_for(layout: Layout, term: str | None) -> Candidates:
     """Those for one term, or with None, for the whole answer."""
-    diagnostics, diagnostic = exercise.diagnostics, exercise.diagnostic
-    known = [
-        one
-        for one in diagnostics.mistakes
-        if (one.whole if term is None else not one.whole and one.where == term)
-    ]
-    right = diagnostic.numbers.real if term is None else np.frombuffer(diagnostics.terms[term])
-    sizes = {name: np.array(values, float)[diagnostic.case_of] for name, values in diagnostics.sizes.items()}
-    factors = simple_factors(sizes, len(right))
-    values = np.array([right, *(np.frombuffer(one.values) for one in known)])
-    if np.iscomplexobj(diagnostic.numbers):
+    diagnostics, structure, public = layout.exercise.diagnostics, layout.exercise.structure, layout.sets[1]
+    known: list[KnownMistake | None] = [None]
+    rows = [layout.expected.real if term is None else term_values(layout, term)]
+    for number, mistake in enumerate(diagnostics.mistakes):
+        if mistake.whole if term is None else not mistake.whole and mistake.where == term:
+            scored = np.full(len(public.numbers), np.nan)
+            if structure.mistakes:
+                scored[public.ends] = np.frombuffer(structure.mistakes[number], "<f4")
+            known.append(mistake)
+            rows.append(np.concatenate([np.frombuffer(mistake.values), scored]))
+    sizes = {name: layout.sizes[name][layout.case_of] for name in diagnostics.sizes if name in layout.sizes}
+    factors, values = simple_factors(sizes, len(layout.expected)), np.array(rows)
+    if np.iscomplexobj(layout.expected):
         values = values * np.nan  # only real parts are stored, and a fit to those would mislead
-    return Candidates([None, *known], values, factors, np.array([factor.values for factor in factors]))
+    return Candidates(known, values, factors, np.array([factor.values for factor in factors]))
+
+
+def term_values(layout: Layout, term: str) -> np.ndarray:
+    """A term's right values. Those on the scored cases are NaN in the files of an earlier release."""
+    scored = layout.exercise.structure.terms.get(term)
+    unknown = np.full(len(layout.sets[1].numbers), np.nan)
+    return np.concatenate(
+        [np.frombuffer(layout.exercise.diagnostics.terms[term]), np.frombuffer(scored) if scored else unknown]
+    )
 
 
 def fit(
@@ -132,12 +156,15 @@ def fit(
     use: np.ndarray,
     *,
     partial: bool,
+    confirm: np.ndarray | None = None,
 ) -> Fit | None:
     """The simplest explanation of the view's entries in `use`, which must hold on every one of them.
 
     `partial` says that some calls raised. Mistakes that differ only there look alike, so neither is named.
+    It must hold on the entries in `confirm` too, wherever both it and the answer are known and finite.
     """
-    view = TermView(view.plus[use], None if view.minus is None else view.minus[use])
+    others = view.within(np.zeros(len(use), bool) if confirm is None else confirm)
+    view = view.within(use)
     seen, allowed = view.of(signal), view.spread(slack)
     finite = np.isfinite(seen)
     seen = np.where(finite, seen, 0)
@@ -162,9 +189,12 @@ def fit(
         fitted = constant * rows[row] * factors[column]
         if not np.where(finite, np.abs(fitted - seen) <= allowed, ~np.isfinite(fitted)).all():
             continue
+        values = constant * candidates.values[row] * candidates.factor_values[column]
+        gaps = np.abs(others.of(values) - others.of(signal))
+        if (np.isfinite(gaps) & (gaps > others.spread(slack) + _RELATIVE * np.abs(others.of(signal)))).any():
+            continue
         mistake = candidates.mistakes[row]
         if best is None:
-            values = constant * candidates.values[row] * candidates.factor_values[column]
             best = Fit(mistake, constant, candidates.factors[column], values)
             if not partial or mistake is None:
                 break
