@@ -12,6 +12,7 @@ from grader.grading.cases import Cases
 from grader.model.assignment import ExerciseSpec
 from grader.model.names import split_name
 from grader.model.result import Counterexample
+from grader.values import tensors
 from grader.values.comparison import Mismatch, Pairing
 from grader.values.display import Display, contrast, imports_for, path_to, source_of
 from grader.values.outline import Grid, Record, item_of, length_of, outline_of
