@@ -74,7 +74,7 @@ ANSWERS = {
     "late_slip": f"{RIDGE}    data = np.mean(e**2)\n    extra = lambda_ * np.log1p(np.cosh(w)).max()\n"
     "    total = data + extra\n    return total\n",
     "last_step": f"{RIDGE}    data = np.mean(e**2)\n    extra = {PENALTY}\n"
-    "    return np.hypot(data, np.cbrt(extra))\n",
+    "    return np.log1p(np.cosh(data)) * np.arctan(np.cbrt(extra) + 3)\n",
     "square": "def row_sums(X):\n    return X.sum(axis=1) + (X.shape[0] - X.shape[1]) * np.cos(X[:, 0])\n",
     "two_features": "def row_sums(X):\n    return X[:, 0] + X[:, 1] + np.sin(X[:, 2:]).sum(axis=1) ** 3\n",
     "b_is_0": RIGHT_RIDGE.replace("+ b", "+ np.sinh(b)"),
