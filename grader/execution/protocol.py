@@ -231,7 +231,20 @@ class Reached(_Message, frozen=True):
     left_out: bool  # as in Ready
 
 
-Request = OpenNotebook | RunTo | Load | Batch | Access | CalledBack | Search | Inspect | Trace | Ruled | Delegate | Delegated
+Request = (
+    OpenNotebook
+    | RunTo
+    | Load
+    | Batch
+    | Access
+    | CalledBack
+    | Search
+    | Inspect
+    | Trace
+    | Ruled
+    | Delegate
+    | Delegated
+)
 Reply = (
     Reached
     | Starting
