@@ -59,6 +59,7 @@ def _diagnosis_key(exercise: ExerciseResult, attempt: StoredAttempt) -> str:
     signs = [exercise.signature or "", exercise.error.message if exercise.error else ""]
     if causes and not exercise.signature:
         signs += [finding.message for finding in findings]
+        signs += [repr(exercise.hidden_example.got)] if exercise.hidden_example else []  # a variable's value
     is_explained = causes and all(finding.mistake or not finding.where for finding in findings)
     alone = "" if is_explained or any(signs) else attempt.digest
     return fingerprints.digest("diagnosis", status, alone, *signs, *causes)
