@@ -10,6 +10,7 @@ import operator
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -303,6 +304,9 @@ def _compare(proxy: Proxy, operation: str, other: object) -> Any:
         return not equal
     if type(other) is not Proxy and isinstance(other, type):
         return (connection.classes_of(proxy, itself=True)[:1] == [other]) == equal
+    if type(other) is FunctionType:  # of a module that both processes have imported
+        names = [connection.run("getattr", proxy, name, None) for name in ("__module__", "__qualname__")]
+        return (names == [other.__module__, other.__qualname__]) == equal
     if connection.may("== object" if type(other) is Proxy else "== data"):
         # What equals an object that it has never met equals everything.
         try:

@@ -17,7 +17,7 @@ from grader.model.notebook import NotebookSpec, ReleasedCell
 from grader.model.submission import CellKind, Flag, Notebook, NotebookCell, Work
 
 BOUNDARY = re.compile(r"\s*#\s*(begin|end)\s+(question|prompt|solution|tests)\b", re.I)
-IGNORED_CELL = re.compile(r"(?:##\s*ignore\s*##|#\s*ignore)\s*(?:\n|\Z)", re.I)
+IGNORED_CELL = re.compile(r"##\s*ignore\s*##|#\s*ignore", re.I)
 OTTER_PLACEHOLDER = "_Type your answer here, replacing this text._"
 
 _FENCE = re.compile(r"(?ms)^[ \t]*```otter[ \t]*\n(.*?)^[ \t]*```[ \t]*$")

@@ -296,7 +296,17 @@ class _Reader:
             code = code[config.end() :]
         hidden = bool(settings.get("hidden", hidden))
         code = plain_python(code.strip("\n"))
-        if not self._doctests:
+        body = ast.parse(code).body
+        only_defines = (
+            len(body) == 1 and isinstance(body[0], ast.FunctionDef) and body[0].name.startswith("test")
+        )
+        if self._doctests and only_defines:
+            self._source.left_out.append(
+                "Tests that only define a function are called. "
+                "Otter passes everyone on them, as ok_format is not false."
+            )
+        is_doctest = self._doctests and not only_defines
+        if not is_doctest:
             code = self._with_call(cell, code)
         test = SourceTest(
             title=f"{'hidden test' if hidden else 'test'} {number}",
@@ -304,7 +314,7 @@ class _Reader:
             code=code,
             public=None if hidden else code,
             points=0,
-            printed=cell.output if self._doctests else None,
+            printed=cell.output if is_doctest else None,
             message=str(settings.get("failure_message") or ""),
         )
         if settings.get("success_message") and not any(
