@@ -75,7 +75,7 @@ def cpu_seconds(action: Callable[[], object]) -> float:
 
 
 class Peer:
-    """Otter or nbgrader, set up for one notebook. `solution` is the notebook that its students would hand in."""
+    """Otter or nbgrader, set up for one notebook. `solution` is what a right student hands in."""
 
     def __init__(self, source: Source, folder: Path, programs: Path) -> None:
         self._folder, self._programs, self._name = folder, programs, source.path.name
@@ -181,7 +181,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         differing = [one for one in students if abs(scores[one] - expected[one]) > 0.011]
         for one in differing:
             print(
-                f"{path.name}: with `{slips[one][1].strip()}`, {source.tool} gives {expected[one]:g} and we give {scores[one]:g}."
+                f"{path.name}: with `{slips[one][1].strip()}`, "
+                f"{source.tool} gives {expected[one]:g} and we give {scores[one]:g}."
             )
         ratios.append(our_cost / their_cost)
         lost = sum(score < expected[_RIGHT] for score in expected.values())
@@ -196,9 +197,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             floatfmt=".3f",
         )
     )
-    print(
-        f"At the median, a student costs {statistics.median(ratios):.3f} of what the notebook's own tool takes."
-    )
+    print(f"At the median, a student costs {statistics.median(ratios):.3f} of what its own tool takes.")
 
 
 if __name__ == "__main__":

@@ -96,11 +96,11 @@ def run_verify(args: argparse.Namespace) -> int:
         place = ", line ".join(str(part) for part in (finding.path, finding.line) if part)
         text = f"{place}: {finding.message}" if place else finding.message
         print(f"[{finding.kind}] {text}".replace(f"{args.course.resolve()}{os.sep}", ""))
-    if verdict.tallies is not None:
+    if verdict.tallies:
         rows = [(one.exercise, one.caught, one.equivalent, one.surviving) for one in verdict.tallies]
         table = tabulate(rows, ("mutants of", "caught", "as right", "surviving"))
         print("\n" * bool(findings) + table + "\n")
-    else:
+    elif verdict.tallies is None:
         print("Mend that first: no mutants were tried.")
     allowed = len(verdict.flaws) - len(findings)
     count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"

@@ -50,11 +50,13 @@ class Layout:
             for name in _CHECK.findall(cell.text)
         }
         tests = {step.test: at for at, step in enumerate(self.steps) if step.test}
+        # Two questions that Otter knew by one name have check cells that cannot be told apart.
+        repeated = {question.name.rpartition("-")[0] for question in questions}
         self.places: dict[str, int] = {}
         for question in questions:
             if question.name in tests:  # what the student typed into the test cell runs before the test
                 self.places[question.name] = tests[question.name]
-            elif question.name in checks and not question.written:
+            elif question.name in checks and not question.written and question.name not in repeated:
                 self.places[question.name] = above[checks[question.name]]
             else:
                 self.places[question.name] = above[self._position(question.place)]

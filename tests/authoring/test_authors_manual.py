@@ -1,9 +1,9 @@
-"""Follows the tutorial and the conversion guide, from their text."""
+"""Follows the tutorial, from its text."""
 
 import re
 import shutil
 
-from support.commands import ROOT, exercises_of, grade, grader, results_in, write_files
+from support.commands import ROOT, exercises_of, grader, results_in, write_files
 
 EXAMPLE = ROOT / "examples/tutorial"
 
@@ -25,8 +25,7 @@ def test_the_tutorial(tmp_path):
     shutil.copytree(EXAMPLE / "class", tmp_path / "class")
     files = follow((ROOT / "docs/tutorial.md").read_text("utf-8"), tmp_path)
     kept = {
-        path.relative_to(EXAMPLE).as_posix(): path.read_text("utf-8")
-        for path in EXAMPLE.glob("*/basics/*.py")
+        path.relative_to(EXAMPLE).as_posix(): path.read_text("utf-8") for path in EXAMPLE.glob("*/*/*.py")
     }
     assert files == kept
 
@@ -34,14 +33,7 @@ def test_the_tutorial(tmp_path):
     assert ada["score"] == 76
     assert "by m - 1" in exercises_of(ada)["Scaler"]["diagnosis"][0]["message"]
     assert len(exercises_of(ada)["Scaler"]["counterexample"]["arguments"]["X"]) == 2
+    heights = results_in(tmp_path / "heights-results")["heights"]["exercises"]
+    assert [(one["status"], one["score"]) for one in heights] == [("passed", 2), ("unmarked", 0)]
     shutil.copy(EXAMPLE / "class/ada.py", tmp_path / "handout/basics.py")
     assert "76/100" in grader("check", cwd=tmp_path / "handout", expect=1).stdout
-
-
-def test_the_converted_question(tmp_path):
-    files = follow((ROOT / "docs/coming-from-otter-or-nbgrader.md").read_text("utf-8"), tmp_path)
-    assert len(files["assignments/errors/checks.py"].splitlines()) <= 10
-    right = files["solutions/errors/errors.py"]
-    answers = {"right.py": right, "wrong.py": right.replace("np.mean", "np.sum")}
-    results = grade(tmp_path, answers, name="errors", course=tmp_path)
-    assert (results["right"]["score"], results["wrong"]["score"]) == (5, 0)

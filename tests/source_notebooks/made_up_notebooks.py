@@ -114,11 +114,13 @@ OTTER = notebook(
         "Write `scale(x)`, which doubles and adds one.",
         code("def scale(x):\n    # BEGIN SOLUTION\n    return 2 * x + 1\n    # END SOLUTION"),
         code(
-            '""" # BEGIN TEST CONFIG\npoints: 0.5\nfailure_message: Try it by hand.\n""" # END TEST CONFIG\nscale(np.float64(1))',
+            '""" # BEGIN TEST CONFIG\npoints: 0.5\nfailure_message: Try it by hand.\n'
+            '""" # END TEST CONFIG\nscale(np.float64(1))',
             "3.0",
         ),
         code(
-            '""" # BEGIN TEST CONFIG\npoints: 1.5\nhidden: true\n""" # END TEST CONFIG\nexpected = 183555\nassert scale(91777) == expected'
+            '""" # BEGIN TEST CONFIG\npoints: 1.5\nhidden: true\n""" # END TEST CONFIG\n'
+            "expected = 183555\nassert scale(91777) == expected"
         ),
     ),
     question(
@@ -203,7 +205,8 @@ NBGRADER = notebook(
     graded(
         "autotest",
         1,
-        "### AUTOTEST total(2)\n### BEGIN HIDDEN TESTS\n### HASHED AUTOTEST total(33); both\n### END HIDDEN TESTS",
+        "### AUTOTEST total(2)\n### BEGIN HIDDEN TESTS\n### HASHED AUTOTEST total(33); both\n"
+        "### END HIDDEN TESTS",
     ),
     text("Write the class `Tally`, and save `tally.txt`."),
     answer(

@@ -129,7 +129,8 @@ def test_several_notebooks_are_one_assignment_and_verify_finds_a_weak_test(tmp_p
         )
 
     files = {
-        "nbgrader_config.py": "c.ClearSolutions.begin_solution_delimeter = '# SOL'\nc.ClearSolutions.end_solution_delimeter = '# /SOL'\nc.Hub.password = 'hunter2'",
+        "nbgrader_config.py": "c.ClearSolutions.begin_solution_delimeter = '# SOL'\n"
+        "c.ClearSolutions.end_solution_delimeter = '# /SOL'\nc.Hub.password = 'hunter2'",
         "source/ps/a.ipynb": part("x ** 3", "assert f(1) == 1"),
         "source/ps/b.ipynb": part("x + 5", "assert f(2) == 7 and f(10) == 15"),
     }

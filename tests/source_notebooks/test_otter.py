@@ -56,7 +56,7 @@ def graded(otter, tmp_path_factory):
             OTTER_ANSWERS
             | {
                 key: changes[name]
-                for name, key in zip(("mean", "scale", "draw", "why"), OTTER_ANSWERS)
+                for name, key in zip(("mean", "scale", "draw", "why"), OTTER_ANSWERS, strict=True)
                 if name in changes
             },
         )
@@ -168,7 +168,8 @@ def test_a_written_answer_is_kept_and_holds_the_total_back(graded, tmp_path):
     gradebook = write_files(
         tmp_path,
         {
-            "book.csv": "Student,ID,SIS Login ID,Section,lab (1)\n    Points Possible,,,,11\nright,1,right,A,\n"
+            "book.csv": "Student,ID,SIS Login ID,Section,lab (1)\n    Points Possible,,,,11\n"
+            "right,1,right,A,\n"
         },
     )
     done = grader("export", out, gradebook / "book.csv", "--out", tmp_path / "filled.csv", expect=None)

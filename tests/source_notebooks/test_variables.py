@@ -1,4 +1,4 @@
-"""Questions on variables, figures that a person marks, hidden data and drawn cases, on made-up assignments."""
+"""Variables, figures that a person marks, hidden data and drawn cases, on made-up assignments."""
 
 import base64
 import json
@@ -10,7 +10,8 @@ from support.commands import exercises_of, grade, grader, write_files
 MASTER = notebook(
     text("# Towns"),
     code(
-        "import matplotlib.pyplot as plt\nimport pandas as pd\nfrom sklearn.linear_model import LinearRegression"
+        "import matplotlib.pyplot as plt\nimport pandas as pd\n"
+        "from sklearn.linear_model import LinearRegression"
     ),
     code("towns = pd.read_csv('towns.csv')"),
     question("q1", "Find the total.", code("total = towns['people'].sum() # SOLUTION")),
@@ -26,7 +27,8 @@ MASTER = notebook(
         "q4",
         "Plot it.",
         code(
-            "_, ax = plt.subplots()\nax.scatter(towns['area'], towns['people']) # SOLUTION\nplt.xlabel('area') # SOLUTION"
+            "_, ax = plt.subplots()\nax.scatter(towns['area'], towns['people']) # SOLUTION\n"
+            "plt.xlabel('area') # SOLUTION"
         ),
     ),
     question("q5", "Which hold?", code("picked = ['a', 'c'] # SOLUTION")),
@@ -54,7 +56,8 @@ RIGHT = {
     "total = ...": "total = float(sum(towns.people))",
     "means = ...": "means = towns.groupby('coast', sort=False)[['area', 'people']].mean()",
     "model = ...": "model = LinearRegression()\nmodel.fit(towns[['area']].values, towns.people)",
-    "subplots()\n...\n...": "subplots()\nplt.plot(towns.area[::-1], towns.people[::-1], 'ro')\nax.set(xlabel='Area', title='Towns')",
+    "subplots()\n...\n...": "subplots()\nplt.plot(towns.area[::-1], towns.people[::-1], 'ro')\n"
+    "ax.set(xlabel='Area', title='Towns')",
     "picked = ...": "picked = {'C', 'a'}",
     "):\n    ...": "):\n    return (high - low) * 0.5",
 }
@@ -139,8 +142,10 @@ def test_the_figure_that_the_code_draws_is_kept(graded):
 
 def test_a_script_has_variables_and_written_answers_too(tmp_path):
     files = {
-        "solutions/hw/hw.py": 'import numpy as np\n\nx = np.arange(4.0)\n\nsquares = x**2 + 0.25\n\nwhy = "It curves."\n',
-        "assignments/hw/checks.py": 'from grader import variable, written\nvariable("squares", points=2)\nwritten("why", points=1)',
+        "solutions/hw/hw.py": "import numpy as np\n\nx = np.arange(4.0)\n\nsquares = x**2 + 0.25\n\n"
+        'why = "It curves."\n',
+        "assignments/hw/checks.py": "from grader import variable, written\n"
+        'variable("squares", points=2)\nwritten("why", points=1)',
     }
     grader("build", "hw", cwd=write_files(tmp_path, files))
     stub = (tmp_path / "assignments/hw/hw.py").read_text()

@@ -245,7 +245,12 @@ class _Reader:
         if settings.get("name") is None:
             raise source.error(opening, "this question has no name.")
         name, written, start = str(settings["name"]), bool(settings.get("manual")), len(source.cells)
-        for key in settings.keys() - _QUESTION_KEYS:
+        if any(question.name == name for question in source.questions):
+            source.left_out.append(
+                f"Two questions are named {name}. The second is {name}-{opening.number} here."
+            )
+            name = f"{name}-{opening.number}"
+        for key in sorted(settings.keys() - _QUESTION_KEYS):
             source.left_out.append(f"{name}: the key {key} is not known, and has no effect.")
         needs_placeholder = written and all(block != "prompt" for block, _ in blocks)
         for block, cell in blocks:
