@@ -9,8 +9,9 @@ demo: $(INSTALLED)
 	$(BIN)/grader grade regularization examples/class --out build/demo
 	@echo "To give comments and settle flags in your browser: $(BIN)/grader review build/demo"
 
+# Four workers even on two cores, since many tests wait. tests/conftest.py sets the order of the files.
 test: $(INSTALLED)-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # In an environment of their own, so that the other tests show that nothing needs PyTorch or JAX.
 test-tensors: $(TENSORS)/installed

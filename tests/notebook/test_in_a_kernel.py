@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from jupyter_client import KernelManager
 from support.commands import ROOT, grader, reference_of, run, write_files
-from support.releases import REFERENCE, environment, fix_in_mid_week, release, small_course, with_cells
+from support.releases import REFERENCE, environment, release, with_cells
 
 
 class Kernel:
@@ -63,12 +63,8 @@ def kernel_in(folder, python=sys.executable):
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("notebooks")
-    release(small_course(home / "course"), home / "old")
-    fix_in_mid_week(home / "course")
-    release(home / "course", home / "new")
-    return home
+def home(sums, tmp_path_factory):
+    return shutil.copytree(sums, tmp_path_factory.mktemp("notebooks") / "sums")
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from pathlib import PureWindowsPath
 
 import pytest
 from sandbox_runs import CHECKOUT, Setting, finish, linux_only, open_place, right_answer, write
+from support.releases import environment
 
 from grader.errors import UsageError
 from grader.execution.sandbox import platforms
@@ -72,10 +73,10 @@ def test_the_container_command_goes_from_a_bare_python_to_grades(tmp_path, monke
         link = root / target.lstrip("/")
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(source)
-    subprocess.run([sys.executable, "-m", "venv", root / "python"], check=True)
+    environment(root / "python", "pip")
     steps = docker[-1].replace("/mnt/", f"{root}/mnt/").replace("/opt/", f"{root}/opt/")
-    environment = {**os.environ, "PATH": f"{root}/python/bin:{os.defpath}"}
-    subprocess.run(["sh", "-c", steps], cwd=root / "course", env=environment, check=True)
+    variables = {**os.environ, "PATH": f"{root}/python/bin:{os.defpath}"}
+    subprocess.run(["sh", "-c", steps], cwd=root / "course", env=variables, check=True)
 
     assert (
         (course / "out/grades.csv").read_text(encoding="utf-8-sig").splitlines()[1].startswith("ada,100,100")

@@ -1,0 +1,73 @@
+"""The caches and folders that all tests share, and the order of the files."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from filelock import FileLock
+from support.commands import ROOT
+from support.releases import fix_in_mid_week, release, small_course
+
+# Users have these caches. Without them, each command compiles its imports anew, pytest rewrites all of
+# Hypothesis, and Hypothesis parses the whole grader in each new course.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(ROOT / ".hypothesis")
+# A new environment is used once, and imports a small part of what is installed in it.
+os.environ["PIP_COMPILE"] = "0"
+
+# These start first, so that no worker is left with a long file when the others have finished.
+LONGEST = [
+    "test_verified.py",
+    "test_runaways.py",
+    "test_gradescope_zip.py",
+    "test_in_a_kernel.py",
+    "test_solvers.py",
+    "test_installed.py",
+    "test_interruptions.py",
+    "test_authors_manual.py",
+    "test_verdicts.py",
+    "test_check_and_grade.py",
+    "test_kinds_of_exercise.py",
+    "test_unsupported.py",
+    "test_refusals.py",
+    "test_endings.py",
+    "test_in_chromium.py",
+    "test_pages_in_chromium.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """Gives the folder of this name, which `fill` fills once for all of xdist's workers. Only read it."""
+    home = tmp_path_factory.getbasetemp()
+    home = home.parent if "PYTEST_XDIST_WORKER" in os.environ else home
+
+    def shared_folder(name, fill):
+        folder, done = home / f"shared-{name}", home / f"shared-{name}.done"
+        with FileLock(home / f"shared-{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return shared_folder
+
+
+@pytest.fixture(scope="session")
+def sums(shared_folder):
+    """A folder with a small course, its first release in old/, and a later one in new/."""
+
+    def fill(home):
+        release(small_course(home / "course"), home / "old")
+        fix_in_mid_week(shutil.copytree(home / "course", home / "fixed"))
+        release(home / "fixed", home / "new")
+
+    return shared_folder("sums", fill)
