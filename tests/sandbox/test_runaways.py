@@ -14,6 +14,7 @@ from sandbox_runs import (
     right_answer,
     write,
 )
+from support.commands import course_copy, shorten_first_time_limit
 
 pytestmark = linux_only
 
@@ -98,7 +99,9 @@ def results(request):
     with open_place() as place:
         write(place / "class", {f"{name}.py": text for name, text in students.items()})
         write(place / "class" / "planted", PLANTED)
-        graded = SETTINGS[request.param].grade(place, "--jobs", "4")
+        course = course_copy(place / "course")
+        shorten_first_time_limit(course / "assignments/regularization")
+        graded = SETTINGS[request.param].grade(place, "--jobs", "4", course=course)
         assert set(graded) == {*students, "planted"}
         assert (
             max(file.stat().st_size for file in (place / "out").rglob("*.*") if file.suffix != ".sqlite")

@@ -75,3 +75,10 @@ def course_copy(folder, name="regularization"):
     for side in ("assignments", "solutions"):
         shutil.copytree(ROOT / side / name, folder / side / name)
     return folder
+
+
+def shorten_first_time_limit(assignment):
+    """Give the first exercise in this folder one second, for a test that only waits for the limit."""
+    manifest = json.loads((assignment / "assignment.json").read_bytes())
+    manifest["exercises"][0]["seconds"] = 1
+    (assignment / "assignment.json").write_text(json.dumps(manifest), "utf-8")
