@@ -18,7 +18,7 @@ from grader.pinpoint.changes import (
     replaced,
     variable,
 )
-from grader.pinpoint.sites import NUMERIC, SIZED, Body, kind_of, name_of
+from grader.pinpoint.sites import NUMERIC, SIZED, Body, Term, kind_of, name_of
 
 _SUMS: tuple[type, ...] = (ast.Add, ast.Sub)
 _PRODUCTS: tuple[type, ...] = (ast.Mult, ast.Div)
@@ -163,7 +163,8 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
         return
     if type(parent) is ast.Subscript or (type(parent) is ast.Call and name_of(parent.func) == "len"):
         return
-    terms = [term for term in body.terms(node) if term.kind in NUMERIC]
+    shape = getattr(body.value(node), "shape", ())
+    terms = [fitted for term in body.terms(node) if term.kind in NUMERIC and (fitted := _fitted(term, shape))]
     written = [other for other in body.constants if type(other) in (int, float) and other > 2]
     # What a loop repeats, and a bare number, are seldom where a last step was meant to go.
     base = 3.2 + 0.3 * (body.loop_around(node) is not None) + 0.6 * is_number(node)
@@ -180,7 +181,7 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
                 yield "factor", cost + 0.3 + term.cost - 0.3 * by_size, binary(node, op, term.node)
         for term in terms:
             if term.kind == "int":
-                yield "factor", cost + 1 + term.cost, binary(node, ast.Div, binary(2, ast.Mult, term.node))
+                yield "factor", cost + 0.5 + term.cost, binary(node, ast.Div, binary(2, ast.Mult, term.node))
                 yield "factor", cost + 1.2 + term.cost, binary(node, ast.Div, binary(term.node, ast.Sub, 1))
         for factor in dict.fromkeys([*written[:3], 100]) if not is_number(node) else ():
             yield from (("factor", cost + 0.8, binary(node, op, factor)) for op in _PRODUCTS)
@@ -222,6 +223,14 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
         for name in ("max", "cumsum", "sort"):
             yield "missing call", base + 0.6, called(f"np.{name}", node)
         yield "term", base + 0.8, binary(node, ast.Sub, called("np.mean", node, axis=number(0)))
+
+
+def _fitted(term: Term, shape: tuple[int, ...]) -> Term | None:
+    """The term, if it can be combined with a value of this shape. It costs more if it would change that."""
+    own = getattr(term.value, "shape", ())
+    if own == shape[len(shape) - len(own) :] or (len(own) == len(shape) and own[-1] == 1):
+        return term
+    return term._replace(cost=term.cost + 0.6) if shape == own[len(own) - len(shape) :] else None
 
 
 def _of_test(test: ast.expr, body: Body) -> Iterator[Option]:

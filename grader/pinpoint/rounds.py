@@ -65,8 +65,11 @@ class Round:
         self._stopped_at = getattr(next(reversed(seen), None), "lineno", None)
         self._steps = steps = search.runner.steps if search.runner.guards.left >= 0 else 100
         self._limit = min(300 + 6 * steps + 10 * size, MOST_STEPS)
+        self._wanted = layout_and_numbers(search.cases.expected(case))
+        self._got = layout_and_numbers(self._answer)
+        is_shapely = self._got[0] == self._wanted[0] and np.isfinite(self._got[1]).all().item()
         self._bodies = {
-            definition: Body(tree, definition.namespace, seen)
+            definition: Body(tree, definition.namespace, seen, is_shapely=is_shapely)
             for definition, tree in trees.items()
             if definition.changeable
         }
@@ -136,9 +139,9 @@ class Round:
 
         That holds for slips in different terms, factors or outputs. Sorting finds them without running any.
         """
-        layout, wanted = layout_and_numbers(self._search.cases.expected(self.case))
+        layout, wanted = self._wanted
         shaped = [(step, numbers) for step, (form, numbers) in self._measured() if form == layout]
-        form, got = layout_and_numbers(self._answer)
+        form, got = self._got
         if form != layout or not wanted or not shaped:
             return
         rows = np.array([got, wanted, *(numbers for _, numbers in shaped)], float)
@@ -191,10 +194,8 @@ class Round:
                 rank = step.change.cost - 1.5 - 2.5 * gain + 0.7 * (failing in outcomes)
                 found.append((rank, step, sorted(failing, key=search.by_size.index)[len(failing) // 3]))
                 outcomes.add(failing)
-        layout, wanted = layout_and_numbers(search.cases.expected(self.case))
-        start = (
-            _progress(layout, wanted, *layout_and_numbers(self._answer)) if self._answer is not RAISED else -1
-        )
+        layout, wanted = self._wanted
+        start = _progress(layout, wanted, *self._got) if self._answer is not RAISED else -1
         found += [(step.change.cost - 0.8, step, self.case) for step in self._movers[:3]]
         answers = set()
         for step, (form, numbers) in self._measured():

@@ -33,7 +33,7 @@ from grader.pinpoint.runs import (
 )
 from grader.pinpoint.sources import Sources
 
-BUDGET = 1_100_000  # steps
+BUDGET = 750_000  # steps
 _PROOF_BUDGET = 10_000_000  # for all the cases, some of which may be large
 _SAMPLE = 10  # cases
 _QUICK = 200  # steps

@@ -3,6 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -53,11 +54,17 @@ class Term(NamedTuple):
 
 
 class Body:
-    """One function, after a run on a case that it fails."""
+    """One function, after a run on a case that it fails. `is_shapely` if only the answer's numbers were wrong."""
 
     def __init__(
-        self, tree: Function, namespace: dict[str, Any], seen: Mapping[ast.AST, Observation]
+        self,
+        tree: Function,
+        namespace: dict[str, Any],
+        seen: Mapping[ast.AST, Observation],
+        *,
+        is_shapely: bool,
     ) -> None:
+        self.is_shapely = is_shapely
         self.tree, self.namespace, self.seen = tree, namespace, seen
         self.parents: dict[ast.AST, Any] = {}
         self.nodes: list[Any] = []  # those that ran
@@ -110,6 +117,13 @@ class Body:
         return self._strays.get(getattr(node, "id", ""), [])
 
     @cached_property
+    def _counters(self) -> list[str]:
+        loops = [node for node in self.parents if type(node) in (ast.For, ast.comprehension)]
+        return [
+            name_of(loop.target) for loop in loops if name_of(getattr(loop.iter, "func", loop)) == "range"
+        ]  # type: ignore[attr-defined]
+
+    @cached_property
     def _strays(self) -> dict[str, list[ast.AST]]:
         loops = [node for node in self.parents if type(node) is ast.For and type(node.target) is ast.Name]
         found: dict[str, list[ast.AST]] = {}
@@ -145,6 +159,15 @@ class Body:
         for node, text, names in self._phrases:
             if names <= variables.keys():
                 add(node, text, self.value(node), 0.3)
+        for unused in [term for term in terms.values() if term.cost < 0 and term.kind in ("array", "list")]:
+            for name in filter(variables.__contains__, self._counters):
+                with suppress(LookupError, TypeError):
+                    add(
+                        indexed(unused.node, variable(name)),
+                        f"{unused.text}[{name}]",
+                        unused.value[variables[name]],
+                        0.01,
+                    )
         sizes = [term.value for term in terms.values() if term.kind == "int" and term.cost <= 0]
         lengths = set()
         for term in list(terms.values()):
