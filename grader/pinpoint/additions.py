@@ -227,7 +227,7 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
 
 def _fitted(term: Term, shape: tuple[int, ...]) -> Term | None:
     """The term, if it can be combined with a value of this shape. It costs more if it would change that."""
-    own = getattr(term.value, "shape", ())
+    own: tuple[int, ...] = getattr(term.value, "shape", ())
     if own == shape[len(shape) - len(own) :] or (len(own) == len(shape) and own[-1] == 1):
         return term
     return term._replace(cost=term.cost + 0.6) if shape == own[len(own) - len(shape) :] else None

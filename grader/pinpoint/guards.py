@@ -7,6 +7,7 @@ stops at the same point on any machine. `compiler` puts these guards around ever
 import ast
 import math
 import operator
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -21,7 +22,8 @@ import numpy as np
 MOST_ITEMS = 250_000  # in one array, list or string
 MOST_BITS = 20_000  # in one integer
 MOST_DEPTH = 200  # calls inside calls
-_SPARE_BYTES = 512 * 2**20
+# Of addresses, which are not all memory. A BLAS library reserves some for each core, and exits if it cannot.
+_SPARE_BYTES = (512 + 128 * (os.cpu_count() or 1)) * 2**20
 _ITEMS_A_STEP = 32
 _LIBRARY_STEPS = 7
 _OBJECT_STEPS = 60  # an operation on a table or a tensor is slow even if that is small

@@ -13,6 +13,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from enum import Enum
 from importlib.util import resolve_name
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
@@ -220,9 +221,11 @@ class Program:
             return _from_library(value, value.__module__)
         if self._is_own(value):
             return self._copy_class(value)
-        # A class with no methods, such as a named tuple or an exception, is safe to share.
         home = sys.modules.get(value.__module__)
-        return value if home and id(vars(home)) in self._modules else _from_library(value, value.__module__)
+        if home is None or id(vars(home)) not in self._modules:
+            return _from_library(value, value.__module__)
+        # It has no methods. A named tuple or an enumeration holds nothing that a run could change.
+        return value if issubclass(value, tuple | Enum) else self._copy_class(value)
 
     def _library_function(self, function: FunctionType) -> Any:
         # By its globals, since a wrapper takes the `__module__` of what it wraps.

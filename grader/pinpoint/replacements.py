@@ -206,7 +206,7 @@ def _other_terms(node: Any, body: Body) -> Iterator[Option]:
         if term.text != own and term.node is not node:
             if term.kind == kind or kind in ("unseen", "none") or (kind in NUMBERS and term.kind in NUMBERS):
                 yield slip, cost + term.cost + 0.3 * (term.kind != kind and kind != "unseen"), term.node
-            elif not body.is_shapely or (kind in NUMERIC and term.kind in NUMERIC and term.cost < 0):
+            elif not body.shape_is_right or (kind in NUMERIC and term.kind in NUMERIC and term.cost < 0):
                 yield slip, cost + term.cost + 1.2, term.node
     if slip == "undefined":
         if own.capitalize() in ("True", "False", "None"):

@@ -67,9 +67,9 @@ class Round:
         self._limit = min(300 + 6 * steps + 10 * size, MOST_STEPS)
         self._wanted = layout_and_numbers(search.cases.expected(case))
         self._got = layout_and_numbers(self._answer)
-        is_shapely = self._got[0] == self._wanted[0] and np.isfinite(self._got[1]).all().item()
+        shape_is_right = self._got[0] == self._wanted[0] and np.isfinite(self._got[1]).all().item()
         self._bodies = {
-            definition: Body(tree, definition.namespace, seen, is_shapely=is_shapely)
+            definition: Body(tree, definition.namespace, seen, shape_is_right=shape_is_right)
             for definition, tree in trees.items()
             if definition.changeable
         }

@@ -54,7 +54,7 @@ class Term(NamedTuple):
 
 
 class Body:
-    """One function, after a run on a case that it fails. `is_shapely` if only the answer's numbers were wrong."""
+    """One function, after a run on a case that it fails. `shape_is_right` is about that run's answer."""
 
     def __init__(
         self,
@@ -62,9 +62,9 @@ class Body:
         namespace: dict[str, Any],
         seen: Mapping[ast.AST, Observation],
         *,
-        is_shapely: bool,
+        shape_is_right: bool,
     ) -> None:
-        self.is_shapely = is_shapely
+        self.shape_is_right = shape_is_right
         self.tree, self.namespace, self.seen = tree, namespace, seen
         self.parents: dict[ast.AST, Any] = {}
         self.nodes: list[Any] = []  # those that ran
@@ -118,10 +118,10 @@ class Body:
 
     @cached_property
     def _counters(self) -> list[str]:
-        loops = [node for node in self.parents if type(node) in (ast.For, ast.comprehension)]
+        loops = [node for node in self.parents if isinstance(node, ast.For | ast.comprehension)]
         return [
             name_of(loop.target) for loop in loops if name_of(getattr(loop.iter, "func", loop)) == "range"
-        ]  # type: ignore[attr-defined]
+        ]
 
     @cached_property
     def _strays(self) -> dict[str, list[ast.AST]]:

@@ -234,6 +234,12 @@ def test_no_line_is_given_without_a_mend_or_for_code_that_reaches_outside(graded
     assert located(graded["unlike"], "distinct") == located(graded["outside"], "pull") == []
 
 
+def test_a_name_is_never_taken_for_one_of_numpys_tools():
+    from grader.pinpoint.replacements import _is_numpys
+
+    assert [name for name in ("sqrt", "sum", "test", "save", "info") if _is_numpys(name)] == ["sqrt", "sum"]
+
+
 def test_a_line_that_raises_is_named_without_a_promise(graded):
     (finding,) = located(graded["stops"], "distinct")
     assert (finding["place"]["line"], finding["mistake"]) == (2, "a name that is not defined")
@@ -282,9 +288,13 @@ import grader
 
 calls = []
 
+class Seen:
+    count = 0
+
 @functools.cache
 def half(n):
     calls.append(n)
+    Seen.count += 1
     return n / 3
 
 def root(x):
@@ -292,7 +302,7 @@ def root(x):
 
 code = half.__wrapped__.__code__
 grader.check("root")
-print("afterwards:", calls, half(1) == 1 / 3, half.__wrapped__.__code__ is code)
+print("afterwards:", calls, Seen.count, half(1) == 1 / 3, half.__wrapped__.__code__ is code)
 """
 
 
@@ -300,4 +310,4 @@ def test_live_functions_are_searched_and_left_as_they_were(course, tmp_path):
     folder = write_files(shutil.copytree(course / "assignments/slips", tmp_path / "ada"), {"live.py": LIVE})
     printed = run(sys.executable, folder / "live.py", cwd=folder).stdout
     assert "return n / 3" in printed and "A number written here" in printed
-    assert "afterwards: [1] True True" in printed
+    assert "afterwards: [1] 1 True True" in printed
