@@ -235,7 +235,7 @@ def _fitted(term: Term, shape: tuple[int, ...]) -> Term | None:
 
 def _of_test(test: ast.expr, body: Body) -> Iterator[Option]:
     for outcome in (True, False):
-        yield "condition", 3.2, ast.Constant(outcome)
+        yield "condition", 4.2, ast.Constant(outcome)
     if type(test) in (ast.Name, ast.Attribute, ast.Call, ast.Subscript):
         yield "falsy", 2.9, ast.Compare(test, [ast.IsNot()], [ast.Constant(None)])
     elif type(test) is ast.UnaryOp:

@@ -285,7 +285,7 @@ def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Chang
         if slip in ("undefined", "global"):  # a wrong name is wrong wherever it is used
             uses = [other for other in body.parents if getattr(other, "id", None) == node.id]  # type: ignore[attr-defined]
             if len(uses) > 1 and not body.stores[uses[0].id]:  # type: ignore[attr-defined]
-                yield Change(cost, slip, node, tuple((use, new) for use in uses))
+                yield Change(cost, slip, node, tuple((use, new) for use in dict.fromkeys([node, *uses])))
         elif slip == "variable" and len(uses := body.uses_after_loop(node)) > 1 and uses[0] is node:
             yield Change(cost - 0.3, slip, node, tuple((use, new) for use in uses))
         if slip == "order" and type(node) is ast.Tuple and type(body.parents[node]) is ast.Return:

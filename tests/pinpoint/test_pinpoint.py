@@ -8,6 +8,8 @@ import pytest
 from support.answers import notebook_of
 from support.commands import exercises_of, grade, grader, run, write_files
 
+from grader.pinpoint.calls import is_numpys
+
 CHECKS = """\
 import numpy as np
 from hypothesis import strategies as st
@@ -235,9 +237,7 @@ def test_no_line_is_given_without_a_mend_or_for_code_that_reaches_outside(graded
 
 
 def test_a_name_is_never_taken_for_one_of_numpys_tools():
-    from grader.pinpoint.replacements import _is_numpys
-
-    assert [name for name in ("sqrt", "sum", "test", "save", "info") if _is_numpys(name)] == ["sqrt", "sum"]
+    assert [name for name in ("sqrt", "sum", "test", "save", "info") if is_numpys(name)] == ["sqrt", "sum"]
 
 
 def test_a_line_that_raises_is_named_without_a_promise(graded):
