@@ -77,7 +77,7 @@ class Watcher:
             for function, plain, _ in self._swaps:
                 function.__code__ = plain
 
-    # The student's code calls these three. Each gives back what it is given.
+    # The student's code calls these three. Each gives back what it is given, or its equal.
 
     def called(self, value: Any, place: int) -> Any:
         if self._rules:
@@ -90,7 +90,18 @@ class Watcher:
                     self._verdicts[id(value)] = known
             if known[1] is not None:
                 self._breach(known[1], place)
+            elif value is eval or value is exec:
+                return partial(self._run_text, value, place)
         return value
+
+    def _run_text(self, run: Any, place: int, code: Any, *scopes: Any, **options: Any) -> Any:
+        """`eval` or `exec`, with the text watched as if it stood on the caller's line."""
+        if isinstance(code, str):
+            tree = ast.parse(code.lstrip(" \t") if run is eval else code, "<string>", run.__name__)
+            tree = _Reporter(lambda _: self._places[place], set(), self._places).visit(tree)
+            code = self._with_watcher(compile(ast.fix_missing_locations(tree), "<string>", run.__name__))
+        caller = sys._getframe(1)
+        return run(code, *(scopes or (() if options else (caller.f_globals, caller.f_locals))), **options)
 
     def passed(self, value: Any, place: int) -> Any:
         """A function that is handed on is as good as called. A type, as in `dtype=float`, is not."""
@@ -129,7 +140,9 @@ class Watcher:
         if statement not in self._compiled:
             tree = statement.tree()
             plain = self._compile(tree, statement, code.co_filename)
-            tree = _Reporter(statement, self._given, self._places).visit(tree)
+            tree = _Reporter(
+                lambda line: statement.place(line - statement.line + 1), self._given, self._places
+            ).visit(tree)
             watched = self._compile(ast.fix_missing_locations(tree), statement, code.co_filename)
             pairs = zip(_nested(plain), _nested(self._with_watcher(watched)), strict=False)
             self._compiled[statement] = {_key(before): after for before, after in pairs}
@@ -155,8 +168,8 @@ class Watcher:
 class _Reporter(ast.NodeTransformer):
     """Makes a statement's calls and loops report to the watcher, but for those in the author's functions."""
 
-    def __init__(self, statement: Statement, given: set[str], places: list[Place]) -> None:
-        self._statement, self._given, self._places = statement, given, places
+    def __init__(self, place_of: Callable[[int], Place], given: set[str], places: list[Place]) -> None:
+        self._place_of, self._given, self._places = place_of, given, places
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         return node if ast.dump(node) in self._given else self.generic_visit(node)
@@ -182,7 +195,7 @@ class _Reporter(ast.NodeTransformer):
         return node
 
     def _reported(self, how: str, value: ast.expr, line: int | None = None) -> ast.expr:
-        self._places.append(self._statement.place((line or value.lineno) - self._statement.line + 1))
+        self._places.append(self._place_of(line or value.lineno))
         method = ast.Attribute(ast.Constant(_WATCHER), how, ast.Load())
         return ast.copy_location(ast.Call(method, [value, ast.Constant(len(self._places) - 1)], []), value)
 

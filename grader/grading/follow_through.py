@@ -26,17 +26,17 @@ MOST_CALLS = 100_000  # that the reference answers for one exercise
 
 
 class ReferenceCalls:
-    """Answers calls of the exercises in `names` for one second try, with the reference in its own process.
+    """Has the reference answer calls of the exercises in `names`, for the second try at `exercise`.
 
-    The arguments are the student's choice, so that process has the same confinement and limits as theirs.
+    The arguments are the student's choice, so its process has the same confinement and limits as theirs.
     """
 
     def __init__(
-        self, assignment: Assignment, launcher: Callable[[], Launcher], names: Collection[str]
+        self, assignment: Assignment, launcher: Callable[[], Launcher], exercise: str, names: Collection[str]
     ) -> None:
         self.names = tuple(names)
         self.answered: set[str] = set()
-        self._assignment, self._launcher = assignment, launcher
+        self._assignment, self._launcher, self._exercise = assignment, launcher, exercise
         self._running: tuple[SubmissionRun, Watchdog] | None = None
         self._calls = 0
 
@@ -48,7 +48,9 @@ class ReferenceCalls:
             raise Stopped("timeout", f"It made more than {MOST_CALLS:,} calls.")
         if self._running is None:
             watchdog = Watchdog(self._assignment.manifest.memory_mb)
-            run = SubmissionRun(self._assignment, self._assignment.reference_work, self._launcher(), watchdog)
+            # The exercise itself is cut out of the reference, so that no choice of arguments can reach it.
+            work, cut = self._assignment.reference_work, [self._exercise]
+            run = SubmissionRun(self._assignment, work, self._launcher(), watchdog, delegated=cut)
             self._running = run, watchdog
             run.load()
         run = self._running[0]
@@ -57,7 +59,9 @@ class ReferenceCalls:
         with suppress(Stopped):
             run.session.make_ready(budget, Exposure.NEITHER)
             reply = run.session.exchange(request, budget)
-            if isinstance(reply, Delegated) and reply.values is not None:
+            if not isinstance(reply, Delegated):
+                raise run.session.reject(budget)
+            if reply.values is not None:
                 self.answered.add(request.name)
                 return reply
         return Delegated(None)
@@ -85,7 +89,7 @@ def followed_through(
         if assignment.solutions is None:
             final[name] = _told_to_mend(result, wrong)
             continue
-        with closing(ReferenceCalls(assignment, launcher, [one.name for one in wrong])) as reference:
+        with closing(ReferenceCalls(assignment, launcher, name, [one.name for one in wrong])) as reference:
             second = try_again(name, reference)
         if answered := [one for one in wrong if one.name in reference.answered]:
             final[name] = _merged(result, second, answered)

@@ -30,6 +30,7 @@ from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
 from grader.model.notebook import Shown
+from grader.model.names import bind_exercises
 from grader.model.submission import Problem
 from grader.values import tensors
 
@@ -69,6 +70,7 @@ class LiveWorker(Worker):
         return serve_notebook(_KernelState(self._globals), self._channel, self._capture)
 
     def load(self, request: Load) -> Loaded:
+        bind_exercises(self._namespace, request.wanted, {})
         absent = [name for name in request.wanted if name not in self._namespace]
         missing = {name: self._missing(name, request.wanted) for name in absent}
         return Loaded(self._namespace, missing, broken={}, notes=(), explain=explain)

@@ -33,7 +33,9 @@ class Net:
     def __init__(self, w):
         self.w = w
 
-    def scores(self, x):
+    def scores(self, x, as_loss=False):
+        if as_loss:
+            return self.loss(x)
         return layers.squash(layers.affine(x, self.w)[0])
 
     def loss(self, x):

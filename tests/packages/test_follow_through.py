@@ -32,6 +32,10 @@ CLASS = {
     **tree("two_slips", SLIP | {"+ FLOOR": "+ 2 * FLOOR"}),
     **tree("all_unwritten", dict.fromkeys((SQUASH, SCORES, LOSS), UNWRITTEN)),
     **tree("hands_on", {SQUASH: UNWRITTEN, SCORES: UNWRITTEN, LOSS: "return self.scores(x)"}),
+    **tree(
+        "back_door",
+        {SQUASH: UNWRITTEN, SCORES: UNWRITTEN, LOSS: "return self.scores(x, True)", "if as_loss": "if False"},
+    ),
     **tree("unrelated", SLIP),
     "unrelated/nets/stats.py": FORGED,
     **tree("prints", SLIP | {SCORES: TELLS + SCORES}),
@@ -47,7 +51,7 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(package_course, out):
-    return grade(out, CLASS, "--jobs", "1", name="hw", course=package_course)
+    return grade(out, CLASS, "--jobs", "1", "--no-pinpoint", name="hw", course=package_course)
 
 
 @pytest.mark.parametrize("student", ["slip", "table", "syntax", "unwritten", "prints"])
@@ -64,7 +68,7 @@ def test_a_second_slip_is_charged_too(results):
     assert lost(results["two_slips"]) == {"squash", "Net.loss"}
 
 
-@pytest.mark.parametrize("student", ["all_unwritten", "hands_on"])
+@pytest.mark.parametrize("student", ["all_unwritten", "hands_on", "back_door"])
 def test_code_that_was_not_written_earns_nothing(results, student):
     assert (lost(results[student]), results[student]["score"]) == ({"squash", "Net.scores", "Net.loss"}, 30)
 

@@ -1,12 +1,15 @@
 """An assignment whose reference is a package: from `build` to the student's page."""
 
 import json
+import re
 import shutil
 import sys
 
 import pytest
-from package_course import LAYERS, PACKAGE, by_short_name, lost, tree
+from package_course import CHECKS, LAYERS, PACKAGE, by_short_name, lost, tree
 from support.commands import grade, grader, run, write_files
+
+from grader.model.course import Folders
 
 OWN_CACHE = {"@ w, (x, w)": '@ w, {"x": x}', "x, w = cache": 'x = cache["x"]'}
 WRONG_LOSS = {"return -np.mean(np.log": "return np.mean(np.log"}
@@ -75,7 +78,7 @@ def test_work_in_a_file_beside_the_tree_is_found(results):
 def test_each_method_is_an_exercise(results):
     assert lost(results["broken_method"]) == {"Net.loss"}
     error = by_short_name(results["broken_method"])["Net.loss"]["error"]
-    assert (error["exception"], error["place"]["line"]) == ("SyntaxError", 17)
+    assert (error["exception"], error["place"]["line"]) == ("SyntaxError", 19)
     assert lost(results["one_method"]) == lost(results["misspelt"]) == {"Net.loss"}
     assert "did you mean loss?" in by_short_name(results["misspelt"])["Net.loss"]["error"]["message"]
 
@@ -83,7 +86,7 @@ def test_each_method_is_an_exercise(results):
 @pytest.mark.parametrize(
     ("student", "name", "file", "line"),
     [
-        ("one_method", "Net.loss", "nets/models/net.py", 17),
+        ("one_method", "Net.loss", "nets/models/net.py", 19),
         ("backward", "affine_backward", "nets/layers.py", 15),
     ],
 )
@@ -114,28 +117,42 @@ def test_the_page_shows_each_file_that_was_graded(results, out):
     assert 'href="#module-3-line-5"' in page and 'id="module-3-line-5"' in page
 
 
-def test_a_student_checks_and_updates_a_released_package(package_course, tmp_path):
-    course, folder = shutil.copytree(package_course, tmp_path / "course"), tmp_path / "mine"
-    grader("release", "hw", "--out", folder, cwd=course)
+def test_a_cluster_is_sent_the_whole_reference(package_course):
+    folders = Folders.of(package_course, "hw")
+    assert {folders.hidden / path for path in PACKAGE} <= set(folders.grading_files(folders.require_built()))
+
+
+@pytest.fixture(scope="module")
+def corrected(package_course, tmp_path_factory):
+    """The course, with a docstring reworded, and two exercises left so that it is quick to verify."""
+    course = shutil.copytree(package_course, tmp_path_factory.mktemp("corrected") / "course")
+    write_files(course, {"solutions/hw/nets/layers.py": LAYERS.replace("a cache", "any cache")})
+    assert "stale" in grader("release", "hw", "--out", course.parent / "new", cwd=course, expect=2).stderr
+    checks = re.sub(r'(?m)^exercise\("(?!.*(Net.loss|variance)).*\n', "", CHECKS)
+    grader("build", "hw", cwd=write_files(course, {"assignments/hw/checks.py": checks}))
+    grader("release", "hw", "--out", course.parent / "new", cwd=course)
+    return course
+
+
+def test_a_student_checks_and_updates_a_released_package(package_course, corrected, tmp_path):
+    folder = tmp_path / "mine"
+    grader("release", "hw", "--out", folder, cwd=package_course)
     assert "`nets/layers.py`" in (folder / "README.md").read_text()
     write_files(tmp_path, tree("mine", WRONG_LOSS))
-    result = json.loads(grader("check", "net.py", "--json", cwd=folder / "nets/models", expect=1).stdout)
+    command = "check", "net.py", "--json", "--no-pinpoint"
+    result = json.loads(grader(*command, cwd=folder / "nets/models", expect=1).stdout)
     assert lost(result) == {"Net.loss"}
     snippet = by_short_name(result)["Net.loss"]["counterexample"]["snippet"]
     assert float(run(sys.executable, "-c", snippet, cwd=folder).stdout) < 0
     assert "1 failed, 7 passed" in run(sys.executable, "-m", "pytest", "-q", cwd=folder, expect=1).stdout
 
-    write_files(course, {"solutions/hw/nets/layers.py": LAYERS.replace("a cache", "any cache")})
-    assert "stale" in grader("release", "hw", "--out", tmp_path / "new", cwd=course, expect=2).stderr
-    grader("build", "hw", cwd=course)
-    grader("release", "hw", "--out", tmp_path / "new", cwd=course)
-    assert "Make the same change in nets/layers.py" in grader("update", tmp_path / "new", cwd=folder).stdout
+    report = grader("update", corrected.parent / "new", cwd=folder).stdout
+    assert "Make the same change in nets/layers.py" in report
     assert (folder / "nets/layers.py").read_text() == LAYERS
 
 
-def test_verify_changes_each_module_and_finds_its_leaks(package_course, tmp_path):
-    course = shutil.copytree(package_course, tmp_path / "course")
-    write_files(course, {"assignments/hw/README.md": "np.mean((x - np.mean(x)) ** 2)"})
-    report = grader("verify", "hw", cwd=course, expect=1).stdout
+def test_verify_changes_each_module_and_finds_its_leaks(corrected):
+    write_files(corrected, {"assignments/hw/notes.md": "np.mean((x - np.mean(x)) ** 2)"})
+    report = grader("verify", "hw", cwd=corrected, expect=1).stdout
     assert "solution text from solutions/hw/nets/stats.py, line 5" in report
-    assert "nets.models.net:Net.loss" in report and " gets " not in report.replace("still gets", "")
+    assert re.search(r"Net.loss +[1-9]", report) and " gets " not in report.replace("still gets", "")

@@ -28,6 +28,7 @@ FORBIDDEN = {
     "helper": variance("return helper(x)", above="def helper(x):\n    return np.var(x)  # here"),
     "itself": "from numpy import var as variance  # here\n",
     "swallowed": variance(f"try: np.var(x)  # here\n    except BaseException: pass\n    return {PLAIN}"),
+    "text": variance("return eval('np.var(x)')  # here"),
     "builtin": variance(f"x = np.array(sorted(x))  # here\n    return {PLAIN}"),
     "module": variance("import statistics\n    return statistics.pvariance(x.tolist())  # here"),
 }
@@ -46,6 +47,7 @@ ALLOWED = {
     "numpys_own": variance("return np.std(x) ** 2 + 0 * np.median(np.stack([x, x]))"),
     "compared_later": variance(f"return {PLAIN}", below="for n in (2, 3):\n    assert np.var([n]) == 0"),
     "never_run": variance(f"if x is None:\n        return [np.var(a) for a in x]\n    return {PLAIN}"),
+    "text_kept": variance(f"return eval({PLAIN!r})"),
     "namesake": variance("return var(x)  # np.var", above=f"def var(x):\n    return {PLAIN}"),
     "method_namesake": variance(
         "return B().var(x)",
