@@ -19,6 +19,7 @@ from grader.grading.grader import with_grader
 from grader.intake.student_files import own_work
 from grader.model.assignment import FILE_NAME, Manifest, read_stored, version_number
 from grader.model.author_files import blaming
+from grader.model.names import resolve, split_name
 from grader.model.release import handout_in
 from grader.model.result import Plot, Result
 from grader.model.submission import Work
@@ -81,6 +82,12 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
     try:
         folder, manifest = _latest_checks()
         assignment = _opened(folder.resolve(), manifest.version)
+        only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.specs))]
+        # The kernel keeps a module as it was first imported, however often its file is changed.
+        if manifest.modules and (only is None or split_name(only[0]).module):
+            _show(_checked_file(assignment, namespace, _from_setup[0] if _from_setup else Path.cwd(), only))
+            print("Those are your files as they were last saved, which is what would be graded.")
+            return
         has_places = bool(manifest.notebook and manifest.notebook.cells)
         # By the end of a notebook, a name may no longer be what an earlier question asked for.
         if (
@@ -183,8 +190,10 @@ def _opened(folder: Path, version: str) -> Assignment:
 
 
 def _name_of(exercise: object, namespace: dict[str, Any], names: list[str]) -> str:
-    own = exercise if isinstance(exercise, str) else getattr(exercise, "__name__", type(exercise).__name__)
-    for name in (own, *(name for name in names if namespace.get(name) is exercise)):
+    own = (
+        exercise if isinstance(exercise, str) else getattr(exercise, "__qualname__", type(exercise).__name__)
+    )
+    for name in (resolve(own, names), *(name for name in names if namespace.get(name) is exercise)):
         if name in names:
             return str(name)
     raise UsageError(f"{own} is not one of the exercises: {', '.join(names)}.")

@@ -29,8 +29,8 @@ from grader.execution.protocol import Blamed, Load, OpenNotebook, Request
 from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
-from grader.model.notebook import Shown
 from grader.model.names import bind_exercises
+from grader.model.notebook import Shown
 from grader.model.submission import Problem
 from grader.values import tensors
 

@@ -145,6 +145,8 @@ def test_a_student_checks_and_updates_a_released_package(package_course, correct
     snippet = by_short_name(result)["Net.loss"]["counterexample"]["snippet"]
     assert float(run(sys.executable, "-c", snippet, cwd=folder).stdout) < 0
     assert "1 failed, 7 passed" in run(sys.executable, "-m", "pytest", "-q", cwd=folder, expect=1).stdout
+    cell = "import grader\nfrom nets.layers import squash\ngrader.check(squash)"
+    assert "Score: 10/10" in run(sys.executable, "-c", cell, cwd=folder).stdout
 
     report = grader("update", corrected.parent / "new", cwd=folder).stdout
     assert "Make the same change in nets/layers.py" in report
