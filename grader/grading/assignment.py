@@ -68,6 +68,13 @@ class Assignment:
         names = self.hidden_questions.files if self.hidden_questions else ()
         return {name: (self.solutions / name).read_bytes() for name in names if self.solutions}
 
+    def data_for(self, work: Work) -> dict[str, bytes]:
+        """The data files, and the stub of each module of the package that was not handed in."""
+        stubs = {
+            path: text.encode() for path, text in self.manifest.modules.items() if path not in work.beside
+        }
+        return stubs | self.data
+
     def test_files(self, *, practice: bool) -> list[Path]:
         names = sorted([*self.manifest.tests, *(self.manifest.practice if practice else ())])
         return [

@@ -158,7 +158,7 @@ class NotebookGrader:
             watchdog=grader.watchdog,
             packages=manifest.packages,
             seconds=seconds or manifest.notebook.seconds,
-            data=assignment.data,
+            data=assignment.data_for(work),
             seeds=self._hidden.seeds.get(name, Seeds()) if self._hidden else Seeds(),
             live=grader.live,
             figures=figures,

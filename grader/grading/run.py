@@ -59,19 +59,13 @@ class SubmissionRun:
     ) -> None:
         self.assignment, self.work, self._delegated = assignment, work, delegated
         uses = [name for spec in assignment.specs.values() for name in spec.uses.values()]
-        # The stub stands in for any module that was not handed in.
-        stubs = {
-            path: text.encode()
-            for path, text in assignment.manifest.modules.items()
-            if path not in work.beside
-        }
         self.session = RemoteSession(
             work,
             launcher,
             watchdog,
             given=assignment.manifest.given,
             wanted=list(dict.fromkeys([*assignment.functions, *uses])),
-            data=stubs | assignment.data,
+            data=assignment.data_for(work),
             everything=everything,
             delegated={name: assignment.specs[name].seeded for name in delegated},
         )
