@@ -58,7 +58,8 @@ def main() -> None:
 
         worker.import_packages(sys.argv[1:])
     except ImportError as error:
-        channel.send(f"the assignment needs {error.name}, which is not installed".encode())
+        cure = "Run `python -m pip install -r requirements.txt` in the folder that students are given"
+        channel.send(f"the assignment needs {error.name}, which is not installed. {cure}".encode())
         return
     channel.send(str(os.getpid()).encode())
     worker.serve(read_fd, write_fd)

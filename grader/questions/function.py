@@ -209,10 +209,10 @@ class EvidenceQuestion:
     """
 
     def __init__(self, function: FunctionQuestion) -> None:
-        self._function = function
+        self.function = function
 
     def collect(self, stage: Stage) -> None:
-        function = self._function
+        function = self.function
         if stage is Stage.EVIDENCE and not function.is_right and not function.exercise.ended:
             from grader.grading.diagnosis.evidence import Evidence
 

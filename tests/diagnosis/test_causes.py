@@ -235,3 +235,11 @@ def test_an_author_is_told_why_a_seed_does_not_help(course, tmp_path):
         },
     )
     assert "default_rng() with no seed" in grader("build", "causes", cwd=tmp_path, expect=2).stderr
+
+
+def test_a_declared_package_that_is_missing_comes_with_the_command(course, tmp_path):
+    folder = shutil.copytree(course / "assignments/causes", tmp_path / "ada")
+    manifest = json.loads((folder / "assignment.json").read_bytes()) | {"packages": ["no_such_package"]}
+    write_files(folder, {"assignment.json": json.dumps(manifest)})
+    said = grader("check", "causes.py", cwd=folder, expect=2).stderr
+    assert "no_such_package" in said and "pip install -r requirements.txt" in said
