@@ -209,6 +209,8 @@ def _copy_files(source: Source, sources: Sequence[Source], folders: Folders, dat
             shutil.copyfile(path, side / name)
             if side == folders.public and (name in public or name not in linked):
                 data.add(name)
+    if source.tool == "Otter" and (unlisted := sorted(public - listed["files"].keys())):
+        yield f"Students get {', '.join(unlisted)} too, which the code uses and the setting files lacks."
     for name in sorted(made - to_students.keys()):
         yield f"{name} was not copied, since a solution writes it."
     unused = sorted({*below} - to_students.keys() - to_grader.keys() - made)

@@ -88,7 +88,10 @@ class Names:
                 if is_given or binding.owner == "student":
                     self._bindings[name] = binding
                 elif self._bindings.get(name) != binding:
-                    self._bindings[name] = _Binding("required", binding.text)
+                    # The import is part of the solution, so no public test may hold it.
+                    self._bindings[name] = (
+                        _Binding("student") if self._public else _Binding("required", binding.text)
+                    )
         elif is_given and self._is_code(statement):
             binding = _Binding("author", statement.text, frozenset(usage.reads), is_function=True)
             self._bindings |= dict.fromkeys(usage.binds, binding)
