@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from grader.grading.grader import Grader
 
 _NOT_WRITTEN = "You have not written this yet."
+_UNRECOGNISED = (
+    "The file has none of the released notebook's cells, so every question was judged at its end, "
+    "and no written answer could be found."
+)
 _FORM_ONLY = "Only its type and shape were checked. Whether its value is right is checked when it is graded."
 
 
@@ -53,7 +57,14 @@ def grade_notebook(
             stack.enter_context(importing_from(folder, forget=grader.live))
         for name in dict.fromkeys(one.notebook for one in asked):
             if own := [one for one in asked if one.notebook == name and not one.function]:
-                results |= NotebookGrader(grader, work, name, figures=plots).results(own)
+                notebook = NotebookGrader(grader, work, name, figures=plots)
+                results |= notebook.results(own)
+                if (
+                    hidden
+                    and not notebook.is_recognised
+                    and any(results[one.name].status != "passed" for one in own)
+                ):
+                    result = replace(result, flags=(*result.flags, Flag("wrong_file", _UNRECOGNISED)))
     exercises = tuple(results[name] for name in assignment.specs if name in results)
     unchecked = [one.name for one in asked if one.name not in results and not one.function]
     notes = [Problem(f"Only hidden tests check {', '.join(unchecked)}.")] * bool(unchecked)
@@ -149,6 +160,7 @@ class NotebookGrader:
         assert manifest.notebook
         self._assignment, self._work, self._name, self._live = assignment, work, name, grader.live
         self._file, self._layout = layout_of(grader, work, name)
+        self.is_recognised = self._layout.is_recognised
         self._hidden = assignment.hidden_questions
         self._public = {one.name: one for one in manifest.notebook.questions}
         self._skip: dict[int, str] = {}

@@ -26,6 +26,7 @@ _IGNORED_LINES = re.compile(r"(?ms)^[ \t]*# ?BEGIN IGNORE.*?# END IGNORE[ \t]*$|
 _BOILERPLATE = re.compile(
     r"<!-- (BEGIN|END) QUESTION -->|_Points:_ [\d.]+|_Type your answer here, replacing this text\._"
     r"|YOUR ANSWER HERE|# YOUR CODE HERE|raise NotImplementedError(\(\))?|\.\.\."
+    r"|# Save your notebook first, then run this cell.*"
     r"|# Initialize Otter|import (otter|grader)|grader = otter\.Notebook\(.*"
     r"|grader\.(check|check_all|export)\(.*"
 )
@@ -34,7 +35,6 @@ _TOOLS_TEXT = (
     "**This copy of the notebook stands alone**",
     "## Submission\n\nMake sure you have run all cells",
     "---\n\nTo double-check your work",
-    "# Save your notebook first, then run this cell",
 )
 _LEAST_FIT = 0.15  # the share of a notebook's lines that a file must have to be taken for a copy
 _MOST_NAMED = 5

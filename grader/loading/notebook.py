@@ -49,10 +49,12 @@ _RANDOM = _words("seed random rand randn randint choice shuffle permutation samp
 # A statement that mentions one of these does more than show something.
 _CHANGING = _RANDOM | _words(
     "next pop append extend insert remove update sort read readline inplace savefig fit"
+    " reverse clear add discard popitem setdefault fill resize send fit_transform fit_predict"
 )
 _WRITING = _words(
     "open write write_text dump save savez savetxt savefig to_csv to_json to_excel mkdir makedirs"
 )
+_DEFINED = re.compile(r"\b(?:def|class) +(\w+)")
 _PYLAB = re.compile(r"(?m)^%pylab\b.*")
 _PYLAB_IMPORTS = "import numpy, matplotlib; import matplotlib.pyplot as plt; from pylab import *"
 _TOOLS = re.compile(r"(?:import (?:otter|grader)\b|grader *= *otter\.|grader\.(?:check|check_all|export)\()")
@@ -151,7 +153,8 @@ class NotebookRunner:
         every = [one for cell in self._cells for one in cell.statements]
         if request.everything:
             return set(every), False
-        functions = {one.defines for one in every if one.defines}
+        # Methods too: `print(account.withdraw(5))` does more than print.
+        functions = {name for one in every if one.defines for name in _DEFINED.findall(one.text)}
         forced = {one for at in request.shown for one in self._cells[at].statements}
         seeded = request.seeds.generators is not None or any("seed" in _usage(one).mentions for one in every)
         signs = (_RANDOM if seeded else frozenset()) | (_WRITING if request.writes_files else frozenset())
@@ -316,7 +319,7 @@ def _only_shows(statement: Statement, functions: Collection[str]) -> bool:
     usage = _usage(statement)
     if statement.error or statement.imports or usage.binds or not usage.mentions.isdisjoint(_CHANGING):
         return False
-    if not usage.reads.isdisjoint(functions) and "interact" not in usage.mentions:
+    if not usage.mentions.isdisjoint(functions) and "interact" not in usage.mentions:
         return False
     match statement.syntax.body:
         case [ast.Expr(ast.Call(function))]:

@@ -102,6 +102,12 @@ class Layout:
             cell.kind != "code" for cell in self.cells[start : self._position(at)]
         )
 
+    @property
+    def is_recognised(self) -> bool:
+        """Whether any of the released cells around the answers was found."""
+        given = {at for at, cell in enumerate(self.released) if cell.role != "answer"}
+        return not given or not given.isdisjoint(self.pairs)
+
     def start_of(self, name: str) -> int:
         """The place before this question's."""
         return max((place for place in self.places.values() if place < self.places[name]), default=0)

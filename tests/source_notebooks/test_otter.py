@@ -74,6 +74,11 @@ def graded(otter, tmp_path_factory):
             cells_of(as_otter_released),
             code("grader.export()"),
         ),
+        "printed.ipynb": student(
+            mean="class Box:\n    def put_in(self, x):\n        self.x = x\n"
+            "box = Box()\nprint(box.put_in(heights.mean()))\naverage = box.x"
+        ),
+        "script.py": "import numpy as np\naverage = np.loadtxt('heights.csv').mean()\n",
         "noisy.ipynb": student(scale="    print('debugging', x)\n    return 2 * x + 1"),
         "slip.ipynb": student(
             mean="average = np.median(heights)", scale="    return 2 * x", draw="drawn = 0.5"
@@ -111,7 +116,9 @@ def test_new_says_what_it_made_and_what_it_left_out(otter):
     assert "drawn = ..." in sources
 
 
-@pytest.mark.parametrize("student", ["master", "right", "bare", "from_otter", "noisy", "idle_loop"])
+@pytest.mark.parametrize(
+    "student", ["master", "right", "bare", "from_otter", "noisy", "printed", "idle_loop"]
+)
 def test_a_right_notebook_gets_every_automatic_point_however_it_was_saved(graded, student):
     result = graded[0][student]
     assert (scores(result), result["max_score"], result["flags"]) == ([3, 2, 2], 11, [])
@@ -126,6 +133,11 @@ def test_the_stub_gets_nothing_and_is_flagged(graded):
         "unmarked",
     ]
     assert [flag["kind"] for flag in stub["flags"]] == ["untouched"]
+
+
+def test_a_file_without_the_released_cells_is_graded_at_its_end_and_flagged(graded):
+    script = graded[0]["script"]
+    assert (scores(script), [flag["kind"] for flag in script["flags"]]) == ([3, 0, 0], ["wrong_file"])
 
 
 def test_tests_earn_their_points_separately_unless_it_is_all_or_nothing(graded):
@@ -151,7 +163,7 @@ def test_no_students_file_holds_a_secret_even_if_their_code_repeats_its_inputs(g
     results, out = graded
     assert exercises_of(results["repeats"])["draw"]["error"]["message"].startswith("ValueError: [")
     for path in (out / "students").iterdir():
-        if path.stem not in ("master", "patches"):  # their own code holds some
+        if path.stem not in ("master", "patches", "printed"):  # their own code holds some
             assert not [secret for secret in SECRETS if secret in path.read_text("utf-8")], path.name
 
 
@@ -162,7 +174,7 @@ def test_a_written_answer_is_kept_and_holds_the_total_back(graded, tmp_path):
         "Because of the $9$."
     }
     assert answers["master"]["text"] == MODEL_ANSWER
-    assert [name for name, answer in answers.items() if answer["blank"]] == ["stub"]
+    assert sorted(name for name, answer in answers.items() if answer["blank"]) == ["script", "stub"]
     row = rows_in(out)["right"]
     assert (row["score"], row["raw_score"], row["unmarked"]) == ("", "7", "why")
     gradebook = write_files(
@@ -202,3 +214,16 @@ def test_an_edit_to_the_notebook_needs_a_build_and_running_it_does_not(otter, tm
     grader("release", "lab", "--gradescope", "--out", tmp_path / "lab.zip", cwd=course)
     master.write_text(master.read_text().replace("2 * x + 1", "2 * x + 2"))
     assert "stale" in grader("grade", "lab", master, "--out", tmp_path / "out", cwd=course, expect=2).stderr
+
+
+def test_gradescope_grades_otters_exported_zip_and_leaves_the_written_question_to_staff(otter, tmp_path):
+    course = shutil.copytree(otter[0], tmp_path / "source/course")
+    write_files(tmp_path, {"submission/.keep": "", "results/.keep": ""})
+    with zipfile.ZipFile(tmp_path / "submission/lab_2027_01_02T10_00_00.zip", "w") as export:
+        export.writestr(
+            "lab.ipynb", edited((course / "assignments/lab/lab.ipynb").read_text(), OTTER_ANSWERS)
+        )
+        export.writestr(".OTTER_LOG", b"\x80\x04 a pickle, which is never read")
+    grader("gradescope", "lab", tmp_path)
+    results = json.loads((tmp_path / "results/results.json").read_bytes())
+    assert results["score"] == 7 == sum(test.get("max_score", 0) for test in results["tests"])
