@@ -51,7 +51,7 @@ def hurried(x):
 
 
 def tiny(x):
-    return x * 1e-9
+    return x * 1e-9, 0  # build itself refuses an answer of tiny floats alone
 
 
 def endless(x):
