@@ -21,6 +21,7 @@ from grader.loading.statements import Statement
 from grader.model.submission import Place
 from grader.pinpoint.sources import Sources
 from grader.values.sketches import Sketch, Tally, is_same, is_telling
+from grader.values.tensors import tensor_parts
 from grader.values.tree import to_wire
 
 Caller = Callable[[Any], Callable[..., Any]]  # gives what calls a function in the exercise's way
@@ -137,8 +138,9 @@ def _statements(tree: ast.AST) -> Iterator[ast.stmt]:
 
 
 def _described(value: Any) -> str:
-    if isinstance(value, np.ndarray) and value.ndim:
-        return f"has shape {value.shape}"
+    array = parts.content if (parts := tensor_parts(value)) else value
+    if isinstance(array, np.ndarray) and array.ndim:
+        return f"has shape {array.shape}"
     if type(value) in (tuple, list):
         return f"is a {type(value).__name__} of {len(value)} value{'s' * (len(value) != 1)}"
     return "is None" if value is None else ""

@@ -89,11 +89,21 @@ def followed_through(
         if assignment.solutions is None:
             final[name] = _told_to_mend(result, wrong)
             continue
-        with closing(ReferenceCalls(assignment, launcher, name, [one.name for one in wrong])) as reference:
+        names = _with_partners([one.name for one in wrong], builds_on[name], assignment.specs)
+        with closing(ReferenceCalls(assignment, launcher, name, names)) as reference:
             second = try_again(name, reference)
         if answered := [one for one in wrong if one.name in reference.answered]:
             final[name] = _merged(result, second, answered)
     return iter(final.values())
+
+
+def _with_partners(names: list[str], called: Collection[str], specs: Mapping[str, ExerciseSpec]) -> list[str]:
+    """A pair is answered together: the reference's backward pass cannot read a student's cache."""
+
+    def are_a_pair(one: str, other: str) -> bool:
+        return one in specs[other].uses.values() or other in specs[one].uses.values()
+
+    return [*names, *(one for one in called if one not in names and any(are_a_pair(one, n) for n in names))]
 
 
 def _is_unwritten(spec: ExerciseSpec, result: ExerciseResult, wrong: Collection[ExerciseResult]) -> bool:

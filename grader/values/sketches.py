@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from grader.values.tensors import as_numpy
+
 Sketch = tuple[float, float]
 
 _UNIT = 0.01  # differences count in proportion above this size, and as they are below it
@@ -93,5 +95,8 @@ def _gather(value: Any, numbers: list[float], depth: int) -> None:
         for item in value if isinstance(value, list | tuple) else sorted(value, key=str):
             _gather(item, numbers, depth - 1)
     elif depth and hasattr(type(value), "__array__") and not isinstance(value, np.generic):
-        array = np.asarray(value)
+        try:
+            array = np.asarray(as_numpy(value))
+        except (TypeError, RuntimeError):  # it has no entries yet, as inside `jax.grad`
+            return
         _gather(array if array.dtype.kind in "fiubc" else array.ravel().tolist(), numbers, depth - 1)

@@ -14,6 +14,7 @@ import numpy as np
 
 from grader.execution.arguments import Arguments
 from grader.grading.cases import Cases
+from grader.values.tensors import as_numpy
 
 _LEAST_CASES = 3
 _CHANCE = 1e-4
@@ -169,7 +170,7 @@ def scalars_of(parameters: Sequence[str], cases: Sequence[Arguments]) -> dict[st
 @lru_cache(maxsize=64)
 def conditions_of(parameters: tuple[str, ...], sets: tuple[Cases, ...]) -> list[Condition]:
     """Those that some of these cases meet, and others do not."""
-    cases = [arguments for one in sets for arguments in one.arguments]
+    cases = [as_numpy(arguments) for one in sets for arguments in one.arguments]
     return [one for one in _conditions(parameters, cases) if one.met.any() and not one.met.all()]
 
 

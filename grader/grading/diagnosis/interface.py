@@ -14,6 +14,7 @@ from grader.grading.diagnosis.public_answers import PublicAnswers, wrong_cases
 from grader.model.result import Finding
 from grader.values.display import contrast
 from grader.values.outline import Grid, Node, Record, Row, length_of
+from grader.values.tensors import as_numpy
 
 WRONG_SHAPE = "the answer has the wrong shape"
 _LEAST_CASES = 4
@@ -36,7 +37,7 @@ def interface_findings(batch: Comparison, answers: PublicAnswers) -> list[Findin
     if cases := [case for case in batch.mismatched if case in mismatches]:
         # For a shape the largest case tells most: at size 1, many wrong shapes look alike.
         shapes = [case for case in cases if mismatches[case].reason in ("shape", "axes")]
-        is_array = shapes and isinstance(batch.cases.expected[shapes[-1]], np.ndarray | tuple)
+        is_array = shapes and isinstance(as_numpy(batch.cases.expected[shapes[-1]]), np.ndarray | tuple)
         case = batch.nones[0] if batch.nones else shapes[-1] if is_array else cases[0]
         findings.append(_mismatch_finding(batch, case, answers))
     if batch.changed:
@@ -96,7 +97,7 @@ def _is_ever_right(answers: PublicAnswers) -> bool:
 
 
 def _sizes(batch: Comparison, case: int) -> str:
-    arguments = zip(batch.spec.parameters, batch.cases.arguments[case], strict=False)
+    arguments = zip(batch.spec.parameters, as_numpy(batch.cases.arguments[case]), strict=False)
     shapes = [f"{name} has shape {value.shape}" for name, value in arguments if getattr(value, "ndim", 0)]
     return f", when {shapes[0]}" if shapes else ""
 
@@ -146,7 +147,7 @@ def _other_size(answers: PublicAnswers) -> str:
 
 def _of_whole_values(answers: PublicAnswers) -> Finding | None:
     """What holds of every wrong list, text or dict, where the answer is always one of those."""
-    expected = [one for cases in answers.layout.sets for one in cases.expected]
+    expected = [as_numpy(one) for cases in answers.layout.sets for one in cases.expected]
     kind = type(expected[0])
     if (
         kind not in (list, str, dict)

@@ -19,6 +19,7 @@ from grader.grading.terms import TermView, TwinViews, Views, slack_of, views_of
 from grader.values.comparison import Pairing, lined_up
 from grader.values.outline import Node, Record
 from grader.values.sketches import Sketch, levels_of, sketch_of
+from grader.values.tensors import as_numpy
 from grader.values.tree import from_wire
 
 _MOST_PIECES = 24
@@ -152,7 +153,7 @@ class PublicAnswers:
         """The answers themselves, if every case has one that is plain data."""
         try:
             return (
-                [one for batch in self.batches for one in from_wire(batch.reply.answers)]
+                [as_numpy(one) for batch in self.batches for one in from_wire(batch.reply.answers)]
                 if self.is_whole
                 else None
             )
