@@ -226,8 +226,8 @@ def test_the_notebook_works_alone_and_leaves_numpy_as_it_is(home, tmp_path):
         assert "version v1" not in again
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "assignments").iterdir()))
-def test_each_assignment_of_the_course_works_alone(tmp_path, name):
+@pytest.mark.parametrize("name", ["regularization", "solvers", "overfitting"])
+def test_each_assignment_of_one_file_works_alone(tmp_path, name):
     release(ROOT, tmp_path / name, name)
     with kernel_in(tmp_path) as kernel:
         assert "Score: 0/100" in kernel.run_all(tmp_path / name / f"{name}-standalone.ipynb")

@@ -1,0 +1,1 @@
+"""A small neural network, built from layers. README.md explains each exercise."""
