@@ -3,6 +3,7 @@
 import ast
 import re
 import secrets
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +32,7 @@ from grader.model.author_files import blaming
 from grader.model.case_files import encode_case_file
 from grader.model.course import BuildRecord, Folders
 from grader.model.declarations import Declarations
-from grader.model.names import names_in, resolve
+from grader.model.names import names_in, resolve, split_name
 from grader.model.notebook import HIDDEN_FILE
 from grader.model.reference import builtins_for, load_reference, names_needed, on_reference
 from grader.model.release import content_digest
@@ -207,6 +208,10 @@ def _validate(folders: Folders, declarations: Declarations) -> None:
         and not folders.reference.is_file()
     ):
         raise UsageError(f"The assignment has no {folders.reference}.")
+    roots = {split_name(name).module.partition(".")[0] for name in declarations.exercises}
+    taken = {*sys.stdlib_module_names, "numpy", "grader", "checks", "plots", *declarations.settings.packages}
+    if clash := roots & taken:
+        raise UsageError(f"{folders.checks}: {min(clash)} is already a module's name. Give yours another.")
     has_tests = test_files_in(folders.public) or test_files_in(folders.hidden)
     for name, exercise in declarations.exercises.items():
         if not (exercise.weight or has_tests):

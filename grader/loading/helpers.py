@@ -83,10 +83,15 @@ def forget_helpers() -> None:
 
 
 class HelperFinder:
-    """An import hook that has `run(module, path)` fill each module that comes from one of these paths."""
+    """An import hook that has `run(module, path)` fill each module that comes from one of these paths.
 
-    def __init__(self, paths: Iterable[str], run: Callable[[ModuleType, str], None]) -> None:
-        self._run = run
+    The packages in `graded` are the student's even if one of that name is installed.
+    """
+
+    def __init__(
+        self, paths: Iterable[str], run: Callable[[ModuleType, str], None], graded: Collection[str] = ()
+    ) -> None:
+        self._run, self._graded = run, graded
         self.imported: list[str] = []
         self._folder = Path.cwd()
         self._paths: dict[str, str | None] = {}  # by module name; None for a folder with no __init__.py
@@ -122,7 +127,7 @@ class HelperFinder:
         if name not in self._paths:
             return None
         if path is None:
-            if installed := self._installed(name):
+            if name not in self._graded and (installed := self._installed(name)):
                 return installed
             if name in sys.stdlib_module_names:
                 return None

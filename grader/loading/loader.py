@@ -121,7 +121,8 @@ class _Loader:
             lacking = [name for name in wanted if not any(name in s.binds for s in self.statements)]
             self.statements[:0] = written_exercises(self.source, lacking, written)
         own = written | {path: data for path, data in work.beside.items() if path.endswith((".py", ".ipynb"))}
-        self.finder = HelperFinder([*own, *modules], self._run_helper) if own or modules else None
+        graded = {split_name(name).module.partition(".")[0] for name in self.names}
+        self.finder = HelperFinder([*own, *modules], self._run_helper, graded) if own or modules else None
         self.helpers = read_helpers(own, modules) if self.finder else {}
         classes = {split_name(name).definition for name in self.names if split_name(name).method}
         for statements in (self.statements, *self.helpers.values()) if classes else ():

@@ -117,6 +117,20 @@ def test_the_page_shows_each_file_that_was_graded(results, out):
     assert 'href="#module-3-line-5"' in page and 'id="module-3-line-5"' in page
 
 
+@pytest.mark.parametrize(
+    ("declaration", "message"),
+    [
+        ('"nets.none:f", few', "nets/none.py for the exercise"),
+        ('"statistics:f", few', "already a module's name"),
+        ('"nets.stats:variance", few, forbid=["np.var"]', "'np.var', which does not exist"),
+    ],
+)
+def test_an_authors_slip_is_named(tmp_path, declaration, message):
+    checks = "from hypothesis.strategies import just\nfrom grader import exercise\nfew = just(1.0)\n"
+    files = {"assignments/hw/checks.py": f"{checks}exercise({declaration}, points=1)", **tree("solutions/hw")}
+    assert message in grader("build", "hw", cwd=write_files(tmp_path, files), expect=2).stderr
+
+
 def test_a_cluster_is_sent_the_whole_reference(package_course):
     folders = Folders.of(package_course, "hw")
     assert {folders.hidden / path for path in PACKAGE} <= set(folders.grading_files(folders.require_built()))

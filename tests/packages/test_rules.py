@@ -82,6 +82,8 @@ def test_only_what_the_answer_itself_runs_counts(results, name):
 def test_check_applies_the_same_rules(package_course, tmp_path):
     folder = shutil.copytree(package_course / "assignments/hw", tmp_path / "mine")
     write_files(tmp_path, tree("mine") | {"mine/nets/stats.py": FORBIDDEN["helper"]})
-    result = json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)
+    # The student's own copy is checked, though a package of that name is installed.
+    installed = {"PYTHONPATH": str(write_files(tmp_path, tree("site")) / "site")}
+    result = json.loads(grader("check", "--json", cwd=folder, env=installed, expect=1).stdout)
     assert (lost(result), result["score"]) == ({"variance"}, 50)
     assert by_short_name(result)["variance"]["diagnosis"][0]["place"]["line"] == 3
