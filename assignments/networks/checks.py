@@ -135,17 +135,17 @@ exercise(
 
 
 def on_a_script(early_stopping, losses, patience):
-    """Training only counts the epochs in params["epoch"], and the validation losses are read from a list."""
-    params, script = {"epoch": np.zeros(1)}, [np.inf, *losses]
+    """Each epoch adds (1, -1) to params["w"], and the validation losses are read from a list."""
+    params, script = {"w": np.zeros(2)}, [np.inf, *losses]
 
     def train_epoch(params):
-        params["epoch"] += 1
+        params["w"] += (1, -1)
 
     def validation_loss(params):
-        return script[int(params["epoch"][0])]
+        return script[int(params["w"][0])]
 
     best_params, epochs = early_stopping(params, train_epoch, validation_loss, patience, len(losses))
-    return best_params["epoch"], epochs
+    return best_params, epochs
 
 
 exercise(
@@ -159,7 +159,7 @@ exercise(
         st.integers(2200, 2300).map(lambda epochs: (np.linspace(5000, 1, epochs), 3)),
     ],
     call=on_a_script,
-    returns=("best_params['epoch']", "epochs"),
+    returns=("best_params", "epochs"),
 )
 variable("gap_at_best", points=5)
 written("which_remedy", points=10)
