@@ -43,7 +43,7 @@ def usual_conversions(node: Any, body: Body) -> Iterator[Option]:
     if (
         kind in ("array", "list", "dict", "set")
         and is_held
-        and type(parent) in (ast.Return, ast.Assign, ast.Call)
+        and type(parent) in (ast.Return, ast.Assign, ast.Call, ast.Dict, ast.DictComp, ast.ListComp)
     ):
         yield "alias", 1.7 if type(parent) is ast.Assign else 2, called(member(node, "copy"))
     if type(value) is tuple and len(value) == 2 and type(node) in (ast.Call, ast.Name):

@@ -49,6 +49,11 @@ def test_the_wrong_gradients_are_named(graded):
     assert advice.endswith("This shows in grads['W1'] and grads['b1'].")
 
 
+def test_a_missing_copy_is_named(graded):
+    (finding,) = by_name(graded["shallow_copy"])["early_stopping"]["diagnosis"]
+    assert "copy" in finding["message"] and "best_params = " in finding["place"]["text"]
+
+
 def test_a_student_can_check_and_experiment(tmp_path):
     folder = write_files(student_folder(tmp_path, NAME), RIGHT["inline"])
     assert lost(json.loads(grader("check", "--json", cwd=folder).stdout)) == set()
