@@ -14,7 +14,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.authoring.cases.calls import without_cycles
-from grader.authoring.cases.exercise import BuiltExercise, build_exercise
 from grader.authoring.cases.reference import as_in_a_submission
 from grader.authoring.stubs import (
     definitions_of,
@@ -40,6 +39,7 @@ from grader.model.written import FILE_NAME as GUIDES_FILE
 from grader.values import tensors
 
 if TYPE_CHECKING:
+    from grader.authoring.cases.exercise import BuiltExercise
     from grader.authoring.notebooks.build import BuiltQuestions
 
 
@@ -221,7 +221,7 @@ def _validate(folders: Folders, declarations: Declarations) -> None:
             )
 
 
-def _require_declared(folders: Folders, packages: Iterable[str], built: Iterable[BuiltExercise]) -> None:
+def _require_declared(folders: Folders, packages: Iterable[str], built: Iterable["BuiltExercise"]) -> None:
     """An undeclared tensor library would be imported on each student's clock."""
     stored = [file.scored for one in built for file in one.files.values()]
     held = tensors.held_in(*(wire.forms for one in stored for wire in (one.arguments, one.expected)))
@@ -232,7 +232,9 @@ def _require_declared(folders: Folders, packages: Iterable[str], built: Iterable
         )
 
 
-def _build_exercises(folders: Folders, declarations: Declarations, seed: str) -> list[BuiltExercise]:
+def _build_exercises(folders: Folders, declarations: Declarations, seed: str) -> list["BuiltExercise"]:
+    from grader.authoring.cases.exercise import build_exercise  # `release` needs no Hypothesis
+
     data = fingerprints.of_files(folders.public / name for name in declarations.settings.data)
     built, followed = [], list(declarations.exercises) if declarations.settings.follow_through else []
     with as_in_a_submission(folders.public):

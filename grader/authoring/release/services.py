@@ -8,8 +8,6 @@ from pathlib import Path
 import jinja2
 
 from grader.authoring.release.wheel import build_wheel, requirements
-from grader.grading.results import fault_result
-from grader.integrations.gradescope import results_json
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
 from grader.model.release import PYTHON
@@ -48,6 +46,9 @@ def instructor_workflow(manifest: Manifest) -> dict[str, bytes]:
 
 def autograder_zip(folders: Folders) -> bytes:
     """The zip that Gradescope builds its autograder from. It holds the solutions."""
+    from grader.grading.results import fault_result
+    from grader.integrations.gradescope import results_json
+
     manifest = folders.require_built()
     # A notebook's time limit is for each statement, and few of its questions would use it up.
     in_notebook = {one.name for one in manifest.notebook.questions[2:]} if manifest.notebook else set()
