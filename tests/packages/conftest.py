@@ -4,7 +4,5 @@ from support.commands import grader, write_files
 
 
 @pytest.fixture(scope="session")
-def package_course(tmp_path_factory):
-    folder = write_files(tmp_path_factory.mktemp("package"), COURSE)
-    grader("build", "hw", cwd=folder)
-    return folder
+def package_course(shared_folder):
+    return shared_folder("package", lambda folder: grader("build", "hw", cwd=write_files(folder, COURSE)))
