@@ -55,7 +55,7 @@ def test_github_shows_a_mistake_and_then_its_fix(repository, tmp_path):
     first = runner.run(repository, "check.yml")
     assert not first.passed
     [annotation] = [line for line in obeyed(first.log) if not line.startswith("::notice")]
-    line = len(WRONG.splitlines()) - 1
+    line = len(WRONG.splitlines())  # the one that doubles lambda_
     assert annotation.startswith(f"::error file=regularization.py,line={line},title={FIRST}")
     assert "penalty" in annotation and "penalty" in first.summary
     assert "Score: 100/100" not in first.summary
