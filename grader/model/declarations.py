@@ -1,6 +1,6 @@
 """The authors' API: what they declare in an assignment's `checks.py`, `plots.py` and `mistakes.py`.
 
-docs/writing-assignments.md explains each option.
+docs/assignment-reference.md explains each option.
 """
 
 import sys
