@@ -34,6 +34,8 @@ _SLIPS = (
     (r"\*\*", "*"),
 )
 _COPIES = 4  # of the class, for our own timing: one student is too quick to measure
+# A slip can make a loop endless, and the peers set no limits of their own.
+_LIMITS = ("prlimit", f"--data={3 * 2**30}", "--cpu=120")
 _RIGHT = "right"
 
 
@@ -45,6 +47,7 @@ def slips_of(source: Source, count: int) -> dict[str, tuple[str, str]]:
         for one in source.cells
         if one.role == "answer" and one.raw.kind == "code" and one.question in tested
     ]
+    cells = [one for one in cells if "while " not in (one.solution or "")]
     lines = [
         line for one in cells for line in (one.solution or "").split("\n") if line not in (one.stub or "")
     ]
@@ -95,7 +98,7 @@ class Peer:
 
     def _run(self, program: str, *arguments: str | Path) -> None:
         path = f"{self._programs}{os.pathsep}{os.environ['PATH']}"
-        run([self._programs / program, *arguments], self._folder, variables={"PATH": path})
+        run([*_LIMITS, self._programs / program, *arguments], self._folder, variables={"PATH": path})
 
     def grade(self, students: dict[str, str]) -> tuple[Scores, float]:
         """The automatic scores, and the cost of one more student."""
@@ -147,9 +150,8 @@ def ours(source: Source, folder: Path, students: dict[str, str]) -> tuple[Scores
     grader("new", "hw", "--from", source.path.resolve())
     once, more = cost(1), cost(1 + _COPIES)
     results = (json.loads((folder / f"out1/students/{one}.json").read_bytes()) for one in students)
-    return {result["student"]: result["score"] for result in results}, (more - once) / (
-        _COPIES * len(students)
-    )
+    scores = {result["student"]: result["score"] for result in results}
+    return scores, (more - once) / (_COPIES * len(students))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

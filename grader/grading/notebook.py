@@ -16,7 +16,7 @@ from grader.grading.notebook_run import Answer, NotebookRun, Setting
 from grader.grading.results import bare_result
 from grader.grading.versions import mismatch_flags
 from grader.loading.places import Layout
-from grader.model.author_files import importing_from
+from grader.model.author_files import importing_data_modules
 from grader.model.notebook import QuestionSpec, Seeds
 from grader.model.result import CheckResult, ExerciseResult, Finding, Result, Status
 from grader.model.submission import Flag, Notebook, NotebookCell, Problem, Work
@@ -54,7 +54,7 @@ def grade_notebook(
         )
     with ExitStack() as stack:
         for folder in filter(None, (assignment.folder, assignment.solutions)):
-            stack.enter_context(importing_from(folder, forget=grader.live))
+            stack.enter_context(importing_data_modules(folder, assignment.manifest.data, forget=grader.live))
         for name in dict.fromkeys(one.notebook for one in asked):
             if own := [one for one in asked if one.notebook == name and not one.function]:
                 notebook = NotebookGrader(grader, work, name, figures=plots)

@@ -161,7 +161,7 @@ class NotebookRunner:
         forced |= {
             one
             for one in every
-            if one.text.startswith("raise")
+            if one.text.startswith(("raise", "sys.path", "os.chdir"))
             or (_usage(one).acts and not signs.isdisjoint(_usage(one).mentions))
         }
         showing = {one for one in every if one not in forced and _only_shows(one, functions)}

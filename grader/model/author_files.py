@@ -2,8 +2,8 @@
 
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -43,6 +43,16 @@ def importing_from(folder: Path, *, forget: bool = True) -> Iterator[None]:
             file = Path(str(getattr(sys.modules[name], "__dict__", {}).get("__file__")))
             if file.is_relative_to(folder / name.partition(".")[0]) or file == folder / f"{name}.py":
                 del sys.modules[name]
+
+
+@contextmanager
+def importing_data_modules(folder: Path, data: Iterable[str], *, forget: bool = True) -> Iterator[None]:
+    """As `importing_from`, with each folder of modules in it, which a notebook may add to `sys.path`."""
+    inner = {(folder / name).parent for name in data if name.endswith(".py")}
+    with ExitStack() as stack:
+        for one in (*sorted(inner - {folder}), folder):
+            stack.enter_context(importing_from(one, forget=forget))
+        yield
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from grader.intake.notebooks import read_notebook
 from grader.loading.dependencies import Plan
 from grader.loading.places import Layout
 from grader.model.assignment import ExerciseSpec
-from grader.model.author_files import importing_from
+from grader.model.author_files import importing_data_modules, importing_from
 from grader.model.course import GENERATED, Folders
 from grader.model.declarations import Declarations, Variable
 from grader.model.formats import readable_json
@@ -188,7 +188,10 @@ def build_questions(
         )
     chosen = {name: one.question for name, one in declarations.variables.items() if one.question}
     positions = _answer_positions(sources, extras, folders.checks, chosen)
-    with recorder(folders, spec, built.packages, settings.memory_mb, public) as reference:
+    with (
+        importing_data_modules(folders.public, data),
+        recorder(folders, spec, built.packages, settings.memory_mb, public) as reference,
+    ):
         builder = _Builder(folders, declarations, reference, secrets, built)
         for source in sources:
             own = {name: position for name, (owner, position) in positions.items() if owner is source}

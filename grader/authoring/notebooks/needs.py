@@ -68,7 +68,9 @@ def packages_of(
 
 
 def module_names(paths: Collection[str]) -> set[str]:
-    return {path.partition("/")[0].removesuffix(".py") for path in paths if path.endswith(".py")}
+    """The names by which these files can be imported, if need be once their folder is on `sys.path`."""
+    parts = [path.removesuffix(".py").split("/") for path in paths if path.endswith(".py")]
+    return {name for one in parts for name in (one[0], one[-1])}
 
 
 def files_below(folder: Path) -> Iterator[str]:
@@ -111,7 +113,7 @@ def named_files(codes: Sequence[str], folder: Path, paths: Collection[str]) -> s
                     (path, path.rpartition("/")[2], *map(Path.as_posix, Path(path).parents[:-1]))
                 )
                 or any(pattern.fullmatch(path) for pattern in patterns)
-                or (path.endswith(".py") and module_names([path]) <= modules)
+                or (path.endswith(".py") and module_names([path]) & modules)
             )
         }
         found |= new
