@@ -94,12 +94,12 @@ class Operations:
         """A global's identity and value.
 
         With them come the names of its classes if it is a kind of exception, and the identities of the arrays
-        in it if it is a list.
+        in it if it is a list or a tuple.
         """
         value = eval(name, {"__name__": "__main__", "__builtins__": {}}, self._namespace)
         is_exception = isinstance(value, type) and issubclass(value, Exception)
         lineage = [kind.__name__ for kind in value.__mro__] if is_exception else []
-        items = enumerate(value[:100] if type(value) is list else ())
+        items = enumerate(value[:100] if type(value) in (list, tuple) else ())
         return id(value), value, lineage, {at: id(item) for at, item in items if type(item) is np.ndarray}
 
     def evaluate(self, source: str, mode: str) -> Any:

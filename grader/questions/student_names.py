@@ -98,11 +98,14 @@ class StudentNames(dict[str, Any]):
             if type(value) is Proxy or not (callable(value) or isinstance(value, ModuleType)):
                 _bind(self._connection, name, value)
 
-    def __missing__(self, name: str) -> Any:
-        own = name in self._test.reads or not (
-            name.startswith("__") or name in dict.get(self, "__builtins__", ())
+    def _is_students(self, name: str) -> bool:
+        """A built-in is the grader's, unless the reference binds its name too."""
+        return name in self._test.reads or not (
+            name[:2] == "__" or name in dict.get(self, "__builtins__", ())
         )
-        if name in self._deleted or not own:
+
+    def __missing__(self, name: str) -> Any:
+        if name in self._deleted or not self._is_students(name):
             raise KeyError(name)
         known = self._copies.get(name)
         if known and not known.is_stale:
@@ -114,8 +117,12 @@ class StudentNames(dict[str, Any]):
             raise KeyError(name) from None
         if lineage:
             value = exception_class(tuple(map(str, lineage[:20])))
-        for at, inner in arrays.items():  # `[a] == [a]` holds for an array only if it is the same one
-            value[at] = self._arrays.setdefault(inner, value[at])
+        if arrays and type(value) in (list, tuple):  # `[a] == [a]` holds only for the very same array
+            items = (
+                self._arrays.setdefault(arrays[at], one) if at in arrays else one
+                for at, one in enumerate(value)
+            )
+            value = type(value)(items)
         if type(value) is np.ndarray:
             value = self._arrays.setdefault(identity, value)
         # Two names for one list are that here too, and a list that is read again is still the same list.
@@ -155,7 +162,9 @@ class StudentNames(dict[str, Any]):
         yield from self.keys()
 
     def keys(self) -> Any:
-        theirs = (name for name in self._connection.ask("names") if type(name) is str and name[:2] != "__")
+        theirs = (
+            name for name in self._connection.ask("names") if type(name) is str and self._is_students(name)
+        )
         return dict.fromkeys(name for name in (*dict.keys(self), *theirs) if name not in self._deleted).keys()
 
     def items(self) -> Any:
