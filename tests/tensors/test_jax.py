@@ -91,7 +91,7 @@ def test_a_class(course, tmp_path):
         "wrong_bias": 3,
     }
     wrong = exercises_of(results["wrong_bias"])["gradient"]
-    assert "result['b']" in wrong["advice"][0] and "result['w']" not in wrong["advice"][0]
+    assert "result['b']" in wrong["advice"][-1] and "result['w']" not in wrong["advice"][-1]
     assert "jnp.array(" in wrong["counterexample"]["snippet"]
 
 
