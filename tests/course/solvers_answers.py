@@ -238,7 +238,7 @@ NEARLY_RIGHT = {
     "100-rows": cut("X, y = X[:100], y[:100]"),
     "256-rows": (cut("X, y = X[:256], y[:256]")[0], {*DESCENTS, NORMAL, COST}),
     "10-columns": (cut("X = X * (np.arange(X.shape[1]) < 10)")[0], {*DESCENTS, NORMAL, COST}),
-    "10-weights": (penalising(10), {*DESCENTS, NORMAL, COST, FIT}),
+    "10-weights": (penalising(10), {*DESCENTS, NORMAL, COST}),  # its fit is right, given a right cost
     "128-weights": (penalising(128), {*DESCENTS, NORMAL, COST}),
     "large-guard": (only(COST, None, "log(h)", "log(h + 1e-3)")[0], {COST}),
     "large-floor": (only(COST, None, "log(h)", "log(np.maximum(h, 0.01))")[0], {COST}),
