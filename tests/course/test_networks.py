@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from networks_answers import REFERENCE, RIGHT, WRONG
-from support.commands import ROOT, grade, grader, run, student_folder, write_files
+from support.commands import ROOT, grade, grader, run, write_files
 
 NAME = "networks"
 PUBLIC = ROOT / "assignments" / NAME
@@ -55,7 +55,8 @@ def test_a_missing_copy_is_named(graded):
 
 
 def test_a_student_can_check_and_experiment(tmp_path):
-    folder = write_files(student_folder(tmp_path, NAME), RIGHT["inline"])
+    grader("release", NAME, "--out", tmp_path / NAME, cwd=ROOT)
+    folder = write_files(tmp_path / NAME, RIGHT["inline"])
     assert lost(json.loads(grader("check", "--json", cwd=folder).stdout)) == set()
     _, *rows = run(sys.executable, "experiment.py", cwd=folder).stdout.splitlines()
     none, penalty, dropout, stopping = (float(row.split()[-2]) for row in rows)
