@@ -26,6 +26,7 @@ class Load(_Message, frozen=True):
     modules: dict[str, bytes] = {}  # the assignment's data files that are Python
     everything: bool = False  # run the statements that seem not to be needed too
     delegated: dict[str, bool] = {}  # exercises that the reference answers for, and whether each is seeded
+    stubs: str = ""  # the package as it was handed out. What is still the same is not to blame.
 
 
 class Starting(_Message, frozen=True):

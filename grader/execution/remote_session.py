@@ -62,13 +62,23 @@ class RemoteSession:
         data: Mapping[str, bytes],
         everything: bool,
         delegated: Mapping[str, bool] = {},
+        stubs: str = "",
     ) -> None:
         self._launcher, self._watchdog = launcher, watchdog
         self._files = {**work.beside, **data}
         self._handed_bytes = sum(map(len, self._files.values()))
         modules = {path: content for path, content in data.items() if path.endswith(".py")}
         self._load = Load(
-            work.file, work.cells, work.beside, given, tuple(wanted), {}, modules, everything, dict(delegated)
+            work.file,
+            work.cells,
+            work.beside,
+            given,
+            tuple(wanted),
+            {},
+            modules,
+            everything,
+            dict(delegated),
+            stubs,
         )
         self._running: tuple[Process, Channel] | None = None
         self._saw_hidden = False

@@ -85,7 +85,7 @@ class Worker:
                     watch.enter_context(self._watching(request.rules))
                     request = request.request
                 if isinstance(request, Load):
-                    code, objects, given = self.load(request), None, request.given
+                    code, objects, given = self.load(request), None, f"{request.given}\n{request.stubs}"
                     self._loaded, self._watcher = (code, given), None
                     if request.delegated:
                         from grader.execution.delegation import delegate

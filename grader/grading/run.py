@@ -68,6 +68,7 @@ class SubmissionRun:
             data=assignment.data_for(work),
             everything=everything,
             delegated={name: assignment.specs[name].seeded for name in delegated},
+            stubs="\n".join(assignment.manifest.modules.values()),
         )
         self.exercises: dict[str, ExerciseRun] = {}
         self.questions: list[Question] = []

@@ -133,8 +133,8 @@ class Program:
         if isinstance(start, list | dict | set) or (start == 0 and self._rebinds):
             self.stores.append((definition, value.lineno))
 
-    def _is_changeable(self, statement: Statement) -> bool:
-        return self._sources.is_students(statement) and statement.defines not in self._right
+    def _is_changeable(self, statement: Statement, part: Function | None = None) -> bool:
+        return self._sources.is_students(statement, part) and statement.defines not in self._right
 
     def _finish(self) -> bytes:
         """Copy the globals that the code names, which may name more. Returns the state, pickled."""
@@ -261,8 +261,8 @@ class Program:
         cells = tuple(self._copies.setdefault(id(cell), CellType()) for cell in live.__closure__ or ())
         copy = self._copies[id(live)] = FunctionType(code, namespace, live.__name__, None, cells)
         if id(code) not in self._definitions:
-            changeable = self._is_changeable(statement) and code.co_qualname not in self._right
             tree = _function_in(self._sources.tree(statement), code)
+            changeable = self._is_changeable(statement, tree) and code.co_qualname not in self._right
             self._definitions[id(code)] = Definition(statement, code, tree, namespace, changeable)
             self._read_names(code, tree, live.__globals__.get("__package__"))
         definition = self._definitions[id(code)]

@@ -50,8 +50,13 @@ class Sources:
             self._trees[statement] = statement.tree()
         return self._trees[statement]
 
-    def is_students(self, statement: Statement) -> bool:
-        return not statement.source.is_authors and statement.text.strip() not in self._given
+    def is_students(self, statement: Statement, part: ast.AST | None = None) -> bool:
+        """Whether the student wrote or changed the statement, or `part` of it if that is a method."""
+        text = statement.text
+        if isinstance(part, ast.FunctionDef) and part.end_lineno:
+            lines = text.split("\n")[part.lineno - statement.line : part.end_lineno - statement.line + 1]
+            text = "\n".join(lines) if part.col_offset else text
+        return not statement.source.is_authors and text.strip() not in self._given
 
     def _filenames(self) -> list[str]:
         return list(self._files)
