@@ -118,7 +118,12 @@ def _is_unwritten(spec: ExerciseSpec, result: ExerciseResult, wrong: Collection[
 def _told_to_mend(result: ExerciseResult, wrong: Collection[ExerciseResult]) -> ExerciseResult:
     names = _listed(wrong)
     message = f"Mend {names} first, because this exercise builds on {'it' if len(wrong) == 1 else 'them'}."
-    return replace(result, diagnosis=(Finding(None, message, f"builds on {names}"), *result.diagnosis))
+    findings = result.diagnosis
+    # A change to a right line can cancel the other's slip, so lines are shown only beside that slip.
+    slips = {finding.place for one in wrong for finding in one.diagnosis}
+    if not any(finding.mended and finding.place in slips for finding in findings):
+        findings = tuple(finding for finding in findings if not finding.mended)
+    return replace(result, diagnosis=(Finding(None, message, f"builds on {names}"), *findings))
 
 
 def _merged(

@@ -91,3 +91,11 @@ def test_check_says_what_to_mend_first(package_course, tmp_path):
     result = json.loads(grader("check", "--json", "--no-pinpoint", cwd=folder, expect=1).stdout)
     assert lost(result) == {"squash", "Net.scores", "Net.loss"}
     assert by_short_name(result)["Net.scores"]["diagnosis"][0]["message"].startswith("Mend squash first")
+
+
+def test_check_blames_no_right_line_that_could_cancel_the_slip(package_course, tmp_path):
+    folder = shutil.copytree(package_course / "assignments/hw", tmp_path / "mine")
+    write_files(tmp_path, tree("mine", SLIP | {SCORES: "z = x @ self.w\n        return layers.squash(z)"}))
+    result = json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)
+    places = [finding["place"] for one in result["exercises"] for finding in one["diagnosis"]]
+    assert {place["text"] for place in places if place} == {SLIP[SQUASH]}
