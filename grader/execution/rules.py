@@ -24,6 +24,7 @@ from grader.loading.statements import Statement
 from grader.model.names import split_name
 from grader.model.submission import Place
 from grader.pinpoint.sources import Sources
+from grader.values import tensors
 
 _WATCHER = "<the rules' watcher>"  # a constant that stands for it until the code is compiled
 # These run a Python loop for their caller.
@@ -61,6 +62,10 @@ class Watcher:
     def watching(self, rules: Rules, namespace: dict[str, Any]) -> Iterator[None]:
         """Afterwards the functions are as they were: they may be a notebook's own."""
         self._forbidden, self._verdicts = [(name, find_forbidden(name)) for name in rules.forbid], {}
+        for other_forms in tensors.hooks("other_forms"):
+            self._forbidden += [
+                (name, form) for name, one in self._forbidden for form in other_forms(one, name)
+            ]
         _, definition, method = split_name(rules.exercise)
         answer = namespace.get(rules.exercise)
         answer = getattr(answer, method, None) if method else answer
@@ -239,6 +244,8 @@ def _is_forbidden(value: object, name: str, forbidden: object) -> bool:
     owner, own_name = getattr(value, "__self__", None), getattr(value, "__name__", "")
     is_bound = owner is not None and not isinstance(owner, ModuleType)
     if value is forbidden or (is_bound and owner is forbidden):  # as in `np.add.reduce`
+        return True
+    if type(value) is forbidden and not isinstance(value, type):  # a layer that was made earlier
         return True
     kind = type(owner) if is_bound else getattr(value, "__objclass__", None)  # the class of a method
     if isinstance(forbidden, ModuleType):

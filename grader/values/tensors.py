@@ -10,7 +10,8 @@ every adapter has, it has these:
 - `prepare()`, which imports the library and holds it to the CPU and to one thread.
 
 Where they apply, it also has `seed()`, `keeping_state()` (a context that restores what `seed` changes),
-`has_threads()` (whether a fork would be unsafe) and `forget_compiled()`.
+`has_threads()` (whether a fork would be unsafe), `forget_compiled()` and `other_forms(function, name)` (what
+else a rule against that function forbids).
 """
 
 import os
@@ -38,7 +39,7 @@ def imported() -> list[ModuleType]:
     return _tensor_adapters(name for name in _libraries() if name in sys.modules)
 
 
-def hooks(name: str) -> list[Callable[[], Any]]:
+def hooks(name: str) -> list[Callable[..., Any]]:
     """The function of this name of each imported tensor library's adapter, where it has one."""
     return [getattr(adapter, name) for adapter in imported() if hasattr(adapter, name)]
 

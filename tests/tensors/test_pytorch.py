@@ -90,7 +90,7 @@ few = {"points": 1, "cases": 12}
 exercise("layer_norm", floats((3, 8), 95, 105), **few)
 exercise("scores", st.tuples(floats((3, 60), -9, 9), floats((4, 60), -9, 9)), **few)
 exercise("dropout", floats((2, 5)), seeded=True, **few)
-exercise("slope", floats(3).map(torch.Tensor.requires_grad_), **few)
+exercise("slope", floats(3).map(torch.Tensor.requires_grad_), forbid=["torch.softmax"], **few)
 exercise("descend", st.tuples(st.tuples(floats(2), floats(2)).map(with_gradient), number(0.1, 1)), **few)
 exercise("kinds", mixed, **few)
 exercise("unit", floats(1, 0, 1) | floats(3), judge=is_unit, **few)
@@ -160,6 +160,15 @@ WRONG = {
     "descend": "def descend(named, rate):\n    return {k: p + rate * p.grad for k, p in named.items()}",
     "Net": "class Net(nn.Linear):\n    def __init__(self):\n        super().__init__(3, 4)",
 }
+# The softmax of one entry is 1, so each of these is right but for the rule.
+FORBIDDEN = {
+    form: f"LAYER = nn.Softmax(1)\ndef slope(x):\n    z = x[:, None]\n    return x.cos() * {call}[:, 0]"
+    for form, call in [
+        ("method", "z.softmax(1)"),
+        ("functional", "nn.functional.softmax(z, 1)"),
+        ("layer", "LAYER(z)"),
+    ]
+}
 CONFINED = """
 def slope(x):
     try:
@@ -179,7 +188,9 @@ def course(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(course, tmp_path_factory):
-    answers = RIGHT | WRONG | {"confined": CONFINED.format(path=str(course / "solutions/hw/hw.py"))}
+    answers = (
+        RIGHT | WRONG | FORBIDDEN | {"confined": CONFINED.format(path=str(course / "solutions/hw/hw.py"))}
+    )
     files = {f"{name}.py": f"{REFERENCE}\n{text}\n" for name, text in answers.items()}
     return grade(tmp_path_factory.mktemp("class"), files, "--jobs", 1, name="hw", course=course)
 
@@ -196,6 +207,12 @@ def test_right_answers_pass(results, student):
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_answer_fails_its_own_exercise(results, name):
     assert failures(results[name]) == [name]
+
+
+@pytest.mark.parametrize("form", FORBIDDEN)
+def test_a_function_is_forbidden_in_each_of_its_forms(results, form):
+    assert failures(results[form]) == ["slope"]
+    assert exercises_of(results[form])["slope"]["diagnosis"][0]["mistake"] == "uses torch.softmax"
 
 
 def test_feedback_is_as_for_arrays(results):
