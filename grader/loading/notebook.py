@@ -54,6 +54,7 @@ _CHANGING = _RANDOM | _words(
 _WRITING = _words(
     "open write write_text dump save savez savetxt savefig to_csv to_json to_excel mkdir makedirs"
 )
+_ALWAYS_RUN = ("raise", "sys.path", "path.append", "path.insert", "os.chdir")
 _DEFINED = re.compile(r"\b(?:def|class) +(\w+)")
 _PYLAB = re.compile(r"(?m)^%pylab\b.*")
 _PYLAB_IMPORTS = "import numpy, matplotlib; import matplotlib.pyplot as plt; from pylab import *"
@@ -161,7 +162,7 @@ class NotebookRunner:
         forced |= {
             one
             for one in every
-            if one.text.startswith(("raise", "sys.path", "os.chdir"))
+            if one.text.startswith(_ALWAYS_RUN)
             or (_usage(one).acts and not signs.isdisjoint(_usage(one).mentions))
         }
         showing = {one for one in every if one not in forced and _only_shows(one, functions)}
