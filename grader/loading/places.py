@@ -128,30 +128,37 @@ class Layout:
     def answer_cells(self, question: QuestionSpec) -> Iterator[tuple[NotebookCell, ReleasedCell | None]]:
         """The cells where a written question may have been answered, each with its released form."""
         own = [at for at, cell in enumerate(self.released) if cell.question == question.name]
-        answers = [at for at in own if self.released[at].role == "answer"]
-        last = question.place
-        if not answers:  # a task, which is answered in the cells that follow it
-            while (
-                last < len(self.released)
-                and self.released[last].role == "answer"
-                and not self.released[last].question
-            ):
-                last += 1
+        is_task = all(self.released[at].role != "answer" for at in own)
+        last = self._end_of_answer(question.place, is_task=is_task)
         first = min(own, default=question.place)
         before = next((at for at in range(first - 1, -1, -1) if at in self.pairs), None)
         start = 0 if before is None else self.pairs[before] + 1
-        if first in self.pairs and self.released[first].role != "answer":
+        above = None if before is None else self.released[before]
+        has_prompt = above is not None and above.kind == "markdown" and above.role == "given"
+        # What was added above a task is its own, unless the question before it may have been answered there.
+        earlier = next((cell.role for cell in reversed(self.released[:first]) if cell.question), "test")
+        reaches_up = is_task and has_prompt and earlier in ("test", "check")
+        if first in self.pairs and self.released[first].role != "answer" and not reaches_up:
             start = self.pairs[first]
-        elif (
-            before is not None
-            and self.released[before].kind == "markdown"
-            and self.released[before].role == "given"
-        ):
+        elif has_prompt:
             start -= 1  # some type their answer below the prompt, in its cell
         if not self.pairs:
             return
         for at in range(start, self._position(last)):
             yield self.cells[at], self.released[self._owners[at]] if at in self._owners else None
+
+    def _end_of_answer(self, place: int, *, is_task: bool) -> int:
+        """The first released cell that is past a written answer. An empty cell is room for it.
+
+        A task has no cell of its own, so it has all down to the next question's cells.
+        """
+        for at, cell in enumerate(self.released[place:], place):
+            is_next_answer = cell.role == "answer" and any(
+                other.role != "answer" and other.text.strip() for other in self.released[place:at]
+            )
+            if cell.question or (cell.text.strip() and (not is_task or is_next_answer)):
+                return at
+        return len(self.released)
 
 
 def _key(kind: str, text: str) -> tuple[bool, str]:

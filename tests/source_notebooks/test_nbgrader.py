@@ -3,7 +3,18 @@
 import nbclient
 import nbformat
 import pytest
-from made_up_notebooks import MODEL_ANSWER, NBGRADER, answer, cells_of, edited, graded, notebook, text
+from made_up_notebooks import (
+    MODEL_ANSWER,
+    NBGRADER,
+    answer,
+    cells_of,
+    code,
+    edited,
+    flags,
+    graded,
+    notebook,
+    text,
+)
 from support.commands import exercises_of, grade, grader, write_files
 
 FULL = [2, 1, 2, 1, 3]
@@ -102,6 +113,35 @@ def test_a_blank_is_told_from_an_answer(results):
     assert texts("stub") == [None, None]
     assert texts("bare") == [MODEL_ANSWER, None]
     assert texts("right") == [MODEL_ANSWER, "Once there was a square."]
+
+
+def test_a_task_keeps_the_cells_that_were_added_around_it(tmp_path):
+    source = notebook(
+        text("Think about squares."),
+        text("Draw one.", **flags("first", 1, task=True, locked=True)),
+        code(""),
+        text("Put your words here."),
+        text("Now a circle.", **flags("second", 1, task=True, locked=True)),
+        text("Set `x`."),
+        answer("x", "x = 1"),
+        graded("is_one", 1, "assert x == 1"),
+    )
+    course = tmp_path / "course"
+    grader("new", "ps", "--from", write_files(tmp_path, {"a.ipynb": source}) / "a.ipynb", "--course", course)
+    stub = edited((course / "assignments/ps/ps.ipynb").read_text(), {"raise NotImplementedError()": "x = 1"})
+    cells = cells_of(stub)
+    task = next(at for at, one in enumerate(cells) if one["source"] == "Draw one.")
+    offsets = {"above": 0, "below": 1, "past_the_empty_cell": 2, "past_the_text": 3}
+    files = {
+        f"{name}.ipynb": notebook(cells[: task + offset], text("Mine."), cells[task + offset :])
+        for name, offset in offsets.items()
+    }
+    files["typed_in.ipynb"] = edited(stub, {"words here.": "words here.\nMine."})
+    found = grade(tmp_path, files, name="ps", course=course)
+    assert len(found) == 5
+    for student, result in found.items():
+        first, second = (exercises_of(result)[name]["answer"] for name in ("first", "second"))
+        assert (first["text"], second["blank"]) == ("Mine.", True), student
 
 
 def test_check_cells_run_in_a_kernel_and_leave_it_as_it_was(nbgrader):
