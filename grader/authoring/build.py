@@ -206,6 +206,7 @@ def _validate(folders: Folders, declarations: Declarations) -> None:
     if (
         names_in("", [*declarations.exercises, *declarations.variables, *declarations.written])
         and not folders.reference.is_file()
+        and not folders.notebooks
     ):
         raise UsageError(f"The assignment has no {folders.reference}.")
     roots = {split_name(name).module.partition(".")[0] for name in declarations.exercises}
