@@ -252,7 +252,8 @@ class NotebookRunner:
     def _run_statement(self, statement: Statement, *, is_last: bool) -> Problem | None:
         assert statement.code
         if pyplot := sys.modules.get("matplotlib.pyplot"):
-            vars(pyplot)["show"] = self._show
+            # Not the bound method: choosing a backend sets an attribute of `show`.
+            vars(pyplot)["show"] = lambda *_, **__: self._show()
         try:
             if is_last and self._figures is not None and isinstance(statement.syntax.body[0], ast.Expr):
                 self._show_value(statement)
@@ -278,7 +279,7 @@ class NotebookRunner:
         ):
             print(repr(value))
 
-    def _show(self, *_: object, **__: object) -> None:
+    def _show(self) -> None:
         """`plt.show`. What a test has drawn by a call stays open, for the test to look at."""
         if self._figures is not None:
             self._close_figures()
