@@ -1,5 +1,7 @@
 """The question that compares a variable with the reference's own. No message says what that is."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -64,8 +66,12 @@ def _form(node: Node, outline: Outline) -> str:
     )
 
 
-def as_choices(value: Any) -> Any:
-    """The chosen options as a set, whatever their order, letter case or container."""
+def as_choices(value: Any, offered: Sequence[str] = ()) -> Any:
+    """The chosen options as a set, whatever their order, letter case or container, such as "a, c" or "ac"."""
+    options = {_option(one) for one in offered}
+    if type(value) is str and options and _option(value) not in options:
+        pattern = r"[^\s,;]" if all(len(one) == 1 for one in options) else r"[^\s,;][^,;]*"
+        value = re.findall(pattern, value)
     items = value if type(value) in (list, tuple, set, frozenset, np.ndarray) else [value]
     return {_option(item) for item in items}
 
@@ -79,7 +85,8 @@ def _option(item: Any) -> str:
 def wrong_form(name: str, spec: VariableSpec, value: Any) -> Difference | None:
     """What can be said with no expected value."""
     if spec.choices:
-        if as_choices(value) and as_choices(value) <= as_choices(spec.choices):
+        chosen = as_choices(value, spec.choices)
+        if chosen and chosen <= as_choices(spec.choices):
             return None
         return Difference(f"{name} must be chosen from: {', '.join(spec.choices)}.", "not one of the choices")
     if (form := form_of(value)) == spec.form:
@@ -102,7 +109,7 @@ def difference(name: str, spec: VariableSpec, value: Any) -> Difference | None:
     if spec.choices:
         if fault := wrong_form(name, spec, value):
             return fault
-        value = as_choices(value)
+        value = as_choices(value, spec.choices)
     elif type(value) is Opaque:
         return wrong_form(name, spec, value)
     elif spec.form == "a plot" and isinstance(value, dict):

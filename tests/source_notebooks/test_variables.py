@@ -171,3 +171,24 @@ def test_a_script_has_variables_and_written_answers_too(tmp_path):
         grader("check", tmp_path / "class/off.py", "--json", cwd=tmp_path / "assignments/hw").stdout
     )
     assert (local["score"], local["exercises"][0]["checks"][0]["name"]) == (0, "type and shape")
+
+
+def test_choices_in_one_text_in_a_notebook_with_no_drawn_cases(tmp_path):
+    files = {
+        "solutions/one/one.ipynb": notebook(question("q1", "Pick.", code("picked = ['a', 'c'] # SOLUTION"))),
+        "assignments/one/checks.py": "from grader import variable\n"
+        "variable('picked', points=2, choices='abc')",
+    }
+    grader("build", "one", cwd=write_files(tmp_path, files))
+    stub = (tmp_path / "assignments/one/one.ipynb").read_text()
+    answers = {"ada": "'CA'", "ben": "'a, c'", "cy": "'abc'", "di": "''"}
+    work = {f"{name}.ipynb": edited(stub, {"...": value}) for name, value in answers.items()}
+    found = grade(tmp_path, work, name="one", course=tmp_path)
+    assert [found[name]["score"] for name in answers] == [2, 2, 0, 0]
+
+
+def test_a_local_check_can_make_a_figure(course, tmp_path):
+    public = course / "assignments/towns"
+    write_files(tmp_path, {"work.ipynb": edited((public / "towns.ipynb").read_text(), RIGHT)})
+    done = grader("check", tmp_path / "work.ipynb", "--json", cwd=public, expect=1)  # q6 is blank
+    assert exercises_of(json.loads(done.stdout))["ax"]["status"] == "passed"

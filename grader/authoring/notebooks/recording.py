@@ -133,7 +133,7 @@ def variable_specs(
             )
     value = hidden.value
     if declared.choices:
-        value = variable.as_choices(value)
+        value = variable.as_choices(value, declared.choices)
         if not value or not value <= variable.as_choices(declared.choices):
             raise UsageError(f"{place}: the reference's {declared.name} is not among its choices.")
     if outline_of(to_wire([value], lambda _: 0)).foreign:
