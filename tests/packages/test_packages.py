@@ -37,8 +37,8 @@ CLASS = {
     "beside/layers (2).py": LAYERS,
     **tree("backward", {**OWN_CACHE, "rows(x).T @ dout": "-rows(x).T @ dout"}),
     **tree("one_method", WRONG_LOSS),
-    **tree("beside_helper", {"rows(x) @ w": "rows(-x) @ w"}),
-    **tree("beside_method", {"affine(x, self.w)": "affine(x, -self.w)"}),
+    **tree("beside_helper", {"rows(x) @ w": "np.maximum(rows(-x) @ w, rows(-x) @ w)"}),
+    **tree("beside_method", {"affine(x, self.w)": "affine(x, np.maximum(-self.w, -self.w))"}),
     **tree("syntax", {"x - np.mean(x)) ** 2": "x - np.mean(x) ** 2", '"""Layers."""': "import nowhere\n1/0"}),
     **tree("broken_method", {"return -np.mean(np.log": "return -(np.mean(np.log"}),
     **tree("misspelt", {"def loss": "def los"}),
@@ -101,8 +101,9 @@ def test_the_faulty_line_is_found_in_its_module(results, student, name, file, li
 @pytest.mark.parametrize("student, name", [("beside_helper", "affine"), ("beside_method", "Net.scores")])
 def test_code_that_is_as_it_was_handed_out_is_not_blamed(results, student, name):
     """A minus sign in `rows`, or in `Net.__init__`, would mend these too."""
-    (finding,) = by_short_name(results[student])[name]["diagnosis"]
-    assert "-" in finding["place"]["text"] and "would do too" not in finding["message"]
+    assert lost(results[student]) == {name}
+    diagnosis = json.dumps(by_short_name(results[student])[name]["diagnosis"])
+    assert [text for text in ("shapes.py", "self.w = w", "line 9 ") if text in diagnosis] == []
 
 
 def test_a_broken_module_costs_only_what_needs_it(results):
