@@ -67,6 +67,10 @@ def gradient(w):
     return double(w) * WEIGHTS
 
 
+def total_and_gaps(x):
+    return x.sum(), []
+
+
 def practice(x):
     return x + 1
 """
@@ -100,6 +104,7 @@ exercise("means", sales, **few)
 exercise("ranked", sales, **few)
 exercise("rescaled", number(1, 2), points=1)
 exercise("gradient", dense(3), **few)
+exercise("total_and_gaps", vectors, **few)
 exercise("practice", number(), points=0, cases=10)
 """
 
@@ -131,6 +136,7 @@ WRONG = edited(
         ".sort_values()": "",
         'table["price"] * factor)': 'table["price"] * factor * (table.index != 23456))',
         "return double(w) * WEIGHTS": "OUT[:] = double(w) * WEIGHTS\n    return OUT\nOUT = np.zeros(3)",
+        "x.sum(), []": "x.sum(), [0]",
         "x + 1": "x + 2",
     },
 )
@@ -159,7 +165,7 @@ def results(course):
 
 def test_right_answers_get_full_marks(results):
     assert [one["name"] for one in results["right"]["exercises"] if one["status"] != "passed"] == []
-    assert (results["right"]["score"], results["right"]["max_score"]) == (13, 13)
+    assert (results["right"]["score"], results["right"]["max_score"]) == (14, 14)
 
 
 def test_wrong_answers_get_nothing(results):
