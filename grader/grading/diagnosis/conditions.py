@@ -31,7 +31,9 @@ class Condition(NamedTuple):
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    # NumPy counts a duration as an integer, as Python does a boolean.
+    is_numeric = isinstance(value, int | float | np.integer | np.floating)
+    return is_numeric and not isinstance(value, bool | np.timedelta64)
 
 
 def _numbers(value: Any) -> np.ndarray | None:
