@@ -38,6 +38,10 @@ READS_FRAMES = """    import gc, sys
 REPEATS_INPUT = """    seen.append(x)
     return 2 * x + 1
 seen = []"""
+CHOOSES_A_BACKEND = """import matplotlib.pyplot as plt
+plt.switch_backend("agg")
+counts, edges, bars = plt.hist(heights)
+average = heights.sum() / counts.sum()"""
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +81,11 @@ def graded(otter, tmp_path_factory):
         "printed.ipynb": student(
             mean="class Box:\n    def put_in(self, x):\n        self.x = x\n"
             "box = Box()\nprint(box.put_in(heights.mean()))\naverage = box.x"
+        ),
+        "plots.ipynb": notebook(
+            cells_of(student(mean=CHOOSES_A_BACKEND))[:-1],
+            code("plt.plot([1, 2])\nplt.show()"),
+            text("That is all."),
         ),
         "script.py": "import numpy as np\naverage = np.loadtxt('heights.csv').mean()\n",
         "noisy.ipynb": student(scale="    print('debugging', x)\n    return 2 * x + 1"),
@@ -122,6 +131,11 @@ def test_new_says_what_it_made_and_what_it_left_out(otter):
 def test_a_right_notebook_gets_every_automatic_point_however_it_was_saved(graded, student):
     result = graded[0][student]
     assert (scores(result), result["max_score"], result["flags"]) == ([3, 2, 2], 11, [])
+
+
+def test_a_student_may_plot_though_the_reference_does_not(graded):
+    answer = exercises_of(graded[0]["plots"])["why"]["answer"]
+    assert (scores(graded[0]["plots"]), len(answer["figures"]), answer["error"]) == ([3, 2, 2], 1, None)
 
 
 def test_the_stub_gets_nothing_and_is_flagged(graded):
