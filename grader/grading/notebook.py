@@ -18,7 +18,7 @@ from grader.grading.versions import mismatch_flags
 from grader.loading.places import Layout
 from grader.model.author_files import importing_data_modules
 from grader.model.notebook import QuestionSpec, Seeds
-from grader.model.result import CheckResult, ExerciseResult, Finding, Result, Status
+from grader.model.result import CheckResult, Counterexample, ExerciseResult, Finding, Result, Status
 from grader.model.submission import Flag, Notebook, NotebookCell, Problem, Work
 from grader.questions import variable
 from grader.questions.cell_tests import Verdict
@@ -26,6 +26,7 @@ from grader.questions.cell_tests import Verdict
 if TYPE_CHECKING:
     from grader.grading.grader import Grader
 
+_LONGEST_FOR_STAFF = 2000  # characters about one hidden test
 _NOT_WRITTEN = "You have not written this yet."
 _UNRECOGNISED = (
     "The file has none of the released notebook's cells, so every question was judged at its end, "
@@ -308,7 +309,10 @@ class NotebookGrader:
             if failed and status == "failed"
             else ()
         )
-        return ExerciseResult(question.name, status, score, worth, checks, diagnosis=findings, error=error)
+        result = ExerciseResult(question.name, status, score, worth, checks, diagnosis=findings, error=error)
+        return (
+            result if status == "missing" else replace(result, hidden_example=_hidden_test(question, answer))
+        )
 
     def _status(self, question: QuestionSpec, error: Problem | None, stopped: str, score: float) -> Status:
         if score:
@@ -363,6 +367,15 @@ class NotebookGrader:
             error=shown.failure if shown.clean else None,
             hidden_example=fault.example,
         )
+
+
+def _hidden_test(question: QuestionSpec, answer: Answer) -> Counterexample | None:
+    """For staff alone: the first hidden test that failed, and how. A test has no values of its own."""
+    for test, verdict in zip(question.tests, answer.verdicts, strict=True):
+        if test.hidden and verdict.share < 1 and verdict.message:
+            words = f"{test.title}:\n{verdict.message}"[:_LONGEST_FOR_STAFF]
+            return Counterexample({}, None, None, difference=words.encode(errors="replace").decode())
+    return None
 
 
 def _fault(question: QuestionSpec, answer: Answer) -> variable.Difference | None:

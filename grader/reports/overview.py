@@ -111,9 +111,10 @@ def exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
         for each in exercise.diagnosis
         if each.place and each.mended is not None
     )
-    hidden = example_rows(example, raised=exercise.error is not None) if example else []
+    has_values = example and (example.arguments or (example.expected, example.got) != (None, None))
+    hidden = example_rows(example, raised=exercise.error is not None) if example and has_values else []
     if example and example.difference:
-        hidden.append(("difference", example.difference))
+        hidden.append(("difference" if has_values else "test", example.difference))
     signature = exercise.signature if unexplained else None
     scores = exercise.score, exercise.max_score
     return ExerciseRow(exercise.name, status, *scores, mistakes_of(exercise), signature, mends, tuple(hidden))

@@ -161,6 +161,12 @@ def test_tests_earn_their_points_separately_unless_it_is_all_or_nothing(graded):
     assert hidden["message"] is None
 
 
+def test_staff_see_the_hidden_test_that_failed(graded):
+    staff = (graded[1] / "index.html").read_text("utf-8")
+    assert "assert scale(91777) == expected\nThis is not so: its left side is 183554" in staff
+    assert "183554" not in "".join(path.read_text("utf-8") for path in graded[1].glob("students/slip.*"))
+
+
 def test_a_cell_that_never_ends_costs_only_the_question_that_needs_it(graded):
     assert scores(graded[0]["hangs"]) == [0, 2, 2]
     mean = exercises_of(graded[0]["hangs"])["mean"]
