@@ -212,3 +212,16 @@ def test_students_text_runs_nothing_and_another_site_gets_nothing(tmp_path, visi
         expect(page.locator("body")).to_contain_text("no valid token")
         assert not read and set(statuses) == {403}
     assert staff.scores("why")["ada"] is None
+
+
+def test_ticks_that_come_back_with_the_page_show_their_points(staff, visit):
+    with staff.serving() as server:
+        (link,) = links_of(server)
+        page = visit(link.replace("/?", "/next?question=why&"))
+        keys(page, "a", " Clear", "Tab", " 2", "Enter")
+        expect(page.get_by_role("checkbox", name="Clear")).to_be_checked()
+        page.once("dialog", lambda unsaved: unsaved.accept())
+        page.get_by_role("link", name="Who wrote it").click()
+        expect(page.locator("h1")).to_contain_text("Who wrote it")
+        page.go_back()
+        expect(page.locator("#points")).to_have_attribute("placeholder", "2")

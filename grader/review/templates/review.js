@@ -257,6 +257,7 @@ addEventListener("mousedown", event => {
 });
 addEventListener("toggle", ({ target }) => target.matches("#mark details") && unfolded.set(target.id, target.open), true);
 addEventListener("beforeunload", event => unsaved && event.preventDefault());
+addEventListener("pageshow", showPoints); // going back restores the ticks
 addEventListener("popstate", () => location.hash || location.reload());
 setInterval(refresh, REFRESH_MS);
 prepare();
