@@ -230,8 +230,14 @@ def current_results(path: Path, *, whole: Collection[str] = ()) -> dict[str, Res
 @contextmanager
 def current_standings(path: Path) -> Iterator[Standings]:
     """The standings of a class whose last run finished."""
-    with open_folder(path, writing=False) as folder:
-        if not (folder.class_reports[0].exists() or folder.record.settings.marked_since_reports):
+    with ExitStack() as stack:
+        # `grader review` takes the reports away while it has the lock, so a second look waits for that.
+        for writing in (False, True):
+            folder = stack.enter_context(open_folder(path, writing=writing))
+            if folder.class_reports[0].exists() or folder.record.settings.marked_since_reports:
+                break
+            stack.close()
+        else:
             raise UsageError(
                 f"{path} has no grades.csv, so grading has not finished. Run grader grade again."
             )
