@@ -2,6 +2,7 @@
 
 A set is a TOML file. Each `[[exercise]]` has a `name`, a `reference` module and its lines of `checks`.py.
 Each `[[answer]]` has an `exercise`, its `code`, and the `lines` at which it is at fault, if those are known.
+It may have a `fault`, in words, and a `kind`, which is "right" for an answer that has to pass.
 The answers are graded in the sandbox, on the public cases.
 """
 
@@ -95,31 +96,61 @@ def verdict(answer, result):
     return "the right line" if lines[0] in answer["lines"] else "another line"
 
 
+def chance(answer):
+    """The share of the lines of code in function bodies that are labelled as at fault."""
+    lines = set()
+    for function in ast.walk(ast.parse(answer["code"])):
+        if isinstance(function, ast.FunctionDef):
+            for statement in function.body[bool(ast.get_docstring(function)) :]:
+                lines.update(range(statement.lineno, statement.end_lineno + 1))
+    text = answer["code"].splitlines()
+    return statistics.mean(n in answer["lines"] for n in lines if text[n - 1].partition("#")[0].strip())
+
+
+def describe(answer, result, outcome):
+    print(f"## {answer['exercise']}: {outcome}. {answer.get('fault', '')} {answer.get('lines', '')}")
+    print(answer["code"].rstrip())
+    for finding in result.diagnosis:
+        line = finding.place and finding.place.line
+        print(f">> line {line}, cause {finding.mistake!r}, mended {finding.mended!r}: {finding.message}")
+
+
 def score(course, answers_set, show):
     tally, times, searches = Counter(), [], []
+    causes, right_answers = [], []
     time_searches(searches)
     for exercise in answers_set["exercise"]:
         assignment = built(course, exercise)
 
         def grade_all(grader, name=exercise["name"]):
             for answer in answers_set["answer"]:
-                if answer["exercise"] == name and answer.get("kind") != "right":
-                    work = Work("answer.py", (Cell(None, answer["code"]),))
-                    (result,) = grader.grade(work, "answer").exercises
-                    tally[outcome := verdict(answer, result)] += 1
-                    times.extend(searches[-1:] if result.status != "passed" else [])
-                    if outcome in show:
-                        print(f"## {name}: {outcome}. {answer.get('fault', '')} {answer.get('lines', '')}")
-                        print(answer["code"].rstrip())
-                        for finding in filter(lambda one: one.place, result.diagnosis):
-                            print(f">> {finding.place.line}: {finding.mistake}: {finding.mended}")
+                if answer["exercise"] != name:
+                    continue
+                work = Work("answer.py", (Cell(None, answer["code"]),))
+                (result,) = grader.grade(work, "answer").exercises
+                outcome = verdict(answer, result)
+                if answer.get("kind") == "right":
+                    right_answers.append(result.status == "passed")
+                else:
+                    tally[outcome] += 1
+                    if result.status != "passed":
+                        times.extend(searches[-1:])
+                        causes.append(any(finding.mistake for finding in result.diagnosis))
+                if outcome in show or "all" in show:
+                    describe(answer, result, outcome)
 
         packages, given = assignment.manifest.packages, assignment.manifest.given
         with closing(Sandbox(packages=packages, given=given, memory_mb=1024, private=[course])) as sandbox:
             with_grader(assignment, sandbox, grade_all, pinpoint=True)
-    del tally["passes the public cases"]
+    print(f"right answers that pass: {sum(right_answers)} of {len(right_answers)}")
+    print(f"wrong answers that pass, and are left out below: {tally.pop('passes the public cases', 0)}")
     for outcome, count in tally.most_common():
         print(f"{outcome}: {count} of {tally.total()} ({count / tally.total():.0%})")
+    print(f"given a cause: {sum(causes)} of {len(causes)} ({statistics.mean(causes):.0%})")
+    if labelled := [answer for answer in answers_set["answer"] if answer.get("lines")]:
+        print(
+            f"a random line of the functions would be right for {statistics.mean(map(chance, labelled)):.0%}"
+        )
     median, slow = (1000 * statistics.quantiles(times, n=10)[at] for at in (4, 8))
     print(
         f"CPU time of a search: median {median:.0f} ms, 90% within {slow:.0f}, most {1000 * max(times):.0f}"
@@ -130,7 +161,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", type=Path)
     parser.add_argument("--course", type=Path, help="keep the built assignments here, for the next run")
-    parser.add_argument("--show", action="append", default=[], help='print answers with, say, "no line"')
+    parser.add_argument(
+        "--show", action="append", default=[], help='print answers: "all", or, say, "no line"'
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         course = (args.course or Path(folder)).resolve()
