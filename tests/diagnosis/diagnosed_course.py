@@ -28,6 +28,7 @@ exercise("spread", samples, points=1, cases=40)
 exercise("row_sums", models().map(lambda model: model[:1]), points=1, cases=40)
 exercise("ranked", people.map(lambda rows: (rows,)), points=1, cases=40)
 exercise("jitter", samples, points=1, cases=10, seeded=True)
+exercise("tax", st.tuples(number(1, 100), number(0.5, 3)), points=1, cases=60)
 """
 
 HEAD = "import numpy as np\n"
@@ -55,6 +56,9 @@ def ranked(people):
 
 def jitter(x):
     return x + np.random.normal(size=len(x))
+
+def tax(income, rate):
+    return income * rate
 """
 )
 
@@ -67,6 +71,8 @@ SPREAD = "def spread(x):\n"
 
 # Each begins on line 2, and is for the exercise that it defines last.
 ANSWERS = {
+    "one_band": "def tax(income, rate):\n    return income * (0.2 if 13 < income < 73 else rate)\n",
+    "truncated": "def tax(income, rate):\n    return income * int(rate)\n",
     "no_penalty": f"{RIDGE}    return np.mean(e**2)\n",
     "a_step": f"{SPREAD}    return (x - x.mean()) ** 2\n",
     "bessel": f"{SPREAD}    return np.std(x, ddof=1)\n",

@@ -79,7 +79,7 @@ def reader(results, answers):
 def told(course, aimed):
     files = FILES | {f"{student}.py": HEAD + code for student, code in aimed.items()}
     results = grade(course, files, "--no-pinpoint", "--jobs", "1", name="causes", course=course)
-    assert results["right"]["score"] == 6
+    assert results["right"]["score"] == 7
     return reader(results, ANSWERS | aimed)
 
 
@@ -107,6 +107,7 @@ def words(exercise):
         ("b_is_0", "right only when b is 0"),
         ("not_negative", "right only when nothing in X is negative"),
         ("sorted", "x is sorted"),
+        ("truncated", "right only when rate is whole"),
         ("ignores_y", "does not depend on the values passed as y"),
         ("constant", "does not depend on the values passed as b"),
         ("raise_above", "`raise NotImplementedError` is still there"),
@@ -243,3 +244,8 @@ def test_a_declared_package_that_is_missing_comes_with_the_command(course, tmp_p
     write_files(folder, {"assignment.json": json.dumps(manifest)})
     said = grader("check", "causes.py", cwd=folder, expect=2).stderr
     assert "no_such_package" in said and "pip install -r requirements.txt" in said
+
+
+def test_a_fault_with_large_numbers_is_not_blamed_on_fractions(told):
+    assert told("one_band")["status"] == "failed"
+    assert "whole" not in words(told("one_band"))

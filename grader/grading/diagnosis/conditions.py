@@ -82,6 +82,7 @@ def _sorted(value: Any) -> Any:
 _is_zero = _of_numbers(lambda array: not array.any())
 _is_one = _of_numbers(lambda array: (array == 1).all())
 _is_not_negative = _of_numbers(lambda array: not (array < 0).any())
+_is_whole = _of_numbers(lambda array: (array == array.round()).all(), 0)
 
 # The conditions that a strategy may seldom meet, each with a way to make an argument meet it.
 PROBES: list[tuple[Callable[[Any], bool | None], Callable[[Any], Any]]] = [
@@ -119,10 +120,7 @@ _TESTS: list[tuple[Callable[[Any], bool | None], str, str, str, str]] = [
         _of_numbers(lambda array: not np.isnan(array).any()),
         "{} holds no NaN", "{} holds NaN", "Look at how missing values are handled.", "",
     ),
-    (
-        _of_numbers(lambda array: (array == array.round()).all(), 0),
-        "{} is whole", "{} is not whole", "Look for // or int().", "",
-    ),
+    (_is_whole, "{} is whole", "{} is not whole", "Look for // or int().", ""),
     (
         _of_numbers(lambda array: np.array_equal(array, array.T), 2),
         "{} is symmetric", "{} is not symmetric", "Look for a missing transpose.", "",
@@ -176,6 +174,14 @@ def conditions_of(parameters: tuple[str, ...], sets: tuple[Cases, ...]) -> list[
     return [one for one in _conditions(parameters, cases) if one.met.any() and not one.met.all()]
 
 
+def _are_the_small_ones(values: Sequence[Any], met: np.ndarray) -> bool:
+    """Strategies favour small whole numbers, so a fault with large ones looks like one with fractions."""
+    sizes = np.abs(np.array(values, float))
+    if met.all() or not met.any():
+        return False
+    return bool(np.quantile(sizes[met], 0.75) < np.quantile(sizes[~met], 0.25))
+
+
 def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterator[Condition]:
     columns, sizes = _columns(parameters, cases), sizes_of(parameters, cases)
     for holds, yes, no, if_yes, if_no in _TESTS:
@@ -184,6 +190,8 @@ def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterat
             if holds in (_is_zero, _is_one) and name == parameters[0] and not _is_number(values[0]):
                 continue
             if holds(values[0]) is not None and None not in (met := list(map(holds, values))):
+                if holds is _is_whole and _are_the_small_ones(values, np.array(met)):
+                    continue
                 yes_, no_ = (words.format(name) for words in (yes, no))
                 if _is_number(values[0]) and holds is _is_not_negative:
                     yes_, no_ = f"{name} is not negative", f"{name} is negative"
