@@ -54,7 +54,7 @@ def grade_into(stored, out, *options):
 
 
 def test_the_course_gives_the_same_scores_and_diagnoses(stored):
-    results = grade_into(stored, "new")
+    results = grade_into(stored, "new", "--no-pinpoint")  # a line that is found brings a title of its own
     assert {student: result["score"] for student, result in results.items()} == {
         "ada": 100,
         "ben": 15,
@@ -75,7 +75,7 @@ def test_verify_finds_nothing_stale(stored):
 
 def test_the_released_folder_is_checked_and_updated(stored):
     folder = write_files(stored / "released", {"kinds.py": BEN})
-    checked = json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)
+    checked = json.loads(grader("check", "--json", "--no-pinpoint", cwd=folder, expect=1).stdout)
     assert titles(checked) >= {
         title for title in titles(OLD["ben"]) if title[0] != "Shift"
     }  # a hidden test's

@@ -249,7 +249,6 @@ FRAME = pd.DataFrame({"a": [1, 2], "b": ["x", None]}, [4, 9])
         (FRAME, {"a": [1, 2], "b": ["x", None]}),
         (pd.Series([1.0, np.nan]), pd.Series([1, None], dtype="Int64")),
     ],
-    ids=repr,
 )
 def test_other_ways_to_write_a_right_answer(expected, got):
     assert difference(expected, got) is None
@@ -274,7 +273,6 @@ def test_other_ways_to_write_a_right_answer(expected, got):
         (FRAME, FRAME.rename(columns={"b": "c"}), "lacks the column 'b'"),
         (FRAME, FRAME.fillna("y"), "['b'], row 9, should be NaN, but it is 'y'"),
     ],
-    ids=repr,
 )
 def test_a_difference_is_described_by_its_path(expected, got, words):
     assert words in difference(expected, got)

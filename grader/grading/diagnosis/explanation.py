@@ -115,7 +115,8 @@ def _findings(evidence: Evidence, shown: Comparison, error: Problem | None) -> l
         # The values on the line that raised are of use only if that is the line to mend.
         if error and [line.place for line in lines] == [error.place]:
             facts = [one for one in meant if "\n" in one.message]
-        return _one_message(lines, [*facts, *interface, *declared], [one for one in declared if one.mistake])
+        authors_words = [one for one in declared if one.mistake or question.spec.judged]
+        return _one_message(lines, [*facts, *interface, *declared], authors_words)
     if error or shown.nones:
         findings, condition = [*meant, *interface, *declared], condition_finding(evidence)
         if condition and (meant or not error):
@@ -189,7 +190,8 @@ def _one_message(
         return [*lines, *told]
     first, (promise, _, hint) = told[0], line.message.partition("\n")
     message = "\n".join([promise, first.message, *([] if first in exact else [hint])])
-    return [replace(line, where=first.where, message=message, mistake=first.mistake), *told[1:]]
+    mistake = first.mistake or line.mistake
+    return [replace(line, where=first.where, message=message, mistake=mistake), *told[1:]]
 
 
 def _fact(finding: Finding) -> str:
