@@ -69,7 +69,7 @@ class OverrunError(BaseException):
 
 def is_copy(function: Any) -> bool:
     """Whether it is a copy of one of the student's functions, and so has guards of its own."""
-    return type(function) is FunctionType and "_step_" in function.__builtins__
+    return type(function) is FunctionType and "_step_" in getattr(function, "__builtins__", ())
 
 
 def is_endless(value: Any) -> bool:
