@@ -67,7 +67,9 @@ def results(tmp_path_factory):
     wrong = REFERENCE
     for right, slip in SLIPS.items():
         wrong = wrong.replace(right, slip)
-    return grade(course, {"right.py": REFERENCE, "wrong.py": wrong}, name="hw", course=course)
+    return grade(
+        course, {"right.py": REFERENCE, "wrong.py": wrong}, "--no-pinpoint", name="hw", course=course
+    )
 
 
 def test_scores(results):
@@ -75,9 +77,15 @@ def test_scores(results):
     assert results["right"]["plots"][0]["image"]
 
 
-@pytest.mark.parametrize("name", ["variance", "dft"])
-def test_no_scale_is_claimed_that_holds_only_in_part(results, name):
-    assert [finding["mistake"] for finding in exercises_of(results["wrong"])[name]["diagnosis"]] == [None]
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("variance", "answer: (len(xs) - 1)/len(xs) times what it should be"),
+        ("dft", "answer: has lost its imaginary part"),
+    ],
+)
+def test_only_what_holds_on_every_case_is_claimed(results, name, cause):
+    assert [finding["mistake"] for finding in exercises_of(results["wrong"])[name]["diagnosis"]] == [cause]
 
 
 def test_examples_keep_their_kind_of_number(results):

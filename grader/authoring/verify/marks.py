@@ -112,22 +112,21 @@ class Marks:
 
     def survivors(self, name: str, mutants: Sequence[Mutant]) -> list[Mutant]:
         """Those that get full marks. Most fail on a few quick cases, so these are tried first."""
-        subject, seconds = self._subject, self._subject.exercises[name].seconds
-        path = path_of(name, subject.sources)
+        subject, path = self._subject, path_of(name, self._subject.sources)
+        public = subject.public.exercises[name].public
+        times = reference_seconds(subject, name, public)
+        ample = 2 * _HEADROOM * sum(times) + _SPARE_SECONDS
+        seconds = max(
+            subject.exercises[name].seconds, ample
+        )  # a limit that is too tight is a flaw of its own
         if not self._passes(Mutant(name, 0, "", unchanged(subject.sources[path]), path=path), seconds):
             # Every mutant would seem to be caught.
             raise UsageError(f"{subject.file(path)}: {name} fails when its loops are timed.")
-        public = subject.public.exercises[name].public
-        times = reference_seconds(subject, name, public)
         quick = sorted(range(len(public)), key=times.__getitem__)[: len(public) // 3 + 1]
         few, limit = public.subset(quick), _HEADROOM * sum(times[case] for case in quick) + _SPARE_SECONDS
         mutants = [mutant for mutant in mutants if self._passes_on(few, mutant, limit)]
         has_tests = self._grader.tests is not None
-        return [
-            one
-            for one in mutants
-            if self._passes(one, seconds if has_tests else 2 * _HEADROOM * sum(times) + _SPARE_SECONDS)
-        ]
+        return [one for one in mutants if self._passes(one, seconds if has_tests else ample)]
 
     def _passes_on(self, cases: Cases, mutant: Mutant, seconds: float) -> bool:
         with (
