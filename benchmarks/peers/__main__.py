@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import pickle
+import shutil
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,7 @@ class Installed:
         """The whole run, and the seconds that a student of each class takes."""
         files = {kind: sorted(map(str, group.folder.iterdir())) for kind, group in groups.items()}
         results = self.local.with_suffix(".json")
+        shutil.rmtree(self.local, ignore_errors=True)  # each run prepares the local check anew
         arguments = list(map(str, [f"benchmarks.peers.{self.peer.module}", JOBS, cases, results, self.local]))
         arguments += [
             file for turn in zip(*files.values(), strict=True) for file in turn
