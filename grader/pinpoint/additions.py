@@ -185,9 +185,6 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
                 yield "factor", cost + 1.2 + term.cost, binary(node, ast.Div, binary(term.node, ast.Sub, 1))
         for factor in dict.fromkeys([*written[:3], 100]) if not is_number(node) else ():
             yield from (("factor", cost + 0.8, binary(node, op, factor)) for op in _PRODUCTS)
-        yield from (("factor", cost + 0.7, new) for new in _scaled_by_arrays(node, terms, body))
-        if kind != "int" and type(parent) is ast.Call:
-            yield "factor", cost + 1, binary(node, ast.Div, called("np.sqrt", number(2)))
         if not body.words.isdisjoint(("sin", "cos", "pi", "exp")):
             yield from (("factor", cost + 0.8, binary(node, op, called("np.pi").func)) for op in _PRODUCTS)
     if is_number(node):
@@ -226,21 +223,6 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
         for name in ("max", "cumsum", "sort"):
             yield "missing call", base + 0.6, called(f"np.{name}", node)
         yield "term", base + 0.8, binary(node, ast.Sub, called("np.mean", node, axis=number(0)))
-
-
-def _scaled_by_arrays(node: ast.expr, terms: list[Term], body: Body) -> Iterator[ast.expr]:
-    """A whole right-hand side, masked by where an array is positive, or divided by the size of one in it."""
-    if body.kind(node) != "array" or type(body.parents[node]) not in (ast.Assign, ast.AugAssign, ast.Return):
-        return
-    own = set(map(name_of, ast.walk(node)))
-    for term in terms:
-        if term.kind == "array" and term.cost <= 0:
-            if term.value.shape == body.value(node).shape:
-                yield binary(node, ast.Mult, ast.Compare(term.node, [ast.Gt()], [number(0)]))
-            if term.value.ndim == 1 and term.text in own:
-                squared = binary(term.node, ast.MatMult, term.node)
-                for size in (called("np.sum", term.node), squared, called("np.sqrt", squared)):
-                    yield binary(node, ast.Div, size)
 
 
 def _fitted(term: Term, shape: tuple[int, ...]) -> Term | None:

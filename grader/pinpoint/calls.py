@@ -175,8 +175,6 @@ def _of_range(node: ast.Call, body: Body) -> Iterator[Option]:
             if term.kind == "int":
                 for start in (term.node, binary(term.node, ast.Add, 1)):
                     yield "range", 2.8 + term.cost, replaced(node, args=[start, *arguments])
-            elif term.kind in SIZED and term.cost <= 0:
-                yield "range", 3.2, replaced(node, args=[called("min", *arguments, called("len", term.node))])
     if len(arguments) == 2:
         yield from (("range", 2.2, replaced(node, args=[*arguments, number(step)])) for step in (-1, 2))
     match arguments:

@@ -70,8 +70,6 @@ def replacements(node: Any, body: Body) -> Iterator[Option]:
         case ast.Slice(lower, upper, step):
             if lower:
                 yield from (("slice", 1.6, replaced(node, lower=moved)) for moved in off_by_one(lower))
-            if type(upper) is ast.UnaryOp and not is_number(upper.operand):  # -0 is the start, not the end
-                yield "slice", 2, replaced(node, upper=ast.BoolOp(ast.Or(), [upper, ast.Constant(None)]))
             yield "slice", 2.2, replaced(node, lower=upper, upper=lower)
             yield "slice", 2.2, replaced(node, step=None if step else number(-1))
             for term in body.terms(node):
@@ -174,8 +172,6 @@ def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
         yield "transpose", 2.4, binary(member(left, "T"), ast.MatMult, right)
     if op is ast.Pow and kinds[0] == "array":
         yield "function", 2.6, called("abs", left)
-        if kinds[1] == "int" and body.value(left).ndim == 2 and body.value(left).dtype == float:
-            yield "product", 2.4, called(member(called("np.linalg").func, "matrix_power"), left, right)
     if op is ast.Mult and type(left) is ast.List and len(left.elts) == 1 and body.kind(left.elts[0]) in SIZED:
         each = ast.comprehension(ast.Name("_", ast.Store()), called("range", right), [], 0)
         yield "one list", 1, ast.ListComp(left.elts[0], [each])
@@ -206,8 +202,6 @@ def _regrouped(node: ast.BinOp) -> Iterator[ast.expr]:
                     start and type(around[0]) in (ast.Sub, ast.Div) and _precedence(around[0]) == loosest
                 ):
                     yield _rebuilt([*parts[:start], _rebuilt(inner), *parts[stop:]])
-    if len(parts) == 7 and list(map(_precedence, parts[1::2])) == [1, 2, 1]:  # a + b / c + d
-        yield ast.BinOp(_rebuilt(parts[:3]), parts[3], _rebuilt(parts[4:]))
     if type(op) in _SUMS and type(first := parts[0]) is ast.UnaryOp and len(parts) > 3:
         yield ast.UnaryOp(first.op, _rebuilt([first.operand, *parts[1:]]))
     # The operation belongs inside a call.
@@ -267,9 +261,6 @@ def _of_comparison(node: ast.Compare, body: Body) -> Iterator[Option]:
             yield "part for whole", 2.2, ast.Compare(left, ops, [right])
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
             yield "order", 2, ast.Compare(right, [op], [left])
-    match node:
-        case ast.Compare(index, [ast.Lt() | ast.LtE() as op], [end]) if body.kind(index) == "int":
-            yield "negative index", 2.6, ast.Compare(number(0), [ast.LtE(), op], [index, end])
     if len(node.ops) == 1 and body.kind(node.left) == body.kind(node.comparators[0]) == "list":
         for index in map(number, (0, 1)):
             sides = indexed(node.left, index), indexed(node.comparators[0], index)
@@ -313,13 +304,7 @@ def _of_subscript(node: ast.Subscript, body: Body) -> Iterator[Option]:
     owner, index = node.value, node.slice
     if body.kind(owner) == "module":
         return
-    parts = getattr(index, "elts", [index])
-    if all(type(part) is ast.Slice and not (part.lower or part.upper) for part in parts) and any(
-        type(part.step) is ast.UnaryOp for part in parts
-    ):
-        yield "reversed", 1.6, owner
-    else:
-        yield "part for whole", 2.2, owner
+    yield "part for whole", 2.2, owner
     if body.kind(index) not in ("object", "list", "unseen"):
         yield "position for item", 2.2, index
     if body.kind(owner) == "function":

@@ -17,12 +17,11 @@ import numpy as np
 from grader.pinpoint.additions import additions, conversions, usual_conversions
 from grader.pinpoint.changes import Change, Option, applied, basic_changes
 from grader.pinpoint.compiler import Trees
-from grader.pinpoint.missing_steps import missing_steps
 from grader.pinpoint.program import Definition
 from grader.pinpoint.replacements import replacements
 from grader.pinpoint.runs import MOST_STEPS, RAISED, OutOfStepsError, layout_and_numbers
 from grader.pinpoint.sites import Body, name_of
-from grader.pinpoint.statements import missing_statements, statement_changes
+from grader.pinpoint.statements import missing_loop_steps, missing_statements, statement_changes
 
 if TYPE_CHECKING:
     from grader.pinpoint.search import Search
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 _MOST_NODES = 3_000
 _MOST_PAIRS = 1_500
 _COSTLIEST_PAIR = 6.8
-_REPEAT = 1.0  # the cost of making the same slip once more
 # Where a line raises because of one of these, it is wrong whatever else is.
 _PLAIN_SLIPS = (
     "undefined",
@@ -170,32 +168,10 @@ class Round:
                 counts[node, change.slip] += 1
                 groups[change.slip, change.cost, _label(node), counts[node, change.slip]].append(step)
         for group in groups.values():
-            if len(group) > 4:
-                continue
-            if group[0].change.cost > 2.2:  # a rare change at two places more often hides other slips
+            if len(group) <= 4:
                 yield from combinations(group, 2)
-            else:
-                yield from map(_as_one_slip, combinations(group, 2))
-                if len(group) > 2:
-                    yield _as_one_slip(group)
-
-    def twin_additions(self) -> Iterator[tuple[Step, ...]]:
-        """The same factor, term or call added to each use of a variable, or to two like lines in a row."""
-        groups: dict[Any, list[Step]] = defaultdict(list)
-        for step in self._listed:
-            (node, new), body = step.change.edits[0], step.body
-            if type(new) is ast.BinOp and new.left is node and type(new.right) in (ast.Name, ast.Constant):
-                added: tuple[type, Any] = type(new.op), _label(new.right)
-            elif type(new) is ast.Call and new.args == [node]:
-                added = ast.Call, _label(new)
-            else:
-                continue
-            if type(node) is ast.Name and node.id in body.parameters:
-                groups[body, added, node.id, body.reads[node.id]].append(step)
-            if type(body.parents[node]) in (ast.Assign, ast.AugAssign):
-                for line in (node.lineno, node.lineno + 1):
-                    groups[body, added, (type(node), line), 2].append(step)
-        return (_as_one_slip(group) for (*_, size), group in groups.items() if len(group) == size > 1)
+                if len(group) > 2 and group[0].change.cost <= 2.2:
+                    yield tuple(group)
 
     def cheap_pairs(self) -> Iterator[tuple[Step, ...]]:
         """Every two of the cheapest changes that do not raise."""
@@ -295,10 +271,8 @@ def _conversions(node: Any, body: Body) -> Iterator[Change]:
 
 def _additions(node: Any, body: Body) -> Iterator[Change]:
     if node is body.tree:
-        return
-    if isinstance(node, ast.stmt):
-        yield from missing_steps(node, body)
-    else:
+        yield from missing_loop_steps(body)
+    elif isinstance(node, ast.expr):
         yield from _at(node, additions(node, body), body)
 
 
@@ -338,7 +312,7 @@ def _slip_by_place(node: ast.expr, body: Body) -> str | None:
 
 
 def _progress(layout: Any, wanted: list[float], form: Any, numbers: list[float]) -> float:
-    """From 0 for an answer of another shape, to 1 for the right shape, and up to 8 as the numbers near."""
+    """From 0 for an answer of another shape, to 1 for the right shape, and 5 for the right numbers too."""
     if form != layout:
         return 0.3 * (type(form) is type(layout) and form != "NoneType")
     right = near = 0.0
@@ -346,10 +320,7 @@ def _progress(layout: Any, wanted: list[float], form: Any, numbers: list[float])
         error = abs(got - want) / (abs(got) + abs(want) + 1e-9)
         right += error < 1e-6
         near += min(-math.log10(error + 1e-9), 3) if error <= 1 else 0
-    # An answer that is a multiple of the right one lacks only a sign or a factor.
-    ratios = [got / want for got, want in zip(numbers, wanted, strict=True) if want]
-    in_proportion = len(ratios) > 2 and all(abs(one - ratios[0]) < 1e-6 * abs(one) for one in ratios)
-    return 1 + (right + near) / (len(wanted) or 1) + 3 * in_proportion
+    return 1 + (right + near) / (len(wanted) or 1)
 
 
 def changed(trees: Trees, steps: Sequence[Step]) -> Trees:
@@ -358,13 +329,6 @@ def changed(trees: Trees, steps: Sequence[Step]) -> Trees:
         edits = [edit for step in steps if step.definition is definition for edit in step.change.edits]
         changed[definition] = applied(trees[definition], dict(edits))
     return changed
-
-
-def _as_one_slip(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """The steps at a lower cost, since one misunderstanding explains them all."""
-    first = steps[0].change.cost
-    cost = min(first, (first + _REPEAT * (len(steps) - 1)) / len(steps))
-    return tuple(step._replace(change=step.change._replace(cost=cost)) for step in steps)
 
 
 def _label(node: Any) -> Any:

@@ -31,7 +31,6 @@ from grader.pinpoint.runs import (
     layout_and_numbers,
     numbers_seen,
 )
-from grader.pinpoint.sites import name_of
 from grader.pinpoint.sources import Sources
 
 BUDGET = 750_000  # steps
@@ -207,7 +206,6 @@ class Search:
         # Of two equal mends, the later leaves more of the student's values as they are.
         cost = sum(step.change.cost for step in steps) + 0.6 * max(unused, 0) - 1e-6 * steps[-1].change.line
         cost += _ANOTHER_LINE * (len({step.change.line for step in steps}) - 1)
-        cost += 0.01 * sum(map(_is_helpers_argument, steps))  # the helper runs later, wherever it is written
         mend = Mend(cost, steps, trees)
         if not self.mends and not self._prove(mend):
             return False
@@ -240,7 +238,7 @@ class Search:
         return failed is None
 
     def _try_pairs(self, first: Round) -> None:
-        first.try_together([*first.complements(), *first.twin_additions()])
+        first.try_together(first.complements())
         if self.mends:
             return
         leads = first.leads()
@@ -300,12 +298,7 @@ class Search:
             seen.clear()
             self.runner.run(case, MOST_STEPS)
             known = frozenset(numbers)
-            # A transpose works out no new numbers.
-            shared = [
-                (node, values)
-                for node, values in numbers_seen(seen)
-                if values <= known and name_of(node) != "T"
-            ]
+            shared = [(node, values) for node, values in numbers_seen(seen) if values <= known]
             bonus += 0.25 * len({values for _, values in shared})
             bonus += 0.25 * len({values for node, values in shared if node in named})
         return bonus / len(intermediates)
@@ -318,11 +311,6 @@ def _is_unwritten(tree: ast.AST) -> bool:
         or (isinstance(node, ast.Expr) and type(node.value) is ast.Constant)
         for node in tree.body
     )
-
-
-def _is_helpers_argument(step: Step) -> bool:
-    call = step.body.parents.get(step.change.at)
-    return type(call) is ast.Call and name_of(call.func) in step.body.helpers
 
 
 def _unused(tree: ast.AST) -> int:

@@ -30,7 +30,6 @@ discarded | a result that is dropped | This works out a new value, and does not 
 division | / or // | Check whether this division should keep its fraction.
 early return | a return inside the loop | This returns before the loop has seen everything.
 emptiness | a test that misses some empty inputs | An empty list, tuple and string are not equal to one another.
-exchanged | two values in each other's places | This assignment and the next each have the value that the other needs.
 extra call | a call that does not belong | A function is applied here that should not be.
 extra factor | a factor that does not belong | Something here is multiplied or divided once too often.
 extra statement | a step that does not belong | This step undoes or spoils what was right before it.
@@ -56,15 +55,12 @@ leaves loop | a loop that is left too soon | This skips work that the loop still
 line break | a formula broken over two lines | Python takes this line for a statement of its own, and drops its value.
 local | a variable in place of an attribute | This sets a local variable, which is gone when the method returns.
 logic | and or or | Check whether both tests must hold, or only one.
-loop order | loops nested in the wrong order | Check which of these loops should be the outer one.
 missing call | a missing step | A value here needs one more step before it is used.
 missing key | a key that is not there yet | The first time that a key comes up, the dict does not have it yet.
 missing times | a missing * | A number or array is called like a function. Python does not multiply things that stand side by side.
-negative index | an index below zero | An index can be negative here, and Python then counts from the far end.
 nesting | an item or a list of items | Check whether this should be one item, or a list of them.
 never reset | a value that is never reset | This is set only once, so each pass of the loop starts from what the last one left.
 never updated | a variable that is never updated | A variable that the loop relies on never changes. An update is missing near here.
-new for old | new entries in place of old ones | This reads entries that the same loop has already overwritten.
 no return | nothing is returned | The result is worked out, but it is not returned.
 no such entry | an entry that is not there yet | Assigning to a position does not make a list longer.
 not called | a method that is not called | This names a function or method, but does not call it.
@@ -75,7 +71,6 @@ old value | a value overwritten too soon | This overwrites a value that the next
 once | once in place of repeatedly | This happens at most once, where it may be needed several times.
 one list | one list repeated | Repeating a list with * gives the same inner list many times, and no copies.
 one number | a function of one number, on an array | A function here is made for single numbers, and is given an array. NumPy has its own.
-one way | one direction only | This deals with a pair in one direction, and the other is needed too.
 operator | the wrong operator | An operator here is not the one that is needed.
 option | a function's option | A function here needs other options. Look up what it does by default.
 order | things in the wrong order | Two things here are in the wrong order.
@@ -117,7 +112,6 @@ too early | steps in the wrong order | This happens too early: a later line shou
 too late | steps in the wrong order | This happens too late: an earlier line needs it.
 transpose | a transpose | The rows and columns of an array are the wrong way round here. Print the shapes.
 truth | True or False | Check whether this should be true or false.
-unconditional | a step that needs a test | This always runs, though it should depend on the outcome of an earlier step.
 undefined | a name that is not defined | A name here has no value. Check its spelling against your parameters and variables.
 unguarded | a test that looks too far | This test looks at an entry before it is sure that there is one.
 unsorted | items that are not sorted | The items here are not in the order that the rest of the code relies on.
@@ -126,7 +120,6 @@ variable | the wrong variable | One of the variables or entries here is not the 
 whole for part | the whole in place of a part | A whole list or array is used here, where only something about it, or a part of it, is needed.
 whole number | a fraction in place of a whole number | A value here should be a whole number.
 wraps round | a value that should wrap round | A value here can run past its end, and should then start again.
-zero | a zero that is not handled | A value here can be zero, which a division or a logarithm cannot take.
 """
 
 SLIPS = {

@@ -21,8 +21,8 @@ from grader.pinpoint.changes import (
 )
 from grader.pinpoint.sites import NUMBERS, SIZED, Body, kind_of, name_of
 
-LOOPS = (ast.For, ast.While)
-SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
+_LOOPS = (ast.For, ast.While)
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
 _MOST_MOVED = 5  # statements
 _IN_PLACE = ("sort", "reverse", "append", "extend", "insert", "remove", "add", "update")
 
@@ -31,15 +31,14 @@ def statement_changes(node: Any, body: Body) -> Iterator[Change]:
     """The changes at one statement that ran."""
     for slip, cost, new in _rewritten(node, body):
         yield Change(cost, slip, node, ((node, new if type(new) is tuple else (new,)),))
-    block = block_of(node, body)
+    block = _block_of(node, body)
     at = block.index(node)
     if isinstance(node, ast.For | ast.While | ast.If):
         yield from _moved_out(node, body)
         yield from _moved_in(node, block[:at], block[at + 1 :])
-    if isinstance(node, SIMPLE):
+    if isinstance(node, _SIMPLE):
         yield from _reordered(node, block, at)
         yield from _of_stragglers(node, block[:at])
-        yield from _exchanged(block[at : at + 2])
     if isinstance(node, ast.If):
         yield from _of_branches(node, block[at + 1 :], body)
 
@@ -69,7 +68,7 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
                         yield (
                             "whole for part",
                             2.4,
-                            replaced(node, target=as_target(indexed(_loaded(target), term.node))),
+                            replaced(node, target=_stored(indexed(_loaded(target), term.node))),
                         )
             elif type(target) is ast.Subscript and body.kind(target.value) == "dict":
                 start = called(member(target.value, "get"), target.slice, number(0))
@@ -77,14 +76,14 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
         case ast.Expr(ast.Call(ast.Name("print"), [*_, last])):
             yield "printed", 1, ast.Return(last)
         case ast.Expr(ast.Compare(ast.Name() | ast.Subscript() as target, [ast.Eq()], [value])):
-            yield "compared", 1, ast.Assign([as_target(target)], value)
+            yield "compared", 1, ast.Assign([_stored(target)], value)
         case ast.Expr(value) if (
             body.kind(value) not in ("none", "unseen") and type(value) is not ast.Constant
         ):
             yield "no return", 1.2, ast.Return(value)
             for name in dict.fromkeys(part.id for part in ast.walk(value) if type(part) is ast.Name):
                 if name in variables:
-                    yield "discarded", 1.3, ast.Assign([as_target(variable(name))], value)
+                    yield "discarded", 1.3, ast.Assign([_stored(variable(name))], value)
         case ast.Return(ast.Call(ast.Attribute(owner, method)) as call) if method in _IN_PLACE:
             yield "returns none", 1, (ast.Expr(call), ast.Return(owner))
         case ast.Expr(ast.Call(ast.Name(name)) as call) if name in body.namespace:
@@ -99,7 +98,7 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
             yield "leaves loop", 1.8, ast.Continue()
         case ast.Continue() | ast.Pass() if in_loop:
             yield "stays in loop", 2, ast.Break()
-        case ast.If(test, inside, []) if not jumps(inside):
+        case ast.If(test, inside, []) if not _jumps(inside):
             yield "once", 2.4, ast.While(test, inside, [])
     match node:
         case ast.Expr(
@@ -107,10 +106,10 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
         ):
             if field not in getattr(variables.get("self"), "__dict__", field):
                 longer = binary(held, ast.Add, ast.List([item], ast.Load()))
-                yield "class attribute", 1.5, ast.Assign([as_target(held)], longer)
+                yield "class attribute", 1.5, ast.Assign([_stored(held)], longer)
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name) as items, "sort")) as call) if name in variables:
             ordered = replaced(call, func=variable("sorted"), args=[items])
-            yield "in place", 2, ast.Assign([as_target(items)], ordered)
+            yield "in place", 2, ast.Assign([_stored(items)], ordered)
         case ast.Return() if in_loop:
             yield "early return", 2.4, ()
 
@@ -133,17 +132,11 @@ def _of_assignment(node: ast.Assign, target: Any, value: ast.expr, body: Body) -
         yield "returns none", 1, ast.Expr(value)
     if type(target) is ast.Name:
         if type(value) is ast.Name and value.id in variables:
-            yield "backwards", 1.8, ast.Assign([as_target(value)], _loaded(target))
+            yield "backwards", 1.8, ast.Assign([_stored(value)], _loaded(target))
         if not body.reads[target.id] or type(value) in (ast.Name, ast.Subscript, ast.Constant):
             yield from _other_targets(node, target, body)
         if "self" in variables:
-            yield "local", 1.8, replaced(node, targets=[as_target(member(variable("self"), target.id))])
-    if type(target) is ast.Subscript and type(row := target.value) is ast.Subscript:
-        yield (
-            "order",
-            1.5,
-            replaced(node, targets=[as_target(indexed(indexed(row.value, target.slice), row.slice))]),
-        )
+            yield "local", 1.8, replaced(node, targets=[_stored(member(variable("self"), target.id))])
     if type(target) is ast.Subscript and body.kind(target.value) == "list":
         yield "no such entry", 2.2, ast.Expr(called(member(target.value, "append"), value))
 
@@ -152,7 +145,7 @@ def _other_targets(node: ast.Assign | ast.AugAssign, target: ast.Name, body: Bod
     kind = body.kind(node.value)
     for term in body.terms(node):
         if term.text != target.id and term.kind == kind and term.cost <= 0:
-            other = as_target(term.node)
+            other = _stored(term.node)
             new = (
                 replaced(node, targets=[other]) if type(node) is ast.Assign else replaced(node, target=other)
             )
@@ -160,15 +153,15 @@ def _other_targets(node: ast.Assign | ast.AugAssign, target: ast.Name, body: Bod
 
 
 def _moved_out(node: ast.For | ast.While | ast.If, body: Body) -> Iterator[Change]:
-    is_loop = isinstance(node, LOOPS)
+    is_loop = isinstance(node, _LOOPS)
     for inside in (node.body, node.orelse):
         for at, first in enumerate(inside):
             tail = inside[at:]
-            if len(tail) <= _MOST_MOVED and (at or inside is node.orelse) and not jumps(tail):
+            if len(tail) <= _MOST_MOVED and (at or inside is node.orelse) and not _jumps(tail):
                 slip = "early return" if type(first) is ast.Return else "inside loop"
                 yield _move(1.1 + 0.1 * len(tail), slip if is_loop else "inside branch", tail, after=node)
-            if is_loop and isinstance(first, SIMPLE) and len(inside) > 1:
-                resets = type(first) is ast.Assign and not names_in(first.value) & assigned_by(node)
+            if is_loop and isinstance(first, _SIMPLE) and len(inside) > 1:
+                resets = type(first) is ast.Assign and not _names(first.value) & _assigned(node)
                 yield _move(
                     1.4 if resets else 2.8, "reset" if resets else "inside loop", [first], before=node
                 )
@@ -186,58 +179,42 @@ def _moved_out(node: ast.For | ast.While | ast.If, body: Body) -> Iterator[Chang
 
 
 def _moved_in(node: Any, earlier: Sequence[ast.stmt], later: Sequence[ast.stmt]) -> Iterator[Change]:
-    is_loop = isinstance(node, LOOPS)
+    is_loop = isinstance(node, _LOOPS)
     last, cost = node, 1.4
     while isinstance(last, ast.If | ast.For | ast.While):
-        slip = "outside loop" if isinstance(last, LOOPS) else "outside branch"
+        slip = "outside loop" if isinstance(last, _LOOPS) else "outside branch"
         last = last.body[-1]
         for count in range(1, min(len(later), _MOST_MOVED) + 1):
-            if type(later[count - 1]) is ast.Return or jumps(later[:count]):
+            if type(later[count - 1]) is ast.Return or _jumps(later[:count]):
                 break
             yield _move(cost + 0.1 * count, slip, later[:count], after=last)
         cost += 0.5
     for statement in earlier[-_MOST_MOVED:] if is_loop else ():
         if type(statement) is ast.Assign:
-            resets, stale = (
-                assigned_by(statement) & assigned_by(node),
-                names_in(statement.value) & assigned_by(node),
-            )
-            edit = node.body[0], (statement, node.body[0])
-            if stale and resets and resets != assigned_by(statement):
-                # The loop keeps some of these variables up to date, so the others belong beside them.
-                update = next((one for one in node.body if assigned_by(one) & resets), statement)
-                yield Change(1.7, "never updated", update, (edit,))
-            elif resets or stale:
+            resets, stale = _assigned(statement) & _assigned(node), _names(statement.value) & _assigned(node)
+            if resets or stale:
+                edit = node.body[0], (statement, node.body[0])
                 yield Change(1.7, "stale" if stale else "never reset", statement, (edit,))
 
 
 def _reordered(node: Any, block: Sequence[ast.stmt], at: int) -> Iterator[Change]:
     """Move a statement past others that use what it sets, or set what it uses."""
-    sets, uses = assigned_by(node), names_in(node)
-    later = [other for other in block[at + 1 :] if sets & names_in(other) or uses & assigned_by(other)]
-    earlier = [other for other in block[:at] if sets & names_in(other)]
+    sets, uses = _assigned(node), _names(node)
+    later = [other for other in block[at + 1 :] if sets & _names(other) or uses & _assigned(other)]
+    earlier = [other for other in block[:at] if sets & _names(other)]
     # A variable's first assignment cannot wait until it has been used.
-    updates = type(node) is not ast.Assign or sets & names_in(node.value) or earlier
+    updates = type(node) is not ast.Assign or sets & _names(node.value) or earlier
     for other in dict.fromkeys([*later[:2], *later[-1:]]) if updates else later[:1]:
         if not isinstance(other, ast.Return | ast.Break | ast.Continue) and (
-            updates or uses & assigned_by(other)
+            updates or uses & _assigned(other)
         ):
             yield _move(2.3 if updates else 2.6, "too early", [node], after=other)
     for other in dict.fromkeys([*earlier[-1:], *earlier[:1]]):
         yield _move(2.5, "too late", [node], before=other)
     match block[at : at + 2]:
-        case [ast.Assign([first], one), ast.Assign([second], two) as following] if sets & names_in(two):
+        case [ast.Assign([first], one), ast.Assign([second], two) as following] if sets & _names(two):
             both = ast.Assign([ast.Tuple([first, second], ast.Store())], ast.Tuple([one, two], ast.Load()))
             yield Change(1.9, "old value", node, ((node, (both,)), (following, ())))
-
-
-def _exchanged(pair: Sequence[ast.stmt]) -> Iterator[Change]:
-    """Two assignments that look alike, each with the other's value."""
-    match pair:
-        case [ast.Assign(_, one) as first, ast.Assign(_, other)]:
-            alike = list(map(type, ast.walk(one))) == list(map(type, ast.walk(other)))
-            if alike and names_in(one) & names_in(other) and not assigned_by(first) & names_in(other):
-                yield Change(1.7, "exchanged", first, ((one, replaced(other)), (other, replaced(one))))
 
 
 def _of_stragglers(node: ast.stmt, earlier: Sequence[ast.stmt]) -> Iterator[Change]:
@@ -247,7 +224,7 @@ def _of_stragglers(node: ast.stmt, earlier: Sequence[ast.stmt]) -> Iterator[Chan
             joined = replaced(above, value=binary(above.value, ast.Add, rest))
             yield Change(1, "line break", node, ((above, (joined,)), (node, ())))
     for loop in (inner for statement in earlier for inner in (statement, *getattr(statement, "body", ()))):
-        if type(loop) is ast.For and names_in(loop.target) & names_in(node):
+        if type(loop) is ast.For and _names(loop.target) & _names(node):
             yield Change(2, "outside loop", node, ((node, (replaced(loop, body=[node], orelse=[]),)),))
 
 
@@ -266,7 +243,7 @@ def _of_branches(node: ast.If, later: Sequence[ast.stmt], body: Body) -> Iterato
                 2, "condition", node, ((node, (replaced(node, body=node.orelse, orelse=node.body),)),)
             )
     last = node.body[-1]
-    if body.loop_around(node) and isinstance(last, SIMPLE):
+    if body.loop_around(node) and isinstance(last, _SIMPLE):
         yield Change(2.5, "stays in loop", last, ((last, (last, ast.Break())),))
 
 
@@ -304,17 +281,53 @@ def missing_statements(body: Body) -> Iterator[Change]:
                 guard = ast.If(test, [ast.Return(result)], [])
                 yield Change(3 + size / 2, "smallest input", ended, ((first, (guard, first)),))
         if kind in ("list", "array", "dict") and name != "self":
-            copied = ast.Assign([as_target(variable(name))], called(member(variable(name), "copy")))
+            copied = ast.Assign([_stored(variable(name))], called(member(variable(name), "copy")))
             changer = next(
                 (
                     node
                     for node in body.nodes
-                    if type(node) in (*SIMPLE, ast.Delete) and name in _altered(node)
+                    if type(node) in (*_SIMPLE, ast.Delete) and name in _altered(node)
                 ),
                 None,
             )
             if changer:
                 yield Change(2.4, "in place", changer, ((first, (copied, first)),))
+
+
+def missing_loop_steps(body: Body) -> Iterator[Change]:
+    """An update that a loop never makes, or one of its steps that is needed once more after it."""
+    for node in body.nodes:
+        loop = body.loop_around(node) if isinstance(node, (*_SIMPLE, ast.If, *_LOOPS)) else None
+        if loop and node is _block_of(node, body)[-1]:
+            yield from _missing_updates(loop, node, body)
+        if isinstance(node, _LOOPS):
+            block = _block_of(node, body)
+            following = block[min(block.index(node) + 1, len(block) - 1)]
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Expr | ast.AugAssign) and type(body.parents.get(inner)) is ast.If:
+                    yield Change(3, "last group", following, ((node, (node, inner)),))
+
+
+def _missing_updates(loop: ast.For | ast.While, end: ast.stmt, body: Body) -> Iterator[Change]:
+    terms = [term for term in body.terms(end) if term.cost <= 0]
+    used, assigned = _names(loop), _assigned(loop)
+    for stuck in terms:
+        if (
+            stuck.text in used
+            and stuck.text not in assigned
+            and (body.stores[stuck.text] or type(loop) is ast.While)
+        ):
+            target = _stored(stuck.node)
+            updates: list[ast.stmt] = []
+            if stuck.kind in NUMBERS:
+                amounts = [number(1), number(-1), *(term.node for term in terms if term.kind in NUMBERS)]
+                updates += [ast.AugAssign(target, ast.Add(), amount) for amount in amounts]
+            updates += [
+                ast.Assign([target], term.node)
+                for term in terms
+                if term.text in assigned and stuck.kind in (term.kind, "none")
+            ]
+            yield from (Change(3.4, "never updated", end, ((end, (end, update)),)) for update in updates)
 
 
 def _last_in(statement: Any) -> ast.stmt:
@@ -358,18 +371,21 @@ def _move(
     return Change(cost, slip, statements[0], (arrival, *((statement, ()) for statement in statements)))
 
 
-def block_of(node: ast.stmt, body: Body) -> list[ast.stmt]:
+def _block_of(node: ast.stmt, body: Body) -> list[ast.stmt]:
     parent = body.parents[node]
     blocks = (getattr(parent, field, []) for field in ("body", "orelse", "finalbody"))
     return next(block for block in blocks if node in block)
 
 
-def jumps(statements: Sequence[ast.AST]) -> bool:
+def _jumps(statements: Sequence[ast.AST]) -> bool:
     """Whether they hold something that would not compile, or not mean the same, in another loop."""
     return any(
         isinstance(node, ast.Break | ast.Continue | ast.Global | ast.Nonlocal)
-        or (not isinstance(node, LOOPS) and jumps([*getattr(node, "body", ()), *getattr(node, "orelse", ())]))
-        or jumps(
+        or (
+            not isinstance(node, _LOOPS)
+            and _jumps([*getattr(node, "body", ()), *getattr(node, "orelse", ())])
+        )
+        or _jumps(
             [*getattr(node, "handlers", ()), *getattr(node, "cases", ()), *getattr(node, "finalbody", ())]
         )
         for node in statements
@@ -377,20 +393,20 @@ def jumps(statements: Sequence[ast.AST]) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def names_in(node: ast.AST) -> frozenset[str]:
+def _names(node: ast.AST) -> frozenset[str]:
     """The variables that it mentions. Each attribute of `self` counts as one."""
     if type(node) is ast.Name or (type(node) is ast.Attribute and name_of(node.value) == "self"):
         return frozenset([_root(node)])
-    return frozenset().union(*map(names_in, ast.iter_child_nodes(node)))
+    return frozenset().union(*map(_names, ast.iter_child_nodes(node)))
 
 
-def assigned_by(node: Any) -> set[str]:
+def _assigned(node: Any) -> set[str]:
     """The variables that a statement binds or changes."""
     found = _altered(node)
     for target in getattr(node, "targets", None) or filter(None, [getattr(node, "target", None)]):
         found.update(map(_root, getattr(target, "elts", [target])))
     if isinstance(node, ast.For | ast.While | ast.If):
-        found = found.union(*map(assigned_by, (*node.body, *node.orelse)))
+        found = found.union(*map(_assigned, (*node.body, *node.orelse)))
     return found
 
 
@@ -420,5 +436,5 @@ def _loaded(target: Any) -> Any:
     return replaced(target, ctx=ast.Load())
 
 
-def as_target(target: Any) -> Any:
+def _stored(target: Any) -> Any:
     return replaced(target, ctx=ast.Store())

@@ -38,9 +38,6 @@ exercise("pull", pairs, points=1, cases=20)
 exercise("distinct", items, points=1, cases=20)
 exercise("Tally", items, points=1, cases=20, call=use)
 exercise("root", st.tuples(number(0.5, 9)), points=1, cases=20, judge=is_a_root)
-exercise("blur", st.tuples(dense(4), st.integers(0, 2)), points=1, cases=20)
-links = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=2, max_size=4, unique=True)
-exercise("groups", st.tuples(st.just(4), links), points=1, cases=40)
 """
 REFERENCE = """\
 import numpy as np
@@ -80,21 +77,6 @@ def root(x):
     # BEGIN SOLUTION
     return x**0.5
     # END SOLUTION
-
-
-def blur(x, pad):
-    # BEGIN SOLUTION
-    return np.pad(x + np.r_[0, x[:-1]], pad)
-    # END SOLUTION
-
-
-def groups(n, links):
-    # BEGIN SOLUTION
-    lowest = list(range(n))
-    for a, b in links * n:
-        lowest[a] = lowest[b] = min(lowest[a], lowest[b])
-    return lowest
-    # END SOLUTION
 """
 
 
@@ -106,26 +88,6 @@ def distinct(body, parameters="items"):
     return f"def distinct({parameters}):\n" + "".join(f"    {line}\n" for line in body.splitlines())
 
 
-def function(name, parameters, *lines):
-    """An exercise and its code, whose body starts at line 2."""
-    return name, f"def {name}({parameters}):\n" + "".join(
-        f"    {line}\n" for line in "\n".join(lines).splitlines()
-    )
-
-
-def blur(*lines, result="np.pad(y, pad)"):
-    return function("blur", "x, pad", *lines, f"return {result}")
-
-
-def groups(*lines):
-    return function("groups", "n, links", *lines)
-
-
-def root(*lines):
-    return function("root", "x", *lines)
-
-
-LOWER = "low = list(range(n))\nfor a, b in links{}:\n    low[a] = min(low[a], low[b])"
 KEEP = "kept = []\nfor item in items:\n    if item not in kept:\n        kept.append(item)\n"
 LOOP = """\
 def pull(X, err, lambda_):
@@ -212,89 +174,6 @@ SLIPS = {
     ),
     "method": ("Tally", TALLY, {9: "a slice with the wrong ends"}),
     "judged": ("root", "def root(x):\n    return -(x ** 1 / 2)\n", {2: "brackets or precedence"}),
-    "new_for_old": (
-        *blur("x = list(x)", "for i in range(1, 4):", "    x[i] += x[i - 1]", result="np.pad(x, pad)"),
-        {4: "new entries in place of old ones"},
-    ),
-    "wraps": (
-        *blur("y = 1.0 * x", "for i, _ in enumerate(x):", "    y[i] += x[i - 1]"),
-        {4: "an index below zero"},
-    ),
-    "bound": (
-        *blur("y = [sum(x[j] for j in (i - 1, i) if j < 4) for i in range(4)]"),
-        {2: "an index below zero"},
-    ),
-    "minus_zero": (
-        *blur("y = np.zeros(4 + 2 * pad)", "y[pad:-pad] = x + np.r_[0, x[:-1]]", result="y"),
-        {3: "a slice with the wrong ends"},
-    ),
-    "flipped": (
-        *blur("Z = np.c_[x, np.r_[0, x[:-1]] * 2]", "K = Z[::-1, ::-1]", "y = K @ [1, 0.5]"),
-        {3: "the reverse order"},
-    ),
-    "stored": (
-        *blur("M = np.eye(4)", "for i in range(3):", "    M[i][i + 1] = 1", "y = (M * x).sum(1)"),
-        {4: "things in the wrong order"},
-    ),
-    "matrix_power": (
-        *blur("S = np.eye(4, k=-1)", "y = (np.eye(4) + S) ** 2 @ x - S @ x - S @ S @ x"),
-        {3: "the wrong kind of product"},
-    ),
-    "one_way": (*groups(LOWER.format(" * n"), "return low"), {4: "one direction only"}),
-    "one_pass": (
-        *groups(LOWER.format(""), "    low[b] = low[a]", "return low"),
-        {3: "once in place of repeatedly"},
-    ),
-    "exchanged": (
-        *root("a = x ** 2.0", "b = x ** 1.25", "c = a * a / b", "return c * a / b * x ** 0.75"),
-        {2: "two values in each other's places"},
-    ),
-    "both_brackets": (*root("r = np.sqrt(x)", "return x + r / r + 1"), {3: "brackets or precedence"}),
-    "zero": (
-        *blur("y, k = x + np.r_[0, x[:-1]], 0", "k += round(3 / (1 / pad))", result="np.pad(y, k // 3)"),
-        {3: "a zero that is not handled"},
-    ),
-    "unconditional": (
-        *function(
-            "distinct",
-            "items",
-            "kept = []",
-            "for item in items:",
-            "    is_new = item not in kept",
-            "    kept.append(item)",
-            "return kept",
-        ),
-        {5: "a step that needs a test"},
-    ),
-    "too_many": (
-        *function(
-            "distinct", "items", "left = list(dict.fromkeys(items))", "return [left[i] for i in range(9)]"
-        ),
-        {3: "a range with the wrong ends"},
-    ),
-    "mask": (*blur("y = np.r_[0, x[:-1]] - (x * x) ** 0.5", "y += 2 * x"), {3: "a missing factor"}),
-    "previous": (
-        *blur(
-            "y, last, now = [], 0.0, x[0]",
-            "for i in range(4):",
-            "    y.append(now + last)",
-            "    now = x[(i + 1) % 4]",
-        ),
-        {5: "a variable that is never updated"},
-    ),
-    "twice": (
-        *blur("a = x / 7", "b = np.r_[0, x[:-1]] / 7", "y = a + b"),
-        {2: "a factor that does not belong", 3: "a factor that does not belong"},
-    ),
-    "nest": (
-        *blur(
-            "y, z = [], x + np.r_[0, x[:-1]]",
-            "for a in (0, 1):",
-            "    for b in (0, 2):",
-            "        y.append(z[a + b])",
-        ),
-        {4: "loops nested in the wrong order"},
-    ),
     "runaway": ("root", RUNAWAY, {15: "a missing square root"}),
 }
 OTHERS = {
@@ -353,7 +232,7 @@ def test_a_line_may_be_in_a_cell_or_in_another_file(graded):
 
 
 def test_no_line_is_given_without_a_mend_or_for_code_that_reaches_outside(graded):
-    assert graded["right"]["score"] == 6
+    assert graded["right"]["score"] == 4
     assert located(graded["unlike"], "distinct") == located(graded["outside"], "pull") == []
 
 
