@@ -51,7 +51,7 @@ def test_wrong_answers_fail_with_an_example(kinds, graded, tmp_path):
     for result in (graded["wrong"], json.loads(grader("check", "--json", cwd=folder, expect=1).stdout)):
         assert list(losses(result)) == NAMES
         assert all(one["counterexample"] for one in result["exercises"])
-        assert exercises_of(result)["root"]["diagnosis"][0]["message"].endswith("\nIts square is not c.")
+        assert "\nIts square is not c.\n" in exercises_of(result)["root"]["diagnosis"][0]["message"]
     report = run(sys.executable, "-m", "pytest", cwd=folder, expect=1).stdout
     assert all(f"{name}: whole answer failed" in report for name in NAMES)
 

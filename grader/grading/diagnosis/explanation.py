@@ -115,8 +115,10 @@ def _findings(evidence: Evidence, shown: Comparison, error: Problem | None) -> l
         # The values on the line that raised are of use only if that is the line to mend.
         if error and [line.place for line in lines] == [error.place]:
             facts = [one for one in meant if "\n" in one.message]
-        authors_words = [one for one in declared if one.mistake or question.spec.judged]
-        return _one_message(lines, [*facts, *interface, *declared], authors_words)
+        exact = [one for one in declared if one.mistake]
+        if question.spec.judged:  # the judge's reason is kept, as a fact about the same slip
+            declared = [replace(one, mistake=one.mistake or lines[0].mistake) for one in declared]
+        return _one_message(lines, [*facts, *interface, *declared], exact)
     if error or shown.nones:
         findings, condition = [*meant, *interface, *declared], condition_finding(evidence)
         if condition and (meant or not error):
@@ -190,8 +192,7 @@ def _one_message(
         return [*lines, *told]
     first, (promise, _, hint) = told[0], line.message.partition("\n")
     message = "\n".join([promise, first.message, *([] if first in exact else [hint])])
-    mistake = first.mistake or line.mistake
-    return [replace(line, where=first.where, message=message, mistake=mistake), *told[1:]]
+    return [replace(line, where=first.where, message=message, mistake=first.mistake), *told[1:]]
 
 
 def _fact(finding: Finding) -> str:
