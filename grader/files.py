@@ -1,10 +1,14 @@
-"""What every package needs of files: a safe write, a safe name, and the grader's own source."""
+"""What every package needs of files: a safe write, a lock, a safe name, and the grader's own source."""
 
 import hashlib
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from grader.errors import UsageError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -29,6 +33,19 @@ def write_whole(path: Path, data: bytes) -> None:
     except BaseException:
         Path(partial).unlink(missing_ok=True)
         raise
+
+
+@contextmanager
+def folder_lock(folder: Path, name: str = ".lock", seconds: float = 0) -> Iterator[None]:
+    """Keeps out other commands that ask for the same lock. Raises UsageError after waiting `seconds`."""
+    from filelock import FileLock, Timeout
+
+    try:
+        lock = FileLock(folder / name).acquire(seconds)
+    except Timeout:
+        raise UsageError(f"Another run is using {folder}. Wait for it to finish.") from None
+    with lock:
+        yield
 
 
 def file_stem(student: str) -> str:

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from msgspec.msgpack import encode
 from msgspec.structs import replace
 
@@ -21,7 +20,7 @@ from grader.classroom.record import FILE_NAME, Record
 from grader.classroom.standings import Standing, Standings
 from grader.classroom.students import follow_roster
 from grader.errors import UsageError
-from grader.files import PARTIAL_SUFFIX, file_stem, write_whole
+from grader.files import PARTIAL_SUFFIX, file_stem, folder_lock, write_whole
 from grader.model import fingerprints
 from grader.model.result import Result, for_student, to_json
 from grader.reports.class_tables import grades_csv
@@ -171,7 +170,7 @@ def open_folder(
         with ExitStack() as stack:
             if writing or not (file.exists() or in_memory):
                 path.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(path / LOCK_NAME, LOCK_SECONDS))
+                stack.enter_context(folder_lock(path, LOCK_NAME, LOCK_SECONDS))
                 stack.callback(_remove_if_empty, file)
             record = stack.enter_context(closing(Record(None if in_memory else file)))
             folder = ResultsFolder(path, record)
@@ -187,8 +186,6 @@ def open_folder(
             if writing:
                 (path / "students").mkdir(exist_ok=True)
             yield folder
-    except Timeout:
-        raise UsageError(f"Another run is using {path}. Wait for it, or use another --out.") from None
     except sqlite3.Error as error:
         raise UsageError(
             f"The record {file} cannot be used: {error}. If the disk is full, make room and try again. "

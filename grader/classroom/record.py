@@ -299,6 +299,11 @@ class Record:
     def files_of(self, attempt: StoredAttempt) -> Mapping[str, bytes]:
         return {path: self.file(digest) for path, digest in attempt.files.items()}
 
+    def size_of(self, attempt: StoredAttempt) -> int:
+        """The bytes that its files take up here."""
+        query = "SELECT length(content) FROM files WHERE digest = ?"
+        return sum(self._run(query, digest)[0][0] for digest in attempt.files.values())
+
     def save_result(self, attempt: StoredAttempt, file: str | None, result: Result) -> None:
         """Keep what the checks gave for an attempt. `file` is the one that staff chose, if they did."""
         exercises = tuple(

@@ -3,8 +3,9 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -30,6 +31,7 @@ from grader.model.submission import Work
 from grader.reports.overview import Row
 
 _COMMIT_SECONDS = 0.25  # a commit waits for the disk, so results are committed in batches
+_READ_AHEAD_BYTES = 100_000  # of submitted files
 
 
 class Given(Struct, frozen=True):
@@ -104,20 +106,22 @@ def _grade_all(
     pool: Pool,
     on_progress: Callable[[int, int], object],
 ) -> int:
-    """Threads keep the pool busy, while this one commits their results and writes the views."""
-    record, remaining, stopping = folder.record, iter(waiting), threading.Event()
-    finished: SimpleQueue[tuple[list[Standing], bool]] = SimpleQueue()
+    """Threads keep the pool busy, while this one stores their results and writes the views."""
+    record, stopping, turn = folder.record, threading.Event(), threading.Lock()
+    remaining = zip(waiting, _read_ahead(record, waiting, manifest), strict=True)
+    finished: SimpleQueue[tuple[list[Standing], Result, bool]] = SimpleQueue()
+
+    def take() -> tuple[list[Standing], Work | Result] | None:
+        with turn:
+            return next(remaining, None)
 
     def work() -> None:
-        for sharing in remaining:
-            first = sharing[0]
-            assert first.counted
-            result, ran = _grade_attempt(record, first, first.counted, manifest, pool)
+        for sharing, read in iter(take, None):
+            ran = isinstance(read, Work)
+            result = grade_work(sharing[0].id, read, manifest, pool)
             if stopping.is_set():
                 return  # a job that was stopped is no fault to record
-            fingerprint = f"{record.settings.context}:{first.counted.digest}"
-            record.save_result(first.counted, first.file, replace(result, fingerprint=fingerprint))
-            finished.put((sharing, ran))
+            finished.put((sharing, result, ran))
 
     done = graded = 0
     with ThreadPoolExecutor(pool.width) as threads:
@@ -128,9 +132,14 @@ def _grade_all(
                 for thread in ended:
                     thread.result()
                 batch = [finished.get() for _ in range(finished.qsize())]
+                for (first, *_), result, _ in batch:
+                    assert first.counted
+                    fingerprint = f"{record.settings.context}:{first.counted.digest}"
+                    record.save_result(first.counted, first.file, replace(result, fingerprint=fingerprint))
                 record.commit()
-                folder.write_views(standings, (each for sharing, _ in batch for each in sharing))
-                done, graded = done + len(batch), graded + sum(len(sharing) for sharing, ran in batch if ran)
+                folder.write_views(standings, (each for sharing, _, _ in batch for each in sharing))
+                done += len(batch)
+                graded += sum(len(sharing) for sharing, _, ran in batch if ran)
                 on_progress(done, len(waiting))
         except BaseException:
             stopping.set()
@@ -139,36 +148,48 @@ def _grade_all(
     return graded
 
 
-def _grade_attempt(
-    record: Record, standing: Standing, attempt: StoredAttempt, manifest: Manifest, pool: Pool
-) -> tuple[Result, bool]:
-    def work() -> Work:
-        if attempt.error:
-            error = RefusedError if attempt.error.kind == "refused" else UnreadableError
-            raise error(attempt.error.message)
-        if attempt.migrated and attempt.migrated.work:
-            return msgspec.json.decode(record.file(attempt.migrated.work), type=Work)
-        return work_in(record.files_of(attempt), manifest, standing.file)
+def _read_ahead(record: Record, waiting: list[list[Standing]], manifest: Manifest) -> Iterator[Work | Result]:
+    """Each student's work, read many at a time: between two gradings, cold caches make that twice as slow."""
+    batch: list[Work | Result] = []
+    size = 0
+    for first, *_ in waiting:
+        assert first.counted
+        read = read_work(
+            first.id, partial(_stored_work, record, first.counted, first.file, manifest), manifest
+        )
+        batch.append(read)
+        size += record.size_of(first.counted)
+        if size > _READ_AHEAD_BYTES:
+            yield from batch
+            batch, size = [], 0
+    yield from batch
 
-    return grade_work(standing.id, work, manifest, pool)
+
+def _stored_work(record: Record, attempt: StoredAttempt, file: str | None, manifest: Manifest) -> Work:
+    if attempt.error:
+        error = RefusedError if attempt.error.kind == "refused" else UnreadableError
+        raise error(attempt.error.message)
+    if attempt.migrated and attempt.migrated.work:
+        return msgspec.json.decode(record.file(attempt.migrated.work), type=Work)
+    return choose_work(record.files_of(attempt), manifest, file)[0]
 
 
-def work_in(files: Mapping[str, bytes], manifest: Manifest, file: str | None = None) -> Work:
-    return choose_work(files, manifest, file)[0]
-
-
-def grade_work(student: str, read: Callable[[], Work], manifest: Manifest, pool: Pool) -> tuple[Result, bool]:
-    """A result whatever goes wrong with this one student, and whether code had to be run for it."""
+def read_work(student: str, read: Callable[[], Work], manifest: Manifest) -> Work | Result:
+    """The work that `read` gives, or else the result that says why there is none."""
     try:
-        work = read()
+        return read()
     except SubmissionError as error:
-        return unreadable_result(manifest, student, error, hidden=True), False
+        return unreadable_result(manifest, student, error, hidden=True)
     except MemoryError:
-        return fault_result(manifest, student, "there was not enough memory to read the submission"), False
+        return fault_result(manifest, student, "there was not enough memory to read the submission")
+
+
+def grade_work(student: str, read: Work | Result, manifest: Manifest, pool: Pool) -> Result:
+    """A result for what `read_work` gave, whatever goes wrong with this one student."""
     try:
-        return pool.grade(Task(student, work)), True
+        return pool.grade(Task(student, read)) if isinstance(read, Work) else read
     except GraderFaultError as error:
-        return fault_result(manifest, student, str(error)), True
+        return fault_result(manifest, student, str(error))
 
 
 def _remarks(standings: Standings, seen_again: set[int]) -> dict[str, list[str]]:

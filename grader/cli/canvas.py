@@ -1,16 +1,13 @@
 """The command `canvas`, which fetches an assignment's submissions from Canvas and posts its grades."""
 
 import argparse
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-from tqdm import tqdm
-
+from grader.cli.options import progress_bar
 from grader.errors import UsageError
+from grader.files import folder_lock
 from grader.reports.text import counted, inert
 
 if TYPE_CHECKING:
@@ -53,7 +50,7 @@ def run_canvas(args: argparse.Namespace) -> int:
 def _fetch(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
     from grader.integrations.canvas.fetch import fetch_submissions
 
-    with _progress(" files") as show:
+    with progress_bar("files") as show:
         done = fetch_submissions(canvas, args.out, show)
     latest = [student.attempts[-1] for student in done.students if student.attempts]
     _show(
@@ -71,7 +68,9 @@ def _post(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
     from grader.classroom.export import section
     from grader.integrations.canvas.post import plan_post, post
 
-    with _only_post(args.results):
+    if not args.results.is_dir():
+        raise UsageError(f"There is no folder {args.results}. Give the --out folder of grader grade.")
+    with folder_lock(args.results, ".post.lock"):
         plan = plan_post(canvas, args.results, args.scale)
         _show_plan(plan, canvas)
         if not plan.to_post:
@@ -80,7 +79,7 @@ def _post(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
         if not (args.yes or _agrees(f"\nPost to {counted(len(plan.to_post), 'student')}? [y/N] ")):
             _show("Nothing was posted.")
             return 1
-        with _progress(" students") as show:
+        with progress_bar("students") as show:
             outcome = post(canvas, plan, show)
     _show(
         *section("Points that Canvas's late policy deducts", outcome.deducted),
@@ -113,29 +112,6 @@ def _agrees(question: str) -> bool:
     except EOFError:
         print("\nThere was no answer. To post without being asked, give --yes.")
         return False
-
-
-@contextmanager
-def _only_post(results: Path) -> Iterator[None]:
-    """Two posts at once would each find a page missing, and each add it."""
-    if not results.is_dir():
-        raise UsageError(f"There is no folder {results}. Give the --out folder of grader grade.")
-    try:
-        with FileLock(results / ".post.lock", blocking=False):
-            yield
-    except Timeout:
-        raise UsageError(f"Another run is posting from {results}. Wait for it.") from None
-
-
-@contextmanager
-def _progress(unit: str) -> Iterator[Callable[[int, int], None]]:
-    with tqdm(unit=unit, leave=False, disable=None) as bar:
-
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield show
 
 
 def _show(*lines: str) -> None:

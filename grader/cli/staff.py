@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.cli.options import add_assignment, wants_colour
+from grader.cli.options import add_assignment, progress_bar, wants_colour
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model.course import Folders
@@ -67,8 +67,6 @@ def run_grade(args: argparse.Namespace) -> int:
         raise UsageError(f"There is no folder {args.out}. Name the submissions to grade.")
     args.out.mkdir(parents=True, exist_ok=True)
     with closing(_pool(args, folders)) as pool:
-        from tqdm import tqdm
-
         from grader.classroom.folder import open_folder
         from grader.classroom.jobs import context_fingerprint
         from grader.classroom.run import Given, grade_class
@@ -78,19 +76,11 @@ def run_grade(args: argparse.Namespace) -> int:
         context = context_fingerprint(
             folders, manifest, isolated=not args.no_isolation, pinpoint=not args.no_pinpoint
         )
-        with (
-            open_folder(args.out, assignment=manifest.name) as folder,
-            tqdm(unit=" students", leave=False, disable=None) as bar,
-        ):
-
-            def show_progress(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
+        with open_folder(args.out, assignment=manifest.name) as folder, progress_bar("students") as show:
             folder.record.settings.guides = read_guides(folders.hidden)
-            finished = grade_class(folder, given, manifest, context, pool, show_progress)
-            if folder.record.settings.rosters and not args.roster:
-                bar.write("Using the roster of an earlier run. To do without, add --forget roster.")
+            finished = grade_class(folder, given, manifest, context, pool, show)
+    if folder.record.settings.rosters and not args.roster:
+        print("Using the roster of an earlier run. To do without, add --forget roster.")
     _report(finished, args.out)
     return 1 if any(flag.kind == "grader_fault" for row in finished.rows for flag in row.flags) else 0
 
@@ -201,8 +191,6 @@ def add_fetch_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_fetch(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
     from grader.integrations.fetch import fetch_class
     from grader.integrations.repository_list import read_list
     from grader.reports.text import inert
@@ -210,8 +198,8 @@ def run_fetch(args: argparse.Namespace) -> int:
     listed = read_list(args.list)
     if not shutil.which("git"):
         raise UsageError("Fetching needs git, which is not installed.")
-    with tqdm(total=len(listed), unit=" repositories", leave=False, disable=None) as bar:
-        fetched = fetch_class(listed, args.out, args.token_host, bar.update)
+    with progress_bar("repositories") as show:
+        fetched = fetch_class(listed, args.out, args.token_host, show)
     for each in fetched:
         for flag in each.flags:
             print(inert(f"{each.student}: {flag.message}"))

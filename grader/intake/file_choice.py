@@ -11,13 +11,7 @@ from posixpath import basename, dirname, splitext
 
 from grader.errors import UnreadableError
 from grader.intake.filenames import is_document, is_packed
-from grader.intake.sources import (
-    STRING_OR_COMMENT,
-    EmptyError,
-    definitions_in_text,
-    read_cells,
-    without_strings,
-)
+from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_code, without_strings
 from grader.intake.text import as_utf8
 from grader.model.submission import Cell, Flag, Place, Work
 
@@ -42,10 +36,13 @@ _MOST_NAMED = 5
 class CodeFile:
     """A readable script or notebook."""
 
-    def __init__(self, path: str, cells: tuple[Cell, ...]) -> None:
-        self.path = path
-        self.cells = cells
+    def __init__(self, path: str, cells: tuple[Cell, ...], in_text: dict[str, Place] | None = None) -> None:
+        self.path, self.cells, self.in_text = path, cells, in_text or {}
         self.stem = _stem(path)
+
+    @classmethod
+    def read(cls, path: str, data: bytes) -> "CodeFile":
+        return cls(path, *read_code(path, data))
 
     @cached_property
     def code(self) -> str:
@@ -83,8 +80,7 @@ class CodeFile:
             for name in exercises
             if (lines := self.definitions.get(name))
             and not (released and lines[0].startswith(name))
-            and _body(lines) not in _UNWORKED
-            and _body(lines) != _body(stub.definitions.get(name, []))
+            and _body(lines) not in {*_UNWORKED, _body(stub.definitions.get(name, []))}
         }
 
     def graded_code(self, exercises: Iterable[str], stub: "CodeFile") -> dict[str, list[str]]:
@@ -121,26 +117,10 @@ class CodeFile:
 
 def with_helpers(path: str, files: Mapping[str, bytes]) -> Work:
     """The work in a file that has been chosen already."""
-    return _work(CodeFile(path, read_cells(path, files[path])), [], files, [])
+    return _work(CodeFile.read(path, files[path]), [], files, [])
 
 
-def choose(
-    files: Mapping[str, bytes],
-    *,
-    assignment: str,
-    exercises: Sequence[str],
-    stub: str,
-    file: str | None = None,
-) -> Work:
-    """The work in a submission's files. `file` is the one that staff chose, if they did."""
-    if file is None:
-        return choose_among_rivals(files, assignment=assignment, exercises=exercises, stub=stub)[0]
-    if file not in files:
-        raise UnreadableError(f"{file} was chosen, but the submission holds only {some_of(list(files))}.")
-    return with_helpers(file, files)
-
-
-def choose_among_rivals(
+def choose_script(
     files: Mapping[str, bytes], *, assignment: str, exercises: Sequence[str], stub: str
 ) -> tuple[Work, list[str]]:
     """The work, and its rivals: the other files that hold different work on an exercise."""
@@ -198,11 +178,8 @@ def _work(
     chosen: CodeFile, readable: Sequence[CodeFile], files: Mapping[str, bytes], flags: list[Flag]
 ) -> Work:
     used = _with_modules(chosen, readable, files)
-    is_notebook = any(cell.number for cell in chosen.cells)
-    in_text = definitions_in_text(chosen.path, files[chosen.path]) if is_notebook else {}
-    return Work(
-        chosen.path, chosen.cells, _beside(used, files), (*flags, *conflict_flags(used)), in_text=in_text
-    )
+    flags += conflict_flags(used)
+    return Work(chosen.path, chosen.cells, _beside(used, files), tuple(flags), in_text=chosen.in_text)
 
 
 def conflict_flags(used: Sequence[CodeFile]) -> list[Flag]:
@@ -232,7 +209,7 @@ def _read_candidates(
         if not (named_as_code or len(files) == 1 or (not passed_over and _mentions(data, signatures))):
             continue
         try:
-            file = CodeFile(path, read_cells(path, data))
+            file = CodeFile.read(path, data)
         except UnreadableError as error:
             if named_as_code or len(files) == 1 or not name.endswith((".json", ".xml")):  # as `check` writes
                 damaged[path] = error
@@ -269,6 +246,8 @@ def _imports(file: CodeFile, other: CodeFile) -> bool:
 
 def _most_complete(worked: Mapping[CodeFile, set[str]]) -> CodeFile:
     """The first file to offer the most exercises, imported ones too. A helper yields to its importer."""
+    if len(worked) == 1:
+        return next(iter(worked))
     by_stem = {file.stem: file for file in worked}
     offered = {file: set(names) for file, names in worked.items()}
     helpers = set()
@@ -299,7 +278,7 @@ def _with_modules(
 
 def _read_module(path: str, data: bytes) -> CodeFile:
     try:
-        return CodeFile(path, read_cells(path, data))
+        return CodeFile.read(path, data)
     except UnreadableError:
         return CodeFile(path, ())  # the loader says why, when it is imported
 
@@ -345,7 +324,7 @@ def _body_start(lines: Sequence[str]) -> int:
 
 def _body(lines: Sequence[str]) -> str:
     """What follows a definition's signature, or the whole of an assignment."""
-    return "\n".join(line.strip() for line in lines[_body_start(lines) :])
+    return "\n".join(map(str.strip, lines[_body_start(lines) :]))
 
 
 def _words(text: str) -> set[str]:

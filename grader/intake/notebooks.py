@@ -189,8 +189,6 @@ def _read_copies(
     files: Mapping[str, bytes], spec: NotebookSpec, file: str | None
 ) -> tuple[list[_Copy], list[str]]:
     """The files that may be a copy, and what is wrong with those that cannot be read."""
-    if file and file not in files:
-        raise UnreadableError(f"{file} was chosen, but the submission does not hold it.")
     copies, damaged = [], []
     for path in sorted(files):
         is_notebook = ".ipynb" in path.lower() and not is_document(path)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from grader.errors import UnreadableError
 from grader.intake.file_choice import CodeFile, conflict_flags, named_data, some_of
-from grader.intake.sources import EmptyError, read_cells
+from grader.intake.sources import EmptyError
 from grader.model.assignment import Manifest
 from grader.model.names import names_in, split_name
 from grader.model.submission import Cell, Flag, Work
@@ -202,7 +202,7 @@ class _Finder:
     def _code(self, path: str) -> CodeFile:
         if path not in self._read:
             try:
-                self._read[path] = CodeFile(path, read_cells(path, self._files[path]))
+                self._read[path] = CodeFile.read(path, self._files[path])
             except UnreadableError as error:
                 self._read[path] = CodeFile(path, ())
                 if not isinstance(error, EmptyError):

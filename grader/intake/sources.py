@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from grader.errors import UnreadableError
+from grader.intake import limits
 from grader.intake.filenames import is_code
 from grader.intake.text import as_utf8, script_text
 from grader.model.release import without_setup
@@ -61,6 +62,9 @@ class _Notebook(Struct):
 
 
 _NOTEBOOK = msgspec.json.Decoder(_Notebook)
+_LINES = msgspec.json.Decoder(str | list[str] | None)
+# What Jupyter writes or opens though strict JSON forbids it, each with a stand-in of the same length.
+_LOOSE_JSON = {b"NaN": b"0  ", b"Infinity": b"0       ", b"\\u": b"\\n"}
 _DEFINITION = re.compile(r"(?m)^ *(?:def|class) +(\w+) *[(:].{0,200}")
 _MOST_IN_TEXT = 50  # definitions in one cell
 _MOST_CELLS = 100_000
@@ -74,15 +78,47 @@ _FENCED_CODE = re.compile(r"(?i)(```+|~~~+) *(?:[{.]*(?:i?py|code-cell).*)?")
 
 def read_cells(name: str, data: bytes) -> tuple[Cell, ...]:
     """A script's or notebook's code, with plain line ends. The content says which it is, not the name."""
+    return read_code(name, data)[0]
+
+
+def read_code(name: str, data: bytes) -> tuple[tuple[Cell, ...], dict[str, Place]]:
+    """As `read_cells`, with the last `def` or `class` of each name in a notebook's Markdown and raw cells."""
+    code, cells = _read(name, data)
+    if not code:
+        raise EmptyError(f"{name} is an empty notebook: it has no code.")
+    return code, _definitions_in_text(name, cells)
+
+
+def read_every_cell(name: str, data: bytes) -> tuple[NotebookCell, ...]:
+    """A notebook's cells of all kinds. A script is one cell of code."""
+    code, cells = _read(name, data)
+    texts = {cell.number: cell.text for cell in code}
+    if None in texts:
+        return (NotebookCell(None, "code", texts[None]),)
+
+    def whole(number: int, cell: _Cell) -> NotebookCell:
+        if cell.cell_type == "code":
+            return NotebookCell(number, "code", texts.get(number, ""))
+        kind: CellKind = "raw" if cell.cell_type == "raw" else "markdown"
+        return NotebookCell(number, kind, _text(cell.source)[:_LONGEST_TEXT], _pictures(cell))
+
     try:
-        return _read_cells(name, data)
+        return tuple(whole(number, cell) for number, cell in enumerate(cells, 1))
+    except (ValueError, RecursionError) as error:
+        raise UnreadableError(f"{name} is JSON, but not a notebook: {error}.") from None
+
+
+def _read(name: str, data: bytes) -> tuple[tuple[Cell, ...], list[_Cell]]:
+    """A file's code, and all of its cells if it is a notebook."""
+    try:
+        return _read_notebook(name, data) if _is_json(name, data) else (_read_script(name, data), [])
     except MemoryError:
         raise UnreadableError(f"{name} is too large for the memory that the grader has.") from None
 
 
-def _read_cells(name: str, saved: bytes) -> tuple[Cell, ...]:
-    data = as_utf8(saved)
-    start = match[1] if (match := _START.match(data)) else b""
+def _is_json(name: str, saved: bytes) -> bool:
+    """Raises UnreadableError for a file that begins as neither a notebook nor a script does."""
+    start = match[1] if (match := _START.match(as_utf8(saved))) else b""
     if not start:
         raise EmptyError(f"{name} is empty.")
     for signature, kind in _OTHER_FORMATS.items():
@@ -90,10 +126,12 @@ def _read_cells(name: str, saved: bytes) -> tuple[Cell, ...]:
             raise UnreadableError(f"{name} is {kind}, not a Python script or notebook.")
     if start.startswith(b"<") and not start.startswith(b"<<<<<<<"):
         raise UnreadableError(f"{name} is a web page (HTML), not a Python script or notebook.")
-    if start.startswith(b"{"):
-        return _read_notebook(name, data)
-    _check_amount(name, len(data))
-    text = _read_script(name, saved)
+    return start.startswith(b"{")
+
+
+def _read_script(name: str, saved: bytes) -> tuple[Cell]:
+    _check_amount(name, len(as_utf8(saved)))
+    text = _script_text(name, saved)
     if ".ipynb" in name.lower() and not re.search(r"(?m)^(?:def|class|import|from) ", text):
         raise UnreadableError(f"{name} is not a notebook: it holds neither JSON nor Python code.")
     if "marimo.App(" in text and _MARIMO.search(text):
@@ -136,7 +174,7 @@ def _plain_line_ends(text: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _read_script(name: str, data: bytes) -> str:
+def _script_text(name: str, data: bytes) -> str:
     try:
         text = _plain_line_ends(script_text(data))
     except ValueError as error:
@@ -154,8 +192,9 @@ def _read_script(name: str, data: bytes) -> str:
     return text
 
 
-def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
-    """Outputs are skipped and never built, so a notebook takes a few times its size in memory at most."""
+def _read_notebook(name: str, saved: bytes) -> tuple[tuple[Cell, ...], list[_Cell]]:
+    """Outputs are skipped and never built, so a notebook takes at most twice its size in memory."""
+    data = as_utf8(saved)
     if data.count(b'"cell') > _MOST_CELLS:
         raise UnreadableError(f"{name} has more cells than the limit of {_MOST_CELLS:,}.")
     try:
@@ -166,44 +205,13 @@ def _read_notebook(name: str, data: bytes) -> tuple[Cell, ...]:
         code = {number: cell for number, cell in enumerate(every, 1) if cell.cell_type == "code"}
         # JSON writes a character in up to six bytes.
         _check_amount(name, sum(len(cell.source) + len(cell.input) for cell in code.values()) // 6)
-        texts = {number: _source(cell.source) or _source(cell.input) for number, cell in code.items()}
+        texts = {number: _text(cell.source) or _text(cell.input) for number, cell in code.items()}
     except (msgspec.ValidationError, ValueError) as error:
         raise UnreadableError(f"{name} is JSON, but not a notebook: {error}.") from None
     except RecursionError:
         raise UnreadableError(f"{name} is not a notebook: its JSON is nested too deeply.") from None
-    cells = tuple(Cell(number, text) for number, text in texts.items() if text)
-    if not cells:
-        raise EmptyError(f"{name} is an empty notebook: it has no code.")
-    _check_amount(name, sum(len(cell.text) for cell in cells))
-    return cells
-
-
-def read_every_cell(name: str, saved: bytes) -> tuple[NotebookCell, ...]:
-    """A notebook's cells of all kinds. A script is one cell of code."""
-    data = as_utf8(saved)
-    try:
-        code = {cell.number: cell.text for cell in read_cells(name, saved)}
-    except EmptyError:
-        if not data.lstrip().startswith(b"{"):
-            raise
-        code = {}
-    if None in code:
-        return (NotebookCell(None, "code", code[None]),)
-    notebook = _decode_notebook(name, data)
-    every = notebook.cells or [cell for sheet in notebook.worksheets or () for cell in sheet.cells]
-    cells = []
-    try:
-        for number, cell in enumerate(every, 1):
-            if cell.cell_type == "code":
-                cells.append(NotebookCell(number, "code", code.get(number, "")))
-            else:
-                kind: CellKind = "raw" if cell.cell_type == "raw" else "markdown"
-                cells.append(
-                    NotebookCell(number, kind, _source(cell.source)[:_LONGEST_TEXT], _pictures(cell))
-                )
-    except (ValueError, RecursionError) as error:
-        raise UnreadableError(f"{name} is JSON, but not a notebook: {error}.") from None
-    return tuple(cells)
+    _check_amount(name, sum(map(len, texts.values())))
+    return tuple(Cell(number, text) for number, text in texts.items() if text), every
 
 
 def _pictures(cell: _Cell) -> tuple[str, ...]:
@@ -218,22 +226,24 @@ def _pictures(cell: _Cell) -> tuple[str, ...]:
     )
 
 
-def definitions_in_text(name: str, data: bytes) -> dict[str, Place]:
-    """The last `def` or `class` of each name in a notebook's Markdown and raw cells."""
+def _definitions_in_text(name: str, cells: list[_Cell]) -> dict[str, Place]:
     found = {}
-    with suppress(UnreadableError, ValueError, RecursionError):
-        for number, cell in enumerate(_decode_notebook(name, as_utf8(data)).cells or (), 1):
+    with suppress(ValueError, RecursionError):
+        for number, cell in enumerate(cells, 1):
             if cell.cell_type != "code" and len(cell.source) < MAX_CODE_CHARACTERS:
-                text = _source(cell.source) if re.search(rb"def |class ", cell.source) else ""
+                text = _text(cell.source) if re.search(rb"def |class ", cell.source) else ""
                 for match in islice(_DEFINITION.finditer(text), _MOST_IN_TEXT):
-                    found[match[1]] = Place(
-                        name, text.count("\n", 0, match.start()) + 1, number, match[0].strip()
-                    )
+                    line = text.count("\n", 0, match.start()) + 1
+                    found[match[1]] = Place(name, line, number, match[0].strip())
     return found
 
 
-def _source(raw: Raw) -> str:
-    lines = msgspec.convert(json.loads(str(raw, "utf-8", "replace"), strict=False), str | list[str] | None)
+def _text(source: Raw) -> str:
+    try:
+        lines = _LINES.decode(source)
+    except ValueError:  # not strict JSON
+        loose = json.loads(str(source, "utf-8", "replace"), strict=False)
+        lines = msgspec.convert(loose, _LINES.type)
     return without_setup(_plain_line_ends("".join(lines or "").encode(errors="replace").decode()))
 
 
@@ -247,9 +257,12 @@ def _decode_notebook(name: str, data: bytes) -> _Notebook:
     # Jupyter writes and opens more than strict JSON: NaN, and half of an emoji in a cut output. So the
     # cells are found in a strict copy of the same length. Their sources are views of that copy, and show
     # the true text once the original is written over it.
-    strict = bytearray(data).translate(_PRINTABLE_ASCII)
-    for loose, stand_in in ((b"NaN", b"0  "), (b"Infinity", b"0       "), (b"\\u", b"\\n")):
-        strict = strict.replace(loose, stand_in)
+    strict = bytearray(data)
+    for start in range(0, len(strict), limits.MB):  # in parts that overlap, since each step makes a copy
+        part = strict[start : start + limits.MB + len(b"Infinity")].translate(_PRINTABLE_ASCII)
+        for loose, stand_in in _LOOSE_JSON.items():
+            part = part.replace(loose, stand_in)
+        strict[start : start + len(part)] = part
     try:
         notebook = _NOTEBOOK.decode(strict)
     except msgspec.ValidationError:

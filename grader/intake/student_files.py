@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
 from grader.intake.entries import DiskEntry, Entry, Part, whole
-from grader.intake.file_choice import choose, choose_among_rivals
+from grader.intake.file_choice import choose_script, some_of, with_helpers
 from grader.intake.filenames import fold, is_archive, is_code, is_document, without_junk
 from grader.intake.text import unicode_text
 from grader.model.assignment import Manifest
@@ -150,14 +150,16 @@ def choose_work(
         plain = tuple(spec for spec in manifest.exercises if not split_name(spec.name).module)
         rest = replace(manifest, modules={}, exercises=plain)
         return with_package(files, manifest, file, lambda others, one: choose_work(others, rest, one)[0]), []
+    if file and file not in files:
+        raise UnreadableError(f"{file} was chosen, but the submission holds only {some_of(list(files))}.")
     if manifest.notebook and manifest.notebook.cells:
         from grader.intake.notebooks import choose_notebooks
 
         return choose_notebooks(files, manifest.notebook, file)
-    names = list(dict.fromkeys(split_name(spec.name).definition for spec in manifest.exercises))
     if file:
-        return choose(files, assignment=manifest.name, exercises=names, stub=manifest.stub, file=file), []
-    return choose_among_rivals(files, assignment=manifest.name, exercises=names, stub=manifest.stub)
+        return with_helpers(file, files), []
+    names = list(dict.fromkeys(split_name(spec.name).definition for spec in manifest.exercises))
+    return choose_script(files, assignment=manifest.name, exercises=names, stub=manifest.stub)
 
 
 def own_work(path: Path, manifest: Manifest) -> Work:

@@ -8,12 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
 
-import msgspec
-from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from grader.errors import UsageError
-from grader.files import file_stem, write_whole
+from grader.files import file_stem, folder_lock, write_whole
 from grader.intake.entries import DiskEntry
 from grader.intake.sites.fetched import RECORD, Fetched, Record, read_record
 from grader.integrations.git import FetchError, Repository, write_commit
@@ -27,19 +25,16 @@ _INTERRUPTED = Flag("not_fetched", "The fetch was interrupted. Staff: run `grade
 
 
 def fetch_class(
-    listed: Sequence[Listed], out: Path, token_host: str, on_progress: Callable[[], object]
+    listed: Sequence[Listed], out: Path, token_host: str, on_progress: Callable[[int, int], object]
 ) -> list[Fetched]:
     out = out.resolve()
     out.mkdir(parents=True, exist_ok=True)
     if not (out / RECORD).exists() and any(not path.name.startswith(".") for path in out.iterdir()):
         raise UsageError(f"{out} holds files that were not fetched. Use an empty folder for --out.")
-    try:
-        with FileLock(out / ".lock", blocking=False):
-            pending = _cleared(listed, out)
-            fetched = _fetch_all(listed, pending, out, token_host, on_progress)
-            _record(fetched, out)
-    except Timeout:
-        raise UsageError(f"Another run is fetching into {out}. Wait for it, or use another --out.") from None
+    with folder_lock(out):
+        pending = _cleared(listed, out)
+        fetched = _fetch_all(listed, pending, out, token_host, on_progress)
+        _record(fetched, out)
     return fetched
 
 
@@ -66,7 +61,7 @@ def _fetch_all(
     pending: list[Fetched],
     out: Path,
     token_host: str,
-    on_progress: Callable[[], object],
+    on_progress: Callable[[int, int], object],
 ) -> list[Fetched]:
     stopping = Event()
     started = datetime.now(UTC)  # one time for all, so that nobody is late for their place in the list
@@ -83,16 +78,18 @@ def _fetch_all(
         except FetchError as error:
             shutil.rmtree(out / student.folder, ignore_errors=True)
             return replace(student, flags=(Flag("not_fetched", f"The repository was not fetched. {error}"),))
-        finally:
-            on_progress()
 
     threads = ThreadPoolExecutor(_AT_ONCE)
     try:
-        return list(threads.map(fetch, listed, pending))
+        fetched = []
+        for student in threads.map(fetch, listed, pending):
+            fetched.append(student)
+            on_progress(len(fetched), len(listed))
+        return fetched
     finally:
         stopping.set()
         threads.shutdown(cancel_futures=True)
 
 
 def _record(students: list[Fetched], out: Path) -> None:
-    write_whole(out / RECORD, readable_json(msgspec.to_builtins(Record(students=students))))
+    write_whole(out / RECORD, readable_json(Record(students=students)))

@@ -14,11 +14,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.classroom.jobs import LocalJobs, Setup
-from grader.classroom.run import grade_work, work_in
+from grader.classroom.run import grade_work, read_work
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.grading.results import fault_result
-from grader.intake.student_files import read_folder
+from grader.intake.student_files import choose_work, read_folder
 from grader.model.assignment import Manifest
 from grader.model.course import Folders
 from grader.model.formats import readable_json
@@ -95,10 +95,10 @@ def _graded(submission: Path, receipt: Receipt, manifest: Manifest, setup: Setup
     try:
         with closing(LocalJobs(setup, 1)) as jobs:
             jobs.prove(1)
-            result, _ = grade_work(
-                "submission", lambda: work_in(read_folder(submission), manifest), manifest, jobs
+            work = read_work(
+                "submission", lambda: choose_work(read_folder(submission), manifest)[0], manifest
             )
-            return replace(result, receipt=receipt)
+            return replace(grade_work("submission", work, manifest, jobs), receipt=receipt)
     except UsageError as error:
         print(inert(str(error)), file=sys.stderr)  # only staff see it, and it may quote a hidden check
         return fault_result(manifest, "submission", "staff can read why in the autograder's output.")

@@ -3,9 +3,11 @@ import json
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
+from support.stand_in import manifest
 
 from grader.errors import UnreadableError
-from grader.intake.file_choice import choose
+from grader.intake.file_choice import choose_script
+from grader.intake.student_files import choose_work
 from grader.loading.dependencies import Plan
 from grader.loading.statements import Source, read_statements
 
@@ -40,9 +42,9 @@ RELEASED = {
 }
 
 
-def pick(files, **options):
+def pick(files):
     files = {name: data if isinstance(data, bytes) else data.encode() for name, data in files.items()}
-    return choose(files, assignment="hw", exercises=["cost", "slope"], stub=STUB, **options)
+    return choose_script(files, assignment="hw", exercises=["cost", "slope"], stub=STUB)[0]
 
 
 def kinds(work):
@@ -157,10 +159,11 @@ def test_the_same_functions_with_different_constants_are_flagged():
 
 def test_staff_choose_between_files():
     files = {"hw.py": WORKED, "old/b.py": "import tools\n" + OTHER, "old/tools.py": ""}
-    work = pick(files, file="old/b.py")
+    files = {name: text.encode() for name, text in files.items()}
+    work, _ = choose_work(files, manifest(), "old/b.py")
     assert (work.file, work.flags, list(work.beside)) == ("old/b.py", (), ["tools.py"])
     with pytest.raises(UnreadableError, match=r"c\.py was chosen.*old/b\.py"):
-        pick(files, file="c.py")
+        choose_work(files, manifest(), "c.py")
 
 
 def test_prose_is_not_an_import():

@@ -59,12 +59,12 @@ def test_loose_json_leaves_the_code_as_it_is():
         assert read_cells("hw.ipynb", saved) == (Cell(1, code * 2),)
 
 
-def test_outputs_take_no_memory_beyond_two_copies_of_the_file():
-    saved = SAVED.replace('"outputs": []', f'"outputs": [{"[NaN]," * 500_000}0]').encode()
+def test_outputs_take_no_memory_beyond_one_copy_of_the_file():
+    saved = SAVED.replace('"outputs": []', f'"outputs": [{"[NaN,-Infinity]," * 1_000_000} 0]').encode()
     tracemalloc.start()
     try:
         assert read_cells("hw.ipynb", saved) == (Cell(2, CODE),)
-        assert tracemalloc.get_traced_memory()[1] < 2.5 * len(saved)
+        assert tracemalloc.get_traced_memory()[1] < 1.3 * len(saved)
     finally:
         tracemalloc.stop()
 

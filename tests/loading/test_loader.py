@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from grader.execution.launchers import write_files
-from grader.intake.file_choice import choose
+from grader.intake.file_choice import choose_script
 from grader.loading.loader import MAX_NOTES, load
 from grader.loading.problems import MAX_MESSAGE, explain
 from grader.model.submission import Cell, Place, Work
@@ -36,7 +36,7 @@ def run(tmp_path, monkeypatch, announced):
     def run(source, beside=None, skip=None):
         files = {"hw.py": source} if isinstance(source, str) else {"hw.ipynb": notebook(source)}
         files = {name: text.encode() for name, text in (files | (beside or {})).items()}
-        work = choose(files, assignment="hw", exercises=["cost", "slope"], stub="")
+        work, _ = choose_script(files, assignment="hw", exercises=["cost", "slope"], stub="")
         write_files(tmp_path, work.beside)
         return load(
             work,

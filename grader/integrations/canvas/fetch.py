@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.errors import UsageError
-from grader.files import write_whole
+from grader.files import folder_lock, write_whole
 from grader.intake import limits
 from grader.intake.entries import DiskEntry
 from grader.intake.filenames import is_archive, is_code
@@ -53,13 +52,10 @@ def fetch_submissions(
     sources: _Sources = {}
     students = _students(assignment, submissions, groups, sources)
     out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".lock", blocking=False):
-            write_whole(out / LIST, readable_json(Listing(assignment=str(canvas.address), students=students)))
-            (out / FILES).mkdir(exist_ok=True)
-            downloaded, failures = _download(canvas, students, sources, out / FILES, on_progress)
-    except Timeout:
-        raise UsageError(f"Another run is fetching into {out}. Wait for it, or use another --out.") from None
+    with folder_lock(out):
+        write_whole(out / LIST, readable_json(Listing(assignment=str(canvas.address), students=students)))
+        (out / FILES).mkdir(exist_ok=True)
+        downloaded, failures = _download(canvas, students, sources, out / FILES, on_progress)
     return Fetch(assignment.name, students, downloaded, failures)
 
 
