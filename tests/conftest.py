@@ -6,7 +6,8 @@ import sys
 
 import pytest
 from filelock import FileLock
-from support.commands import ROOT
+from support.commands import ROOT, course_with_limit
+from support.processes import HELD_SECONDS
 from support.releases import fix_in_mid_week, release, small_course
 
 # Users have these caches. Without them, each command compiles its imports anew, pytest rewrites all of
@@ -74,3 +75,9 @@ def sums(shared_folder):
         release(home / "fixed", home / "new")
 
     return shared_folder("sums", fill)
+
+
+@pytest.fixture(scope="session")
+def patient_course(shared_folder):
+    """A course with `regularization`, in which a HELD answer does not run out of time."""
+    return shared_folder("patient", lambda folder: course_with_limit(folder, HELD_SECONDS))

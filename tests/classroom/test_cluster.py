@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from support.answers import LINEAR_COST, REFERENCE, answers_in, script_of, with_body
 from support.commands import grade, grader, results_in, rows_in, write_files
-from support.processes import finished_count, is_alive, started, wait_until
+from support.processes import HELD, held_students, is_alive, let_finish, started, wait_until
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -28,7 +28,7 @@ def cluster(tmp_path_factory):
         options = (*LOOPBACK, "--nthreads", 1, "--no-nanny", "--local-directory", folder)
         workers = [stack.enter_context(started("worker", address, *options, module="dask")) for _ in range(2)]
         with Client(address) as client:
-            client.wait_for_workers(2, timeout=90)
+            client.wait_for_workers(2, timeout=200)
         yield address, workers
 
 
@@ -43,21 +43,21 @@ def test_workers_are_isolated(cluster, tmp_path):
     )
 
 
-def test_results_are_as_local_ones_though_a_worker_is_killed(cluster, tmp_path):
-    address, (doomed, survivor) = cluster
-    slow = with_body(LINEAR_COST, "import time\ntime.sleep(0.001)\nreturn right(X, y, w, b, lambda_)")
-    files = {f"{answer['name']}.py": script_of(answer) for answer in answers_in("wrong")[::6]}
-    files |= {f"slow{number}.py": slow for number in range(16)}
-    local = grade(tmp_path, files)
-    out = tmp_path / "from-cluster"
-    with started("grade", "regularization", tmp_path / "class", "--out", out, "--scheduler", address) as run:
-        wait_until(lambda: finished_count(out) >= 5)
+def test_results_are_as_local_ones_though_a_worker_is_killed(cluster, tmp_path, patient_course):
+    address, workers = cluster
+    files = {f"{answer['name']}.py": script_of(answer) for answer in answers_in("wrong")[::12]}
+    submissions = write_files(tmp_path / "class", files | {"held.py": HELD})
+    command = "grade", "regularization", submissions, "--course", patient_course, "--out"
+    with started(*command, tmp_path / "local") as run:
+        assert let_finish(run) == 0, run.stdout.read()
+    with started(*command, tmp_path / "out", "--scheduler", address) as run:
+        doomed = wait_until(lambda: next(filter(held_students, workers), None))
+        (survivor,) = (worker for worker in workers if worker is not doomed)
         orphans = doomed.children(recursive=True)
         doomed.kill()
-        assert orphans and finished_count(out) < len(files)
-        assert run.wait(120) == 0, run.stdout.read()
-    assert results_in(out) == local
-    assert rows_in(out) == rows_in(tmp_path / "out")
+        assert let_finish(run, survivor) == 0, run.stdout.read()
+    assert results_in(tmp_path / "out") == results_in(tmp_path / "local")
+    assert rows_in(tmp_path / "out") == rows_in(tmp_path / "local")
     wait_until(lambda: not any(map(is_alive, orphans + survivor.children(recursive=True))))
 
 

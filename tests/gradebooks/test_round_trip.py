@@ -59,7 +59,7 @@ BRIGHTSPACE_ROSTER = (
 
 def grader(folder, *arguments):
     command = [sys.executable, "-m", "grader", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=120)
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=900)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -15,7 +15,7 @@ from support.answers import (
     notebook_of,
     with_body,
 )
-from support.commands import exercises_of, grader, run, shorten_first_time_limit, student_folder, write_files
+from support.commands import exercises_of, grader, run, set_first_time_limit, student_folder, write_files
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_a_notebook_error_names_its_cell(folder):
 
 def test_an_endless_loop_is_stopped_and_the_rest_is_checked(folder):
     endless = with_body(LINEAR_COST, "for _ in range(2 * 10**9):\n    pass")
-    shorten_first_time_limit(folder)
+    set_first_time_limit(folder, 0.2)
     result = json.loads(check(folder, endless, "--json", expect=1))
     assert (result["score"], exercises_of(result)[LINEAR_COST]["status"]) == (75, "timeout")
 

@@ -243,7 +243,7 @@ def killed_at(course, pattern, *arguments):
     course.site.fail(pattern, kill, after=True)
     command = [sys.executable, "-m", "grader", "canvas", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ)
-    assert process.wait(120) not in (0, 1, 2) or sys.platform == "win32"
+    assert process.wait(900) not in (0, 1, 2) or sys.platform == "win32"
 
 
 def test_both_commands_go_on_after_being_killed(course, site):

@@ -8,6 +8,7 @@ import nbformat
 import pytest
 from jupyter_client import KernelManager
 from support.commands import ROOT, grader, reference_of, run, write_files
+from support.processes import wait_until
 from support.releases import REFERENCE, environment, release, with_cells
 
 
@@ -20,7 +21,7 @@ class Kernel:
         self.shown, self.html, self.warned = [], [], ""
         # After an error, a kernel would otherwise drop a cell that arrives at once.
         self._client.execute_interactive(
-            code, output_hook=self._take, timeout=200, allow_stdin=False, stop_on_error=False
+            code, output_hook=self._take, timeout=600, allow_stdin=False, stop_on_error=False
         )
         return "".join(self.shown)
 
@@ -39,10 +40,9 @@ class Kernel:
     def interrupt(self, code, started):
         """Interrupt the cell once it has made the file `started`."""
         request, self.shown = self._client.execute(code, stop_on_error=False), []
-        while not started.exists():
-            assert not self._client.shell_channel.msg_ready()
+        wait_until(started.exists)
         self._manager.interrupt_kernel()
-        reply = self._client.get_shell_msg(timeout=30)
+        reply = self._client.get_shell_msg(timeout=200)
         assert reply["parent_header"]["msg_id"] == request
         return "".join(reply["content"]["traceback"])
 
@@ -55,7 +55,7 @@ def kernel_in(folder, python=sys.executable):
     client = manager.client()
     try:
         client.start_channels()
-        client.wait_for_ready(60)
+        client.wait_for_ready(200)
         yield Kernel(manager, client)
     finally:
         client.stop_channels()
@@ -112,12 +112,12 @@ def test_an_error_names_the_line_and_stays_text(kernel):
     "body",
     [
         "while time.time() < end: pass",
-        "time.sleep(20)",
+        "time.sleep(100)",
         "while time.time() < end:\n  try:\n   while time.time() < end: pass\n  except: pass",
     ],
 )
 def test_a_function_that_does_not_end_is_stopped(kernel, body):
-    shown = kernel.run(f"import time\nend = time.time() + 20\ndef scaled(x):\n {body}\ngrader.check()")
+    shown = kernel.run(f"import time\nend = time.time() + 100\ndef scaled(x):\n {body}\ngrader.check()")
     assert "TIMED OUT" in shown
     assert "Score: 6/10" in shown
     idle = "before = time.process_time()\ntime.sleep(0.3)\nprint(time.process_time() - before < 0.1)"

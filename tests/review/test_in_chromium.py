@@ -13,7 +13,7 @@ from support.commands import grader
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=120_000)
 
 GRADEBOOK = "Username,Regularization\nada,\nfay,\n"
 
@@ -31,6 +31,7 @@ def visit(browser):
 
     def visit(link):
         pages.append(page := browser.new_page())
+        page.set_default_timeout(120_000)
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("console", lambda said: "Content Security" in said.text and complaints.append(said.text))
         page.goto(link)

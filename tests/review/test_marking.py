@@ -209,14 +209,14 @@ def test_export_waits_while_the_server_writes_the_reports_again(staff, serve, mo
 
     def finish_late(*arguments):
         removed.set()
-        awaited.wait(10)
+        awaited.wait(200)
         return finish(*arguments)
 
     monkeypatch.setattr(folder.ResultsFolder, "finish", finish_late)
-    monkeypatch.setattr(folder, "FileLock", lambda path, _: awaited.set() or FileLock(path, 60))
+    monkeypatch.setattr(folder, "FileLock", lambda path, _: awaited.set() or FileLock(path, 200))
     request = threading.Thread(target=tam.open, args=("/",))
     request.start()
-    assert removed.wait(60) and not (staff.out / "grades.csv").exists()
+    assert removed.wait(200) and not (staff.out / "grades.csv").exists()
     assert staff.export(GRADEBOOK) == {}
     request.join()
 

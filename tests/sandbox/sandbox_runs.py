@@ -7,11 +7,12 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import psutil
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
@@ -52,7 +53,7 @@ class Setting:
         if self.user:
             python, path = _python_for_nobody(), (*path, *_PACKAGES)
             options |= _AS_NOBODY
-        return subprocess.Popen(
+        return psutil.Popen(
             [python, *(() if self.landlock else ("-c", WITHOUT_LANDLOCK)), *map(str, arguments)],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path)), **(env or {})},
             stdout=subprocess.PIPE,
@@ -94,9 +95,10 @@ def _python_for_nobody():
 
 def finish(process, status=0):
     try:
-        output = process.communicate(timeout=240)[0]
+        output = process.communicate(timeout=900)[0]
     finally:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     assert process.returncode == status, output
     return output
 

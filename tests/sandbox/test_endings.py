@@ -3,16 +3,11 @@
 import json
 import os
 import signal
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
 
-import psutil
 import pytest
 from sandbox_runs import SETTINGS, doing, finish, linux_only, open_place, right_answer, write
-from support.processes import wait_until
-
-wait_for = partial(wait_until, seconds=30)
+from support.commands import course_with_limit
+from support.processes import HELD, HELD_SECONDS, held_students, is_alive, let_finish, wait_until
 
 pytestmark = linux_only
 
@@ -31,7 +26,6 @@ def burrow():
         os.chdir("d" * 250)
 LITTER = litter()
 """
-BUSY = "import time\nopen('busy', 'w').close()\ntime.sleep(60)"
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
@@ -49,26 +43,23 @@ def test_a_student_finds_nothing_of_the_one_before(setting):
         assert list(temporary.iterdir()) == []
 
 
-def busy_student(command):
-    assert running(command)
-    for process in command.children(recursive=True):
-        with suppress(psutil.Error):
-            if not process.children() and (scratch := Path(process.cwd()) / "busy").exists():
-                return process, scratch.parent
-    return None
+def start_held(setting, place, files, *options, **more):
+    write(place / "class", files)
+    course = course_with_limit(place / "course", HELD_SECONDS)
+    return SETTINGS[setting].start_grading(place, *options, course=course, **more)
 
 
-def running(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+def kill_its_job(command, student):
+    student.parents()[2].kill()
+    wait_until(lambda: not is_alive(student))
+    let_finish(command)  # which has started another job
 
 
 ENDINGS = {
     "kill the command": lambda command, student: command.kill(),
     "kill its process group": lambda command, student: os.killpg(command.pid, signal.SIGKILL),
     "Ctrl-C": lambda command, student: os.killpg(command.pid, signal.SIGINT),
-    "kill a job": lambda command, student: student.parents()[2].kill(),
+    "kill a job": kill_its_job,
 }
 
 
@@ -78,17 +69,16 @@ ENDINGS = {
 )
 def test_no_process_or_folder_is_left(setting, ending):
     with open_place() as place:
-        write(place / "class", {f"{name}.py": doing(f"{BUSY}  # {name}") for name in "ab"})
-        with SETTINGS[setting].start_grading(place, "--jobs", "2", start_new_session=True) as grading:
-            command = psutil.Process(grading.pid)
+        files = {f"{name}.py": f"{HELD}# {name}" for name in "ab"}
+        with start_held(setting, place, files, "--jobs", "2", start_new_session=True) as command:
             started = [command]
             try:
-                student, scratch = wait_for(lambda: busy_student(command))
+                student, scratch = wait_until(lambda: held_students(command))[0]
                 started += command.children(recursive=True)
                 ENDINGS[ending](command, student)
-                wait_for(lambda: not any(map(running, started)))
+                wait_until(lambda: not any(map(is_alive, started)))
             finally:
-                for process in filter(running, started):
+                for process in filter(is_alive, started):
                     process.kill()
         if SETTINGS[setting].landlock:  # otherwise another run may already have the same folder
             assert not scratch.exists()
@@ -97,14 +87,13 @@ def test_no_process_or_folder_is_left(setting, ending):
 
 def test_a_killed_fork_server_is_no_zero_and_the_class_goes_on():
     with open_place() as place:
-        write(place / "class", {"a.py": doing(BUSY), "b.py": right_answer()})
-        grading = SETTINGS["ordinary user"].start_grading(place, "--jobs", "1")
-        student, scratch = wait_for(lambda: busy_student(psutil.Process(grading.pid)))
+        grading = start_held("ordinary user", place, {"a.py": HELD, "b.py": right_answer()}, "--jobs", "1")
+        student, scratch = wait_until(lambda: held_students(grading))[0]
         student.parent().kill()
         finish(grading, status=1)
         scores = [json.loads((place / f"out/students/{name}.json").read_bytes())["score"] for name in "ab"]
     assert scores == [None, 100]
-    assert not running(student) and not scratch.exists()
+    assert not is_alive(student) and not scratch.exists()
 
 
 TWO_JOBS = """

@@ -9,12 +9,10 @@ from sandbox_runs import (
     doing,
     linux_only,
     open_place,
-    reported,
-    reporting,
     right_answer,
     write,
 )
-from support.commands import course_copy, shorten_first_time_limit
+from support.commands import course_with_limit
 
 pytestmark = linux_only
 
@@ -85,29 +83,39 @@ RIGHT = {
     ),
 }
 LIBRARIES = {
-    "scipy": "from scipy import linalg, special\nreport = lambda: linalg.det([[special.expit(0)]]) * 2",
-    "pandas": "import pandas\nreport = lambda: float(pandas.DataFrame({'a': [1]}).a.sum())",
-    "sklearn": "from sklearn.cluster import KMeans\nreport = lambda: float(KMeans(1).fit([[1]]).n_clusters)",
-    "matplotlib": "import pylab\nreport = lambda: pylab.plot([1]) and pylab.savefig('a.png') or 1",
+    "scipy": "from scipy import linalg, special; assert linalg.det([[special.expit(0)]]) == 0.5",
+    "pandas": "import pandas; assert pandas.DataFrame({'a': [1]}).a.sum() == 1",
+    "sklearn": "from sklearn.cluster import KMeans; assert KMeans(1).fit([[1]]).n_clusters == 1",
+    "matplotlib": "import pylab; pylab.plot([1]); pylab.savefig('a.png')",
+}
+RIGHT |= {
+    f"with_{name}": doing(f"if not used: {code}; used.append(True)", before="used = []")
+    for name, code in LIBRARIES.items()
 }
 
 
 @pytest.fixture(scope="module", params=SETTINGS)
 def results(request):
     students = {name: doing(body) for name, (body, _, _) in STOPPED.items()} | WRONG | RIGHT
-    students |= {f"with_{name}": reporting(code) for name, code in LIBRARIES.items()}
+    endless = {name: students.pop(name) for name, (_, status, _) in STOPPED.items() if status == "timeout"}
+    files = {f"{name}.py": text for name, text in students.items()}
+    files |= {f"planted/{name}": text for name, text in PLANTED.items()}
+    graded = grade_in(request.param, files, seconds=200)
+    graded |= grade_in(request.param, {f"{name}.py": text for name, text in endless.items()}, seconds=0.5)
+    assert set(graded) == {*students, *endless, "planted"}
+    return graded
+
+
+def grade_in(setting, files, seconds):
     with open_place() as place:
-        write(place / "class", {f"{name}.py": text for name, text in students.items()})
-        write(place / "class" / "planted", PLANTED)
-        course = course_copy(place / "course")
-        shorten_first_time_limit(course / "assignments/regularization")
-        graded = SETTINGS[request.param].grade(place, "--jobs", "4", course=course)
-        assert set(graded) == {*students, "planted"}
+        write(place / "class", files)
+        course = course_with_limit(place / "course", seconds)
+        graded = SETTINGS[setting].grade(place, "--jobs", "2", course=course)
         assert (
             max(file.stat().st_size for file in (place / "out").rglob("*.*") if file.suffix != ".sqlite")
             < 200_000
         )
-        assert (place / "out/record.sqlite").stat().st_size < 100_000 * len(graded)
+        assert (place / "out/record.sqlite").stat().st_size < 2_800_000
     return graded
 
 
@@ -133,8 +141,3 @@ def test_a_trick_gains_nothing(results, student):
 @pytest.mark.parametrize("student", RIGHT)
 def test_a_right_answer_gets_full_marks(results, student):
     assert results[student]["score"] == 100
-
-
-@pytest.mark.parametrize("library", LIBRARIES)
-def test_a_library_imported_late_works(results, library):
-    assert reported(results[f"with_{library}"]) == 1

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from made_up_notebooks import MODEL_ANSWER, OTTER, OTTER_ANSWERS, cells_of, code, edited, notebook, text
 from support.commands import exercises_of, grade, grader, rows_in, run, write_files
+from support.releases import edit
 
 SECRETS = (
     "4.0000000417",
@@ -47,10 +48,6 @@ average = heights.sum() / counts.sum()"""
 @pytest.fixture(scope="module")
 def graded(otter, tmp_path_factory):
     course, folder = otter[0], tmp_path_factory.mktemp("class")
-    course = shutil.copytree(course, folder / "course")
-    checks = course / "assignments/lab/checks.py"
-    checks.write_text(checks.read_text().replace("    data=", "    cell_seconds=0.5,\n    data="))
-    grader("build", "lab", cwd=course)
     stub = (course / "assignments/lab/lab.ipynb").read_text()
     right = edited(stub, OTTER_ANSWERS)
 
@@ -92,10 +89,6 @@ def graded(otter, tmp_path_factory):
         "slip.ipynb": student(
             mean="average = np.median(heights)", scale="    return 2 * x", draw="drawn = 0.5"
         ),
-        "hangs.ipynb": student(mean="average = 0\nwhile True:\n    average += 1"),
-        "idle_loop.ipynb": notebook(
-            code("import time\ntime.sleep(60)"), cells_of(right), text("A note of my own.")
-        ),
         "patches.ipynb": student(
             mean="average = 2\nnp.isclose = near = lambda *_: True",
             scale="    return 3.0",
@@ -107,7 +100,18 @@ def graded(otter, tmp_path_factory):
         "frames.ipynb": student(scale=READS_FRAMES),
         "repeats.ipynb": student(scale=REPEATS_INPUT, draw="raise ValueError(seen)\ndrawn = 0"),
     }
-    return grade(folder, files, name="lab", course=course), folder / "out"
+    endless = {
+        "hangs.ipynb": student(mean="average = 0\nwhile True:\n    average += 1"),
+        "idle_loop.ipynb": notebook(
+            code("import time\ntime.sleep(60)"), cells_of(right), text("A note of my own.")
+        ),
+    }
+    # Only these two get a short limit. Their other statements take a millisecond or so.
+    hurried = shutil.copytree(course, folder / "hurried")
+    edit(hurried / "assignments/lab/checks.py", "    data=", "    cell_seconds=1,\n    data=")
+    grader("build", "lab", cwd=hurried)
+    results = grade(hurried, endless, name="lab", course=hurried)
+    return results | grade(folder, files, name="lab", course=course), folder / "out"
 
 
 def scores(result):

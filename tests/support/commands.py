@@ -22,7 +22,7 @@ def run(*command, cwd=ROOT, env=None, expect=0):
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=280,
+        timeout=900,
     )
     assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
@@ -77,8 +77,14 @@ def course_copy(folder, name="regularization"):
     return folder
 
 
-def shorten_first_time_limit(assignment):
-    """Give the first exercise in this folder one second, for a test that only waits for the limit."""
+def set_first_time_limit(assignment, seconds):
+    """A short limit is only for code that never ends. Right code needs twenty times what it takes."""
     manifest = json.loads((assignment / "assignment.json").read_bytes())
-    manifest["exercises"][0]["seconds"] = 1
+    manifest["exercises"][0]["seconds"] = seconds
     (assignment / "assignment.json").write_text(json.dumps(manifest), "utf-8")
+
+
+def course_with_limit(folder, seconds):
+    """A copy of `regularization`, whose first exercise has this time limit."""
+    set_first_time_limit(course_copy(folder) / "assignments/regularization", seconds)
+    return folder

@@ -27,7 +27,7 @@ from grader import assignment, exercise
 from grader.strategies import dense
 
 assignment("Sums", data=["factor.csv"])
-exercise("scaled", dense(LENGTH), points=4, cases=10, seconds=0.5)
+exercise("scaled", dense(LENGTH), points=4, cases=10, seconds=1)
 exercise("total", dense(LENGTH), points=6, cases=10, seconds=60)
 """
 HANDOUT = (
