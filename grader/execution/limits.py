@@ -35,6 +35,9 @@ class TimeBudget:
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
+        self.renew()
+
+    def renew(self) -> None:
         self.computing = self.sleeping = self.elapsed = 0.0
         self.stopped: Stopped | None = None
 

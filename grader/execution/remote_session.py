@@ -41,9 +41,7 @@ _ALL_STATEMENTS = -1
 class Exposure(Enum):
     """What a request gives away. A process that has seen hidden input could repeat it in any text."""
 
-    SHOWN = (
-        auto()
-    )  # the reply may be shown to the student, so it needs a process that has seen nothing hidden
+    SHOWN = auto()  # the student may see the reply, so it needs a process that has seen nothing hidden
     HIDDEN = auto()  # the request holds hidden input
     NEITHER = auto()  # any process will do
 
@@ -83,6 +81,9 @@ class RemoteSession:
         self._running: tuple[Process, Channel] | None = None
         self._saw_hidden = False
         self._called: set[str] = set()
+        # Whether the process has gathered evidence, which may leave a mark on it that must cost no points.
+        self.is_disturbed = False
+        self.requests = 0
         self.generation = 0  # counts processes: a handle dies with its own
         self.output = ""
         self.rules: dict[TimeBudget, Rules] = {}  # for the calls that are charged to each budget
@@ -137,6 +138,7 @@ class RemoteSession:
 
     def exchange(self, request: protocol.Request | None, budget: TimeBudget) -> protocol.Reply:
         """Send the request, if any, and wait for its reply. Note breaches and relay calls on the way."""
+        self.requests += 1
         rules = self.rules.get(budget)
         self._callbacks -= isinstance(request, CalledBack)
         if rules and isinstance(request, Batch | Access) and not self._callbacks:
@@ -188,7 +190,8 @@ class RemoteSession:
                 self.output = f"{self.output[:MOST_OUTPUT_BYTES]}\n[cut at {MOST_OUTPUT_BYTES} characters]"
 
     def close(self) -> int | None:
-        running, self._running, self._saw_hidden = self._running, None, False
+        running, self._running = self._running, None
+        self._saw_hidden = self.is_disturbed = False
         return running[0].close() if running else None
 
     def _start(self) -> Ready:

@@ -109,6 +109,12 @@ class Comparison:
         ]
         return [case for case in single if exact.get(nodes[case].start) == NONE]
 
+    @cached_property
+    def right_terms(self) -> set[str]:
+        from grader.grading.terms import right_terms
+
+        return right_terms(self)
+
     def is_constant(self) -> bool:
         """Whether the answers are wrong, and the same whatever the input."""
         if self.passed:

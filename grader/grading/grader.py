@@ -42,6 +42,8 @@ class Grader:
         self.pinpoint = False  # whether to search wrong functions for their faulty lines
         self.tests: TestSuite | None = None  # set once pytest has collected them
         self.launcher, self.watchdog = launcher, watchdog
+        self.stages = [stage for stage in Stage if assignment.solutions or stage is not Stage.HIDDEN]
+        self._scored_stages = [stage for stage in self.stages if stage in (Stage.PUBLIC, Stage.HIDDEN)]
         self.live = False  # whether the student's code is that of the kernel in which this runs
         self._second_launcher: Launcher | None = None  # for the reference, once follow-through needs it
 
@@ -62,7 +64,10 @@ class Grader:
         result, left_out = self._grade_once(work, student, plots, only, everything=False)
         first = result
         if left_out and not result.passed:  # leaving code out must never cost points
-            result = _better(result, self._grade_once(work, student, plots, only, everything=True)[0])
+            failed = [one for one in result.exercises if one.status != "passed"]
+            again = self._scores(work, [one.name for one in failed], everything=True)
+            if any(_merit(new) > _merit(old) for new, old in zip(again, failed, strict=True)):
+                result = _better(result, self._grade_once(work, student, plots, only, everything=True)[0])
         if result.passed:
             return result
         return self.followed_through(result, work, everything=result is not first)
@@ -78,14 +83,7 @@ class Grader:
             return self._second_launcher
 
         def try_again(name: str, reference: "ReferenceCalls") -> ExerciseResult:
-            run = self.start(work, [name], everything=everything, delegated=reference.names)
-            run.session.reference = reference
-            with closing(run), np.errstate(all="ignore"):
-                for stage in (Stage.PUBLIC, Stage.HIDDEN):
-                    for question in run.questions:
-                        question.collect(stage)
-                outcomes = (one for question in run.questions for one in question.outcomes())
-                return scored(run.exercises[name], [one for one in outcomes if one.check.exercise == name])
+            return self._scores(work, [name], everything=everything, reference=reference)[0]
 
         by_name = {exercise.name: exercise for exercise in result.exercises}
         exercises = tuple(followed_through(self.assignment, by_name, launcher, try_again))
@@ -98,7 +96,7 @@ class Grader:
     def passes(self, work: Work, exercise: str) -> bool:
         """Whether one exercise would get full marks. Nothing is explained, and the first failure ends it."""
         with closing(self.start(work, [exercise])) as run, np.errstate(all="ignore"):
-            for stage in (Stage.PUBLIC, Stage.HIDDEN)[: 2 if self.assignment.solutions else 1]:
+            for stage in self._scored_stages:
                 for question in run.questions:
                     question.collect(stage)
                     if not all(outcome.passed for outcome in question.outcomes() if outcome.check.weight):
@@ -134,21 +132,31 @@ class Grader:
             from grader.questions.fuzz import FuzzQuestion
 
             run.questions += map(FuzzQuestion, functions.values())
-        if self.pinpoint:  # after all that is scored, whatever it may do to the student's process
+        if self.pinpoint:
             run.questions += map(PinpointQuestion, functions.values())
         run.pinpoint = self.pinpoint
         run.questions += map(EvidenceQuestion, functions.values())
         return run
+
+    def _scores(
+        self, work: Work, names: Sequence[str], *, everything: bool, reference: "ReferenceCalls | None" = None
+    ) -> list[ExerciseResult]:
+        """These exercises' results in a new process, with nothing explained."""
+        run = self.start(work, names, everything=everything, delegated=reference.names if reference else ())
+        run.session.reference = reference
+        with closing(run), np.errstate(all="ignore"):
+            for stage in self._scored_stages:
+                run.collect(stage)
+            outcomes = run.outcomes()
+            return [scored(run.exercises[name], outcomes) for name in names]
 
     def _grade_once(
         self, work: Work, student: str, plots: bool, only: Collection[str] | None, *, everything: bool
     ) -> tuple[Result, bool]:
         drawn: tuple[Plot, ...] = ()
         with closing(self.start(work, only, everything=everything)) as run, np.errstate(all="ignore"):
-            for stage in Stage:
-                if stage is not Stage.HIDDEN or self.assignment.solutions:
-                    for question in run.questions:
-                        question.collect(stage)
+            for stage in self.stages:
+                run.collect(stage)
                 if stage is Stage.PUBLIC and plots and self.assignment.figures:
                     from grader.grading.plots import draw_plots
 
@@ -158,7 +166,7 @@ class Grader:
 
 def result_of(run: SubmissionRun, student: str, only: Collection[str] | None = None) -> Result:
     """Score and explain what has been collected."""
-    outcomes = [outcome for question in run.questions for outcome in question.outcomes()]
+    outcomes = run.outcomes()
     hidden = run.assignment.solutions is not None
     asked = [name for name in run.exercises if only is None or name in only]
     checked = {outcome.check.exercise for outcome in outcomes}
@@ -190,7 +198,7 @@ def result_of(run: SubmissionRun, student: str, only: Collection[str] | None = N
 
 
 def exercise_result(run: SubmissionRun, name: str, outcomes: Sequence[Outcome]) -> ExerciseResult:
-    result = scored(run.exercises[name], [outcome for outcome in outcomes if outcome.check.exercise == name])
+    result = scored(run.exercises[name], outcomes)
     for question in run.questions:
         result = question.explain(result)
     return result
@@ -228,13 +236,13 @@ def _total(exercises: Sequence[ExerciseResult]) -> float:
     return round(sum(exercise.score for exercise in exercises), 2)
 
 
+def _merit(exercise: ExerciseResult) -> tuple[float, bool]:
+    return exercise.score, exercise.status == "passed"
+
+
 def _better(first: Result, second: Result) -> Result:
     """The better result for each exercise, in the frame of the better run."""
-
-    def merit(exercise: ExerciseResult) -> tuple[float, bool]:
-        return exercise.score, exercise.status == "passed"
-
-    exercises = tuple(max(pair, key=merit) for pair in zip(first.exercises, second.exercises, strict=False))
+    exercises = tuple(max(pair, key=_merit) for pair in zip(first.exercises, second.exercises, strict=False))
     if exercises == first.exercises:
         return first
     return replace(second, exercises=exercises, score=_total(exercises), raw_score=_total(exercises))

@@ -35,8 +35,7 @@ _Rounded = tuple[tuple[str, tuple[int, ...], str, bytes], ...]
 
 def draw_plots(run: SubmissionRun) -> tuple[Plot, ...]:
     budget = TimeBudget(_SECONDS)
-    outcomes = (outcome for question in run.questions for outcome in question.outcomes())
-    failed = {outcome.check.exercise for outcome in outcomes if not outcome.passed}
+    failed = {outcome.check.exercise for outcome in run.outcomes() if not outcome.passed}
     return tuple(_plot(run, figure, budget, failed) for figure in run.assignment.figures)
 
 

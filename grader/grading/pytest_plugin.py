@@ -25,7 +25,7 @@ from grader.grading.grader import Grader, Made, exercise_result, result_of
 from grader.grading.run import SubmissionRun
 from grader.model.assignment import FILE_NAME
 from grader.model.author_files import place_of, summary
-from grader.model.question import Check, Outcome, Stage
+from grader.model.question import Check, Outcome
 from grader.model.result import ExerciseResult
 from grader.questions.function import FunctionQuestion, checks_of
 from grader.questions.rules import rules_check
@@ -270,7 +270,7 @@ class _PlainDriver(Driver):
     def outcome_of(self, check: Check) -> Outcome:
         run = self._submission()
         self._collect(check.exercise)
-        return next(one for question in run.questions for one in question.outcomes() if one.check == check)
+        return next(one for one in run.outcomes() if one.check == check)
 
     def failure(self, outcome: Outcome) -> str:
         from grader.reports.terminal import render_explanation
@@ -342,8 +342,8 @@ class _PlainDriver(Driver):
         with np.errstate(all="ignore"):
             for question in questions:
                 if function in (question, getattr(question, "function", None)):
-                    question.collect(Stage.PUBLIC)
-                    question.collect(Stage.EVIDENCE)
+                    for stage in self.grader.stages:
+                        question.collect(stage)
 
 
 class _StoredChecks(pytest.File):

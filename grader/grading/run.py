@@ -13,7 +13,7 @@ from grader.execution.remote_session import Exposure, RemoteSession
 from grader.grading.assignment import Assignment
 from grader.model.assignment import ExerciseSpec
 from grader.model.names import short_name
-from grader.model.question import Question, Stage
+from grader.model.question import Outcome, Question, Stage
 from grader.model.result import Status
 from grader.model.submission import Flag, Place, Problem, Work
 
@@ -102,6 +102,16 @@ class SubmissionRun:
         self.exercises = {
             name: ExerciseRun(spec, absent.get(name)) for name, spec in self.assignment.specs.items()
         }
+
+    def collect(self, stage: Stage) -> None:
+        requests = self.session.requests
+        for question in self.questions:
+            question.collect(stage)
+        if stage is Stage.EVIDENCE and self.session.requests > requests:
+            self.session.is_disturbed = True
+
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for question in self.questions for outcome in question.outcomes()]
 
     def connection(self, budget: TimeBudget, exposure: Exposure, *, console: bool = False) -> "Connection":
         """How an author's test or plot reaches the student's functions."""

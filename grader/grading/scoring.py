@@ -10,7 +10,9 @@ _UNPROVEN = "it passes no check on hidden inputs"
 
 
 def scored(exercise: ExerciseRun, outcomes: Sequence[Outcome]) -> ExerciseResult:
+    """The exercise's result, from those of the outcomes that are its own."""
     spec, ended = exercise.spec, exercise.ended
+    outcomes = [outcome for outcome in outcomes if outcome.check.exercise == spec.name]
     weighted = [outcome for outcome in outcomes if outcome.check.weight]
     total = sum(outcome.check.weight for outcome in weighted) or 1
     forfeit = next((outcome.forfeit for outcome in outcomes if outcome.forfeit), None)

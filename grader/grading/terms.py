@@ -5,7 +5,7 @@ answers with a term on and off differ by that term alone. The *base* is the term
 are off.
 """
 
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from msgspec import Struct
@@ -145,7 +145,6 @@ class TermVerdicts:
         return bool(np.isin(cases.case_of[quiet], cases.case_of[broken]).mean() > _NEARLY_ALL)
 
 
-@lru_cache(maxsize=2)  # scoring asks, and then diagnosis does
 def right_terms(comparison: Comparison) -> set[str]:
     """The terms that earn their points."""
     # NaN or infinity anywhere counts as a crash does, so credit never depends on which case showed it.

@@ -13,11 +13,15 @@ from grader.model.result import ExerciseResult
 
 
 class Stage(Enum):
-    """The stages in which a student's answers are collected, in order."""
+    """The stages in which a student's answers are collected, in order. Only PUBLIC and HIDDEN earn points.
 
-    PUBLIC = auto()  # what `check` runs. It goes first, while the student's process can still be quoted.
+    A process that has seen hidden input cannot be quoted, so what is to be shown goes first.
+    """
+
+    PUBLIC = auto()
+    EVIDENCE = auto()  # calls that explain why a public check failed
     HIDDEN = auto()
-    EVIDENCE = auto()  # calls that earn no points, and only explain
+    ADVICE = auto()  # advice, practice tests, and the evidence on an answer that only hidden checks fail
 
 
 class Check(Struct, frozen=True):

@@ -89,20 +89,12 @@ class FunctionQuestion:
                 self.run.session.keep_output(self.sample.reply.printed)
                 self.exercise.sample_error = self.sample.error
             self.public = self.compare(self.cases.public, stage, Exposure.SHOWN)
-            self._collect_diagnostic_cases()  # now, while the process has seen nothing hidden
-        elif stage is Stage.HIDDEN and self.answered:
-            self.hidden = self.compare(self.cases.hidden, stage, Exposure.HIDDEN)
-        elif stage is Stage.EVIDENCE:
-            self._collect_diagnostic_cases()
-            if self.answered and len(self.cases.advice):
-                self.advised = self.compare(self.cases.advice, stage, Exposure.NEITHER)
-            cost, sample = self.cost, self.sample
-            # Two right answers agree.
-            if cost and sample and self.answered and cost.answered and not (self.is_right and cost.is_right):
-                answer = sample.cases.outline.nodes[0]
-                wrong = self.contradicts_cost(sample.cases.arguments[0], answer, sample.numbers)
-                self.disagrees_with_cost = bool(wrong.any())
-                self.disagreeing = names_holding(answer, self.spec.returns, wrong)
+        elif stage is Stage.HIDDEN:
+            self._collect_hidden_cases()
+        elif self.diagnostic is None and not self.is_right:
+            self.diagnostic = self.compare(self.cases.diagnostic, Stage.EVIDENCE, Exposure.SHOWN)
+        if stage is Stage.ADVICE and self.answered:
+            self._collect_advice()
 
     def outcomes(self) -> list[Outcome]:
         right_terms = self.right_terms()
@@ -134,9 +126,7 @@ class FunctionQuestion:
         names = {term.name for term in self.spec.terms} if self.answered else set()
         for batch in self.scored:
             if names and not batch.passed:
-                from grader.grading.terms import right_terms
-
-                names &= right_terms(batch)
+                names &= batch.right_terms
         return names
 
     def compare(self, cases: Cases, stage: Stage, exposure: Exposure) -> Comparison | None:
@@ -185,9 +175,28 @@ class FunctionQuestion:
         estimate, error = found
         return np.asarray(np.abs(numbers - estimate) > error + _GRADIENT_AGREEMENT * (1 + np.abs(estimate)))
 
-    def _collect_diagnostic_cases(self) -> None:
-        if self.diagnostic is None and not self.is_right:
-            self.diagnostic = self.compare(self.cases.diagnostic, Stage.EVIDENCE, Exposure.SHOWN)
+    def _collect_hidden_cases(self) -> None:
+        """A disturbed process is believed only if it costs no points. That spares most students a new one."""
+        if not self.answered:
+            return
+        session = self.run.session
+        so_far = self.outcomes() if session.is_disturbed else None
+        self.hidden = self.compare(self.cases.hidden, Stage.HIDDEN, Exposure.HIDDEN)
+        if so_far and self.outcomes() != so_far:
+            session.close()
+            self.exercise.budgets[Stage.HIDDEN].renew()
+            self.hidden = self.compare(self.cases.hidden, Stage.HIDDEN, Exposure.HIDDEN)
+
+    def _collect_advice(self) -> None:
+        if len(self.cases.advice):
+            self.advised = self.compare(self.cases.advice, Stage.EVIDENCE, Exposure.NEITHER)
+        cost, sample = self.cost, self.sample
+        # Two right answers agree.
+        if cost and sample and cost.answered and not (self.is_right and cost.is_right):
+            answer = sample.cases.outline.nodes[0]
+            wrong = self.contradicts_cost(sample.cases.arguments[0], answer, sample.numbers)
+            self.disagrees_with_cost = bool(wrong.any())
+            self.disagreeing = names_holding(answer, self.spec.returns, wrong)
 
     def _batch(self, packed: bytes, entries: int, *, past_errors: bool) -> Batch:
         spec = self.spec
@@ -213,7 +222,10 @@ class EvidenceQuestion:
 
     def collect(self, stage: Stage) -> None:
         function = self.function
-        if stage is Stage.EVIDENCE and not function.is_right and not function.exercise.ended:
+        if stage in (Stage.PUBLIC, Stage.HIDDEN) or function.is_right or function.exercise.ended:
+            return
+        # The hidden cases may be the first to show that it is wrong, or that it raises.
+        if function.evidence is None or function.evidence.raised == function.answered:
             from grader.grading.diagnosis.evidence import Evidence
 
             function.evidence = Evidence(function)

@@ -30,10 +30,10 @@ class FuzzQuestion:
 
     def collect(self, stage: Stage) -> None:
         function, spec = self.function, self.function.spec
-        if stage is not Stage.EVIDENCE or not function.answered:
+        if stage is not Stage.ADVICE or not function.answered:
             return
         for one in filter(None, (function, function.cost)):
-            one.exercise.budgets[stage] = TimeBudget(one.spec.seconds * _TIME_MULTIPLE)
+            one.exercise.budgets[Stage.EVIDENCE] = TimeBudget(one.spec.seconds * _TIME_MULTIPLE)
         inputs = function.run.assignment.declarations.exercises[spec.name].inputs
         assert inputs is not None
         faults = []

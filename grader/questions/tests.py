@@ -97,6 +97,8 @@ class TestsQuestion:
     def collect(self, stage: Stage) -> None:
         """Have pytest run this stage's tests. Its plugin reports each back through `record`."""
         items = [item for item in self._items if self._stage_of(item) is stage]
+        if items and stage is Stage.HIDDEN and self.run.session.is_disturbed:
+            self.run.session.close()
         # After the last test everything is torn down, so no fixture carries over to the next student.
         with open(os.devnull, "w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):  # noqa: PTH123
             for item, following in zip(items, [*items[1:], None], strict=False):
@@ -153,7 +155,7 @@ class TestsQuestion:
 
     def _stage_of(self, item: pytest.Item) -> Stage:
         check = self._suite.checks[item]
-        return Stage.EVIDENCE if not check.weight else Stage.PUBLIC if check.public else Stage.HIDDEN
+        return Stage.ADVICE if not check.weight else Stage.PUBLIC if check.public else Stage.HIDDEN
 
 
 class _Snapshot:

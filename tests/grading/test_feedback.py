@@ -220,3 +220,10 @@ def test_a_page_holds_no_reference_code(tmp_path):
     assert "X.dot(w)" in received
     assert lines and not any(line in received for line in lines)
     assert "grace" not in received.lower()
+
+
+def test_calls_that_only_explain_cost_no_points(tmp_path):
+    """The cost raises, so its scored calls are two. Later ones, for evidence, spoil the others' sigmoid."""
+    body = "calls.append(1)\nif len(calls) > 2:\n    globals()['sigmoid'] = np.tanh\nraise ValueError"
+    result = grade(tmp_path, {"ada.py": "calls = []\n" + with_body(LINEAR_COST, body)})["ada"]
+    assert [exercise["score"] for exercise in result["exercises"]] == [0, 25, 25, 25]
