@@ -137,7 +137,7 @@ def _read(record: Record, found: Attempt) -> StoredAttempt:
         files=files,
         has_code=bool(saved),
         error=problem,
-        receipt=replace(found.receipt, section=found.section or None),
+        receipt=found.receipt,
         order=found.order,
         saved=max(saved, default=0),
         flags=found.flags,
@@ -315,13 +315,13 @@ def _store(record: Record, arrival: _Arrival) -> int | None:
     sender, stored, identity = arrival.sender, arrival.stored, arrival.found.receipt.identity
     assert sender
     known = stored and _known_attempt(record.attempts_of(sender), stored)
-    before = sender.identity, sender.absence
-    sender.absence = arrival.absence
+    before = replace(sender)
+    sender.absence, sender.section = arrival.absence, arrival.found.section or sender.section
     # An old download, given again, must not bring back an old name.
     is_old = known and known is not record.attempts_of(sender)[-1]
     if not is_old and (identity.name or not sender.identity.name):
         sender.identity = identity
-    if before != (sender.identity, sender.absence):
+    if sender != before:
         record.save_sender(sender)
     if stored and arrival.earlier:
         _give_files(record, arrival.earlier, stored, sender)

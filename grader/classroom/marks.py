@@ -51,18 +51,31 @@ def _source(answer: WrittenAnswer) -> list[str]:
 
 
 def _diagnosis_key(exercise: ExerciseResult, attempt: StoredAttempt) -> str:
-    """A title such as "a missing factor" fits many slips, so the wrong results must be the same too."""
-    status, findings = status_of(exercise), exercise.diagnosis
+    """A title such as "fails test 2" fits many slips, so more than that must show two answers to be alike."""
+    status = status_of(exercise)
     if status == "passed":
         return RIGHT
-    causes = sorted({finding.mistake for finding in findings if finding.mistake})
-    signs = [exercise.signature or "", exercise.error.message if exercise.error else ""]
-    if causes and not exercise.signature:
-        signs += [finding.message for finding in findings]
-        signs += [repr(exercise.hidden_example.got)] if exercise.hidden_example else []  # a variable's value
-    is_explained = causes and all(finding.mistake or not finding.where for finding in findings)
-    alone = "" if is_explained or any(signs) else attempt.digest
-    return fingerprints.digest("diagnosis", status, alone, *signs, *causes)
+    causes = sorted({finding.mistake for finding in exercise.diagnosis if finding.mistake})
+    failed = (check.name for check in exercise.checks if not check.passed)
+    error = exercise.error.message if exercise.error else ""
+    return fingerprints.digest(status, error, _evidence(exercise) or attempt.digest, *causes, "", *failed)
+
+
+def _evidence(exercise: ExerciseResult) -> str | None:
+    """What shows how an answer is wrong. None if it is only known to fail, and so is like no other."""
+    findings, example, error = exercise.diagnosis, exercise.hidden_example, exercise.error
+    messages = [finding.message for finding in findings]
+    if exercise.signature:  # of its wrong results
+        return exercise.signature
+    if exercise.status in ("missing", "timeout"):
+        return exercise.status
+    if example and not example.arguments and example.got is not None:  # a variable's value
+        return repr([*messages, example.got])
+    if findings and all(finding.place for finding in findings):  # each faulty line was found
+        return repr(messages)
+    if exercise.status == "error" and error and error.place:
+        return error.place.text.strip()
+    return None
 
 
 class Marks:

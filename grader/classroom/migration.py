@@ -76,7 +76,7 @@ def migrate(record: Record, folder: Path) -> None:
     settings = record.settings
     settings.run, settings.blank = 1, _blank(next(iter(current.values()))[1])
     if (folder / ".roster.csv").is_file():
-        settings.rosters = [read_roster(folder / ".roster.csv", only_people=True)]
+        settings.rosters = [read_roster(folder / ".roster.csv", as_release_0_1=True)]
 
     absent = {
         student: result.receipt.identity

@@ -82,6 +82,7 @@ class Sender(Struct):
     identity: Identity
     run: int  # the one that first saw them
     absence: tuple[Flag, ...] = ()  # why their source had no files when it was last given
+    section: str | None = None  # the last that a download gave
 
 
 class Migrated(Struct, frozen=True):

@@ -234,7 +234,7 @@ class Standings:
                     for flag in absence
                     if flag.kind != "no_submission"
                 ]
-        row, sections = student.row, (each.receipt.section for each in reversed(standing.attempts))
+        row, sections = student.row, (each.section for each in reversed(student.senders))
         receipt = replace(
             standing.receipt,
             identity=student.identity,

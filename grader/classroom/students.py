@@ -12,10 +12,11 @@ from posixpath import dirname
 
 from msgspec import Struct
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from grader.classroom.record import Decision, Record, Sender
 from grader.intake.filenames import fold
-from grader.intake.people import BY_NAME, NO_FIT, Fit, Index, contradict
+from grader.intake.people import BY_NAME, NO_FIT, Fit, Index, contradict, with_canvas_ids
 from grader.intake.roster import RosterRow
 from grader.model.submission import Flag, Identity
 
@@ -30,6 +31,9 @@ _WHICH_ROW = Flag(
 _WHICH_SUBMISSION = Flag(
     "ambiguous_identity", "A submission that could not be matched may be this student's."
 )
+# Anyone may call a file li.py, so such a name shows whose it is only among enough others from the roster.
+_ENOUGH_FILES = 5
+_UNMISTAKABLE = re.compile(r"@|\d{4}")  # an email, or an id with a long number
 _OWN_ROW = 0.5  # how sure a row is of the sender that was made from it: only staff's word is surer
 
 
@@ -84,15 +88,18 @@ def combined(identities: Sequence[Identity]) -> Identity:
 class Roster:
     """The rows of all the rosters that a record holds, with each person once."""
 
-    def __init__(self, rosters: list[list[RosterRow]]) -> None:
+    def __init__(self, record: Record) -> None:
         listed: dict[str, list[RosterRow]] = defaultdict(list)
-        rows = [row for roster in rosters for row in roster]
+        rows = [row for roster in record.settings.rosters for row in roster]
         for key, row in zip(row_keys(row.identity for row in rows), rows, strict=True):
             listed[key].append(row)
         self.keys = {key: number for number, key in enumerate(listed)}
-        self.rows = [_as_one(rows) for rows in listed.values()]
+        rows = [_as_one(rows) for rows in listed.values()]
+        senders = (sender.identity for sender in record.senders.values() if sender.identity.site)
+        people = with_canvas_ids([row.identity for row in rows], senders)
+        self.rows = [replace(row, identity=person) for row, person in zip(rows, people, strict=True)]
         self.listed_once = [len(rows) == 1 for rows in listed.values()]
-        self._index = Index([row.identity for row in self.rows])
+        self._index = Index(people)
         self._fits: dict[str, Fit] = {}
 
     def fit(self, sender: Sender) -> Fit:
@@ -246,7 +253,7 @@ def _namesake_flag(student: Student) -> Flag:
 
 def follow_roster(record: Record) -> Roster:
     """Join the senders whom the roster shows to be one student, and add a sender for each absent row."""
-    roster = Roster(record.settings.rosters)
+    roster = Roster(record)
     _follow_edited_rows(record, roster)
     for decision in record.in_force("same"):
         fits = {roster.fit(record.senders[each]).rows for each in decision.students}
@@ -285,19 +292,22 @@ def _join_by_row(record: Record, roster: Roster) -> None:
         or (each.kind == "different" and not each.undone)
         for student in each.students
     }
-    listed = _listed_shares(record, roster)
+    listed = _files_on_roster(record, roster)
     words = Counter(word for row in roster.rows for word in _words(row.identity))
     for row, pair in contested.items():
         older, newer = sorted(pair, key=lambda each: (each.first_run, not each.is_absent))
         is_new = newer.first_run == record.settings.run > older.first_run
         present = older if newer.is_absent else newer
         sender = present.senders[0]
-        share = listed[_download(sender)] if sender.kind == "file" and present.fit.rank else 1
+        is_by_file_name = sender.kind == "file" and present.fit.rank > 0
+        on_roster = listed[_download(sender)] if is_by_file_name else [True]
+        share = sum(on_roster) / len(on_roster)
         if not (older.is_absent or newer.is_absent):
             kept, joined = older, newer
             sure = (
                 is_new
                 and share == 1
+                and (not is_by_file_name or len(on_roster) >= _ENOUGH_FILES or _is_unmistakable(sender))
                 and max(older.fit.rank, newer.fit.rank) < BY_NAME
                 and roster.listed_once[row]
                 and words[fold(sender.name)] <= 1
@@ -318,13 +328,17 @@ def _download(sender: Sender) -> tuple[str, int]:
     return dirname(sender.keys[0]), sender.run
 
 
-def _listed_shares(record: Record, roster: Roster) -> dict[tuple[str, int], float]:
-    """The share of each download's files that are on the roster. The rest may be of an unlisted section."""
+def _is_unmistakable(sender: Sender) -> bool:
+    return _UNMISTAKABLE.search(sender.name) is not None
+
+
+def _files_on_roster(record: Record, roster: Roster) -> dict[tuple[str, int], list[bool]]:
+    """Whether each file of each download fits a row. If some do not, it may be an unlisted section's."""
     fits = defaultdict(list)
     for sender in record.senders.values():
         if sender.kind == "file":
             fits[_download(sender)].append(bool(roster.fit(sender).rows))
-    return {download: sum(each) / len(each) for download, each in fits.items()}
+    return fits
 
 
 def _words(person: Identity) -> set[str]:

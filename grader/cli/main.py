@@ -36,7 +36,9 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        _use_utf8_for_file_names()
+        argv = sys.argv[1:]
     collect_garbage_less_often()
     atexit.register(gc.freeze)  # skips a last search for garbage
     for name, value in ONE_THREAD.items():
@@ -66,6 +68,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"grader: {inert(str(error))}", file=sys.stderr)
         return 2
     return status
+
+
+def _use_utf8_for_file_names() -> None:
+    """Start again in Python's UTF-8 mode if the locale could not spell every student's file name."""
+    if sys.getfilesystemencoding() != "utf-8":
+        environment = {"PYTHONIOENCODING": sys.stdout.encoding, **os.environ, "PYTHONUTF8": "1"}
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], environment)
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

@@ -19,7 +19,7 @@ from grader.errors import RefusedError, UnreadableError
 from grader.intake import limits
 from grader.intake.entries import Entry, Kind
 from grader.intake.filenames import is_tar
-from grader.intake.text import detect_encoding, name_text
+from grader.intake.text import likely_encodings, name_text
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, OverflowError, RuntimeError)
 _ENCRYPTED = 0x1
@@ -161,7 +161,8 @@ def _zip_members(name: str, source: Path | bytes, limited: bool, detect: bool) -
             return file.read(size)
 
     undeclared = {info: raw for info in archive.infolist() if (raw := _undeclared_name(info))}
-    encoding = detect_encoding(b"\n".join(undeclared.values()), "zip") if detect and undeclared else "utf-8"
+    likely = likely_encodings(b"\n".join(undeclared.values()), "zip") if detect else []
+    encoding = likely[0] if likely else "utf-8"
     for info in archive.infolist():
         path = name_text(undeclared[info], encoding) if info in undeclared else info.filename
         kind: Kind = "link" if stat.S_ISLNK(info.external_attr >> 16) else "file"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.intake.filenames import fold
 from grader.intake.tables import Row, Sheet, heading
@@ -125,11 +126,32 @@ class Matches(Struct, Generic[Who], frozen=True):
 
 def match(students: Mapping[str, Identity], rows: Sequence[Identity]) -> Matches[str]:
     """Find each student's row. Where two readings fit, take neither."""
-    index = Index(rows)
+    index = Index(with_canvas_ids(rows, students.values()))
     # The namesake who came first has the bare name, which gives them no better claim to a row.
     ids = {fold(student) for student in students}
     names = {student: name for student in students if fold(name := without_suffix(student)) in ids}
     return settle({student: index.fit(student, who, names.get(student)) for student, who in students.items()})
+
+
+def with_canvas_ids(rows: Sequence[Identity], students: Iterable[Identity]) -> Sequence[Identity]:
+    """The rows, with their student ids as Canvas's if that is what they are. The heading "id" may be either.
+
+    They are Canvas's if most of the students from Canvas are among them, and none seems to be another row.
+    """
+    from_canvas = {each.ids["canvas_id"]: each for each in students if each.ids.get("canvas_id")}
+    listed = {_id(row.ids["student_id"]): at for at, row in enumerate(rows) if "student_id" in row.ids}
+    found = from_canvas.keys() & listed.keys()
+    if 2 * len(found) <= min(len(from_canvas), len(listed)) or any("canvas_id" in row.ids for row in rows):
+        return rows
+    index = Index([replace(row, ids=_renamed(row.ids, "student_id", "id")) for row in rows])
+    for number in found:
+        if (fitting := index.fit("", from_canvas[number]).rows) and listed[number] not in fitting:
+            return rows
+    return [replace(row, ids=_renamed(row.ids, "student_id", "canvas_id")) for row in rows]
+
+
+def _renamed(ids: Mapping[str, str], old: str, new: str) -> dict[str, str]:
+    return {new if kind == old else kind: value for kind, value in ids.items()}
 
 
 def without_suffix(student: str) -> str:

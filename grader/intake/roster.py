@@ -32,14 +32,14 @@ class RosterRow(Struct, frozen=True):
     due: str | None = None  # ISO 8601
 
 
-def read_roster(path: Path, *, only_people: bool = False) -> list[RosterRow]:
-    """With `only_people`, groups and due times are left unread."""
-    sheet = read_sheet(path, people.recognise, people.EXPECTED)
+def read_roster(path: Path, *, as_release_0_1: bool = False) -> list[RosterRow]:
+    """`as_release_0_1` refuses no roster which that accepted: it reads neither groups nor due times."""
+    sheet = read_sheet(path, people.recognise, people.EXPECTED, may_guess=as_release_0_1)
     listed = people.read_people(sheet)
     if not listed:
         raise UsageError(f"The roster {path} lists no students.")
     section = _columns(sheet, _SECTION)
-    group, due = ([], []) if only_people else (_columns(sheet, _GROUP), _due_columns(sheet))
+    group, due = ([], []) if as_release_0_1 else (_columns(sheet, _GROUP), _due_columns(sheet))
     return [
         RosterRow(
             identity, next(_cells(row, section), None), next(_cells(row, group), None), _due(sheet, row, due)

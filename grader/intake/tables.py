@@ -13,7 +13,7 @@ from msgspec import Struct
 from grader.errors import UsageError
 from grader.intake import limits
 from grader.intake.filenames import fold
-from grader.intake.text import detect_encoding
+from grader.intake.text import likely_encodings
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
@@ -93,12 +93,15 @@ def number(cell: str) -> float | None:
     return float(text.replace(",", "."))
 
 
-def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sheet:
+def read_sheet(
+    path: Path, recognise: Callable[[Row], int], expected: str, *, may_guess: bool = False
+) -> Sheet:
     """The table in a file. Its header is the first row in which `recognise` counts the most known columns.
 
-    `expected` says what the header should hold. A file with no text at all gives no rows.
+    `expected` says what the header should hold. A file with no text at all gives no rows. One whose encoding
+    is ambiguous is refused, unless `may_guess`.
     """
-    text, encoding = _read_text(path)
+    text, encoding = _read_text(path, may_guess)
     best, separator, header = 0, ",", Row(0, 0, ())
     for candidate in _SEPARATORS:
         with suppress(csv.Error):
@@ -120,7 +123,7 @@ def read_sheet(path: Path, recognise: Callable[[Row], int], expected: str) -> Sh
     return Sheet(path, text, encoding, separator, header, tuple(r for r in rows if r.cells != header.cells))
 
 
-def _read_text(path: Path) -> tuple[str, str]:
+def _read_text(path: Path, may_guess: bool) -> tuple[str, str]:
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST + 1)
@@ -128,11 +131,22 @@ def _read_text(path: Path) -> tuple[str, str]:
         raise UsageError(f"{path} could not be read: {error.strerror}.") from error
     if len(content) > _LARGEST:
         raise UsageError(f"{path} is past the limit of {_LARGEST // limits.MB} MB.")
-    encoding = detect_encoding(content, "table")
-    try:
-        return content.decode(encoding), encoding
-    except UnicodeError as error:
-        raise _not_text(path) from error
+    encodings = likely_encodings(content, "table")
+    if not encodings:
+        raise _not_text(path)
+    texts = [content.decode(encoding) for encoding in encodings]
+    if len(texts) > 1 and not may_guess:
+        raise _unclear_encoding(path, *texts)
+    return texts[0], encodings[0]
+
+
+def _unclear_encoding(path: Path, one: str, other: str) -> UsageError:
+    cells = zip(*(re.split(r'[,;\t|"\r\n]', text) for text in (one, other)), strict=False)
+    first, second = next(pair for pair in cells if pair[0] != pair[1])
+    return UsageError(
+        f"{path} is not in UTF-8, and its encoding is ambiguous: "
+        f"it may say {first[:60]!r} or {second[:60]!r}. In a spreadsheet program, save it as CSV UTF-8."
+    )
 
 
 def _not_text(path: Path) -> UsageError:

@@ -7,14 +7,14 @@ from typing import Literal
 
 # The code pages in which Windows and macOS save each kind of file.
 _CANDIDATES = {
-    "table": "utf-8 mac_roman cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 "
-    "cp932 cp949 cp950 gb18030",
-    "zip": "utf-8 cp850 cp852 cp866 cp932 cp949 cp950 gb18030",
+    "table": "mac_roman cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp932 cp949 cp950 gb18030",
+    "zip": "cp850 cp852 cp866 cp932 cp949 cp950 gb18030",
 }
 # Names are weak evidence: Spanish ones pass for Czech, and Chinese ones for Korean. These weights settle
 # a near tie, and the floor lets them do so where every confidence is near 0.
-_WEIGHTS = {"cp1252": 1.6, "cp850": 1.6, "cp949": 0.35}
-_FLOOR = 0.015
+_WEIGHTS = {"cp1252": 1.6, "cp850": 1.6, "cp949": 0.4}
+_FLOOR = 0.005
+_CLEAR_LEAD = 2  # how many times likelier than the next the best reading must be, over all of its words
 # Codecs such as unicode-escape and punycode change these bytes. They are not for files, and some are slow.
 _PLAIN_ASCII = "#+-\\u0041\n"
 
@@ -50,20 +50,38 @@ def name_text(name: bytes, encoding: str = "utf-8") -> str:
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", text)
 
 
-def detect_encoding(data: bytes, kind: Literal["table", "zip"]) -> str:
-    """The likeliest encoding of bytes that do not declare one. Only staff install the detector."""
-    if (unicode := json.detect_encoding(data)) != "utf-8" or data.isascii():
-        return unicode
+def likely_encodings(data: bytes, kind: Literal["table", "zip"]) -> list[str]:
+    """The encoding of bytes that declare none, or the two likeliest if they are too few to tell.
+
+    It is empty if they are not text. Only staff install the detector.
+    """
+    if _decoded(data, unicode := json.detect_encoding(data)) is not None:
+        return [unicode]
     import chardet
 
     # Only the words beyond ASCII tell code pages apart: the rest, such as emails, would drown them.
-    sample = b" ".join(word for word in re.findall(rb"[0-9@-\xff]+", data) if not word.isascii())
-    found = chardet.detect_all(
-        sample,
+    words = [word for word in re.findall(rb"[0-9@-\xff]+", data) if not word.isascii()]
+    guesses = chardet.detect_all(
+        b" ".join(words),
         ignore_threshold=True,
-        no_match_encoding=None,
         include_encodings=_CANDIDATES[kind].split(),
         compat_names=False,
     )
-    best = max(found, key=lambda one: (one["confidence"] + _FLOOR) * _WEIGHTS.get(one["encoding"] or "", 1))
-    return best["encoding"] or "utf-8"
+    scores = {
+        name: (guess["confidence"] + _FLOOR) * _WEIGHTS.get(name, 1)
+        for guess in guesses
+        if (name := guess["encoding"])
+    }
+    # Code pages that give the same text are one reading.
+    readings = {_decoded(data, name): name for name in sorted(scores, key=scores.__getitem__)}
+    readings.pop(None, None)
+    best = sorted(readings.values(), key=scores.__getitem__, reverse=True)[:2]
+    is_close = len(best) > 1 and scores[best[0]] / scores[best[1]] < _CLEAR_LEAD ** (1 / len(set(words)))
+    return best if is_close else best[:1]
+
+
+def _decoded(data: bytes, encoding: str) -> str | None:
+    try:
+        return data.decode(encoding)
+    except UnicodeError:
+        return None

@@ -166,7 +166,7 @@ def answer() -> str:
             file=result.file,
             example=example and example_rows(example, raised=exercise.error is not None),
             example_number=answer.members.index(subject.shown),
-            code=list(_code(result, exercise, whole=bool(only))),
+            code=[*_code(result, exercise, whole=bool(only))] or [*_code(result, exercise, whole=True)],
             most_lines=_MOST_LINES if only or answer.is_written else 0,
             mark=mark,
             is_own=bool(_live(last)),

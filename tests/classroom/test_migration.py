@@ -69,11 +69,12 @@ def test_it_is_graded_again_where_results_held_all_the_work_and_knows_its_files_
         {"class/chen.ipynb": (staff.folder / "class/chen.ipynb").read_text().replace("lambda_ /", "/")}
     )
     grader("grade", "regularization", staff.folder / "class", staff.folder / "gus.py", "--out", staff.out)
+    [displaced] = (student for student in staff.table() if student.startswith("emil-"))
+    staff.decide("same", "emil", displaced)  # release 0.1 may have displaced a namesake
     table = staff.table()
     assert float(table.pop("chen")) < 100
-    assert table | {"chen": "100"} == TABLE | {
-        "gus": "65 not_on_roster"
-    }  # so Emil's first file is still his first
+    # So Emil's first file is still his first.
+    assert table | {"chen": "100"} == TABLE | {"gus": "65 not_on_roster"}
 
 
 def test_other_work_under_a_known_id_from_elsewhere_inherits_nothing(staff):

@@ -41,11 +41,22 @@ def test_a_late_file_is_flagged_until_staff_speak_and_an_old_download_does_not_u
     assert (run.graded, list(run.remarks.values())) == (0, [["emil"]])
 
 
-def test_a_roster_shows_whose_a_late_file_is(staff):
-    staff.grade("class", files={"class/ada.py": 90, "class/emil.py": 40}, roster="username\nada\nemil\n")
-    staff.grade("late/emil.py", files={"late/emil.py": 100})
+@pytest.mark.parametrize("names", ["20481", "emil@example.edu", "ada bob cy di emil"])
+def test_a_roster_shows_whose_a_late_file_is(staff, names):
+    names = names.split()
+    staff.grade("class", files={f"class/{n}.py": 40 for n in names}, roster="\n".join(["username", *names]))
+    staff.grade("late", files={f"late/{name}.py": 100 for name in names})
     staff.grade("class")
-    assert staff.table() == {"ada": "90", "emil": "100"}
+    assert staff.table() == dict.fromkeys(names, "100")
+
+
+@pytest.mark.parametrize("names", ["li", "li wang", "li2"])
+def test_a_few_files_whose_names_anyone_could_have_replace_nobodys_work(staff, names):
+    files = {f"class/{name}.py": 90 for name in ("ada", "li", "li2", "wang")}
+    staff.grade("class", files=files, roster="username\nada\nli\nli2\nwang\n")
+    staff.grade("mail", files={f"mail/{name}.py": 40 for name in names.split()})
+    for name in names.split():
+        assert (staff.table()[name], staff.table()[namesake(staff, name)]) == (f"90 {DOUBT}", f"40 {DOUBT}")
 
 
 @pytest.mark.parametrize(
@@ -86,10 +97,10 @@ def test_an_older_download_that_is_given_last_is_flagged(staff, name, days, row)
 
 
 def test_an_older_file_that_the_roster_joins_is_flagged(staff):
-    staff.grade("late/emil.py", files={"late/emil.py": 100, "class/emil.py": 40}, roster="username\nemil\n")
-    os.utime(staff.folder / "class/emil.py", (1e9, 1e9))
+    staff.grade("late/20481.py", files={"late/20481.py": 100, "class/20481.py": 40}, roster="id\n20481\n")
+    os.utime(staff.folder / "class/20481.py", (1e9, 1e9))
     staff.grade("class")
-    assert staff.table() == {"emil": "40 several_attempts"}
+    assert staff.table() == {"20481": "40 several_attempts"}
 
 
 def test_blind_marking_that_is_lifted_keeps_the_student(staff):

@@ -66,6 +66,20 @@ def test_a_canvas_gradebook_matches_on_ids_alone_where_it_has_them(find):
     assert found["liwei_102"].receipt.identity.ids["student_id"] == "s2"
 
 
+@pytest.mark.parametrize(
+    ("roster", "sections"),
+    [
+        ("id,section\n101,A\n102,B\n103,C\n", ["A", "B"]),
+        ("Name,User ID,Section\nAddie King,101,A\nBen Roy,102,B\nCy,103,C\n", ["A", "B"]),
+        ("name,id,section\nBen Roy,101,B\nAda Byron,102,A\n", ["A", "B"]),  # the same numbers, by chance
+        ("id,section\n101,A\n2,B\n3,C\n", [None, None]),
+    ],
+)
+def test_a_column_of_ids_is_canvass_if_the_download_bears_that_out(find, roster, sections):
+    found = find(["byronada_101_1_ridge.py", "royben_102_2_ridge.py"], roster)
+    assert [found[student].receipt.section for student in ("byronada_101", "royben_102")] == sections
+
+
 NAMESAKES = [f"{number}-7 - Wei Li - Sep 24, 2024 926 PM/ridge.py" for number in (11, 12)]
 
 

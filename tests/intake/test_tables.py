@@ -2,6 +2,7 @@
 
 import pytest
 
+from grader.errors import UsageError
 from grader.intake.tables import read_sheet
 
 PLAIN = ["Ada Lovelace", "Bob Smith", "Cy Roy"] * 5
@@ -37,6 +38,12 @@ def test_a_few_names_among_plain_ones(tmp_path, encoding, names):
     sheet = read(tmp_path / "roster.csv", text.encode(encoding))
     assert [row[0] for row in sheet.rows] == people
     assert sheet.edited(2, dict.fromkeys(sheet.rows, "7")) == text.replace(",0", ",7").encode(encoding)
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1257", "Jānis Ozols"), ("cp1250", "Ola Gamoń")])
+def test_a_lone_name_that_could_be_another_is_refused(tmp_path, encoding, name):
+    with pytest.raises(UsageError, match=f"ambiguous.*{name}.*CSV UTF-8"):
+        read(tmp_path / "roster.csv", "\n".join(["name", *PLAIN, name]).encode(encoding))
 
 
 def test_invisible_characters_are_not_part_of_a_cell(tmp_path):

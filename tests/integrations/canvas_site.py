@@ -44,6 +44,7 @@ class Student:
     score: float | None = None
     excused: bool = False
     group: int | None = None
+    sections: tuple = ("A",)
     due: str = DUE
     status: str | None = None
 
@@ -75,7 +76,7 @@ def serve(name, handle):
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = respond
+        do_GET = do_POST = do_PUT = do_DELETE = respond
 
         def log_message(self, *_):
             pass
@@ -171,7 +172,9 @@ class Site:
             rf"GET {ours}/submissions/(\d+)": lambda r, n: (200, self._json(self.students[n], r)),
             rf"PUT {ours}/submissions/(\d+)": self._update,
             rf"POST {ours}/submissions/(\d+)/comments/files": self._announce,
+            rf"DELETE {ours}/submissions/(\d+)/comments/(\d+)": self._delete_comment,
             f"GET {course}/users": self._users,
+            f"GET {course}/sections": self._sections,
             f"GET {course}/groups": self._groups,
             f"GET {course}/late_policy": self._late_policy,
             r"GET /api/v1/groups/(\d+)/users": self._members,
@@ -200,6 +203,17 @@ class Site:
     def _users(self, request):
         made_up = request.get("enrollment_type[]") == "student_view"
         return self._paged(request, [{"id": n} for n in self.students if (n == TEST_STUDENT) == made_up])
+
+    def _sections(self, request):
+        sections = [{"id": number, "name": name} for number, name in enumerate("ABC")]
+        for section in sections if request.get("include[]") == "students" else ():
+            members = [{"id": s.id} for s in self.students.values() if section["name"] in s.sections]
+            section["students"] = members or None
+        return self._paged(request, sections)
+
+    def _delete_comment(self, _, user, number):
+        comments = self.students[user].comments
+        return 200, comments.pop([each["id"] for each in comments].index(number))
 
     def _groups(self, request):
         numbers = sorted({each.group for each in self.students.values() if each.group})

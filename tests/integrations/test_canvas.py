@@ -106,10 +106,11 @@ def test_fetch_gets_attempts_times_lateness_and_who_is_missing(course, site):
     site.submit(101, {"hw.py": work(10)}, EARLY)
     site.submit(101, {"hw-1.py": work(90), "data.csv": "1,2"}, LATE)
     site.submit(999, {"hw.py": work(100)})
-    site.students[104].excused = True
+    site.students[104].excused, site.students[103].sections = True, ("A", "C")
     assert "2 of 3 students handed something in, 1 of them late" in course.fetch()
     course.grade("class")
     assert course.table() == {ADA: "90", BEN: "60", CY: "no_submission"}
+    assert {s: row["section"] for s, row in course.rows().items()} == {ADA: "A", BEN: "A", CY: "A, C"}
     receipt = results_in(course.out)[ADA]["receipt"]
     assert (receipt["submitted_at"], receipt["late"]) == ("2027-03-03T10:00:00+00:00", True)
     assert receipt["identity"]["ids"] == {"canvas_id": "101", "username": "u101"}
@@ -535,6 +536,14 @@ def test_what_changes_in_canvas_during_a_post_is_not_overwritten(course, site):
     site.fail("PUT .*/101", meanwhile)
     assert course.post(expect=1).count("has changed in Canvas") == 3
     assert site.scores() == {101: 2, 103: 19} and site.pages() == course.pages(ADA)
+
+
+def test_a_post_from_another_machine_at_the_same_moment_doubles_no_comment(course, site):
+    course.hand_in(10, 20)
+    course.fetch_and_grade()
+    site.fail("PUT .*/101", None, after=True)  # so it is carried out twice
+    course.post()
+    assert site.count("DELETE") == 1 and site.pages() == course.pages(ADA, BEN)
 
 
 def test_two_posts_do_not_run_at_once(course, site):

@@ -12,6 +12,7 @@ from support.processes import wait_until
 
 from grader.classroom import folder, marking
 from grader.classroom.record import now
+from grader.files import folder_lock
 from grader.review import live_folder
 
 GRADEBOOK = "Username,Regularization\nada,\nben,\ncyd,\ndev,\neve,\nfay,\n"
@@ -213,7 +214,9 @@ def test_export_waits_while_the_server_writes_the_reports_again(staff, serve, mo
         return finish(*arguments)
 
     monkeypatch.setattr(folder.ResultsFolder, "finish", finish_late)
-    monkeypatch.setattr(folder, "FileLock", lambda path, _: awaited.set() or FileLock(path, 200))
+    monkeypatch.setattr(
+        folder, "folder_lock", lambda path, *_: awaited.set() or folder_lock(path, seconds=200)
+    )
     request = threading.Thread(target=tam.open, args=("/",))
     request.start()
     assert removed.wait(200) and not (staff.out / "grades.csv").exists()

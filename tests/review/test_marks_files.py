@@ -5,6 +5,7 @@ import io
 
 import pytest
 from made_up_class import Instructor, script
+from support.commands import grader
 
 from grader.errors import UsageError
 
@@ -98,3 +99,12 @@ def test_a_rubric_carries_over_to_next_term(staff, serve, tmp_path):
     marker, _ = serve(later)
     marker.mark("why", "New.", item="2")
     assert later.scores("why") == {"ivy": 4}
+
+
+def test_an_accented_id_in_a_locale_that_cannot_spell_it(tmp_path):
+    staff = Instructor(tmp_path, {"zoë.py": script("Bias.")})
+    staff.write({"marks.csv": "student,question,points\nzoë,why,5\n"})
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    grader("marks", staff.out, "import", tmp_path / "marks.csv", "--by", "Renée", env=ascii_only)
+    assert staff.scores("why") == {"zoë": 5} and "Your mark is" in staff.page("zoë")
+    assert "zo?: 95/100" in grader("decide", staff.out, "show", "zoë", env=ascii_only).stdout

@@ -40,13 +40,19 @@ def test_from_notebook_to_gradebook(tmp_path, serve):
         "ada.ipynb": handed_in(3, *same),
         "ben.ipynb": handed_in(3, *same),
         "cyd.ipynb": handed_in(-4, None, same[1]),
+        "dov.ipynb": handed_in(12),
     }
     grade(tmp_path, files, name="essay", course=course)
     staff, gradebook = Staff(tmp_path), "Username,Regularization\nada,\nben,\ncyd,\n"
     assert staff.export(gradebook) == {}
 
     tam, _ = serve(staff)
+    tam.open("/answers", question="total")
+    assert tam.text.count("fails test 1 1") == 2  # two mistakes, and so no points back for both at once
+    tam.follow("fails test 1")
+    assert "total = 12" in tam.text or "total = -4" in tam.text
     tam.mark("why", "left blank", points="0")
+    tam.mark("draw", "left blank", points="0")
     short = tam.item("why", "Too short", "-1")
     tam.find("why", "Since")
     assert all(text in tam.text for text in ("large?", "quadratically", "2 students, identical"))

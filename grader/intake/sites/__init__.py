@@ -28,7 +28,7 @@ class Attempt(Struct, frozen=True):
     receipt: Receipt = Receipt()
     order: float = 0  # higher is later, also across a site's downloads; 0 if the site does not say
     flags: tuple[Flag, ...] = ()
-    section: str = ""  # the section's folder or archive that it lay in, below the path that staff gave
+    section: str = ""  # as the site names it, or else the section's folder or archive that it lay in
 
     def code(self) -> Iterator[Entry]:
         """Its scripts, notebooks and archives."""

@@ -9,6 +9,7 @@ from datetime import datetime
 from math import inf, nextafter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.errors import RefusedError, SubmissionError, UsageError
 from grader.intake.entries import Entry, listing
@@ -46,6 +47,7 @@ class ListedStudent(Struct, frozen=True):
     identity: Identity
     attempts: list[ListedAttempt]  # the earliest first
     group: str | None = None
+    section: str = ""
     due: datetime | None = None  # only where it is not the assignment's
 
 
@@ -122,4 +124,5 @@ def _attempts(student: ListedStudent, stored: dict[str, Entry]) -> list[Attempt]
             time = attempt.submitted_at.isoformat()
             receipt = Receipt(student.identity, time, attempt.late, group=student.group, due=due)
             attempts.append(Attempt(student.student, owner, parts_of(named), receipt, order, flags))
-    return attempts or [Attempt(student.student, owner, (), Receipt(student.identity), flags=flags)]
+    attempts = attempts or [Attempt(student.student, owner, (), Receipt(student.identity), flags=flags)]
+    return [replace(each, section=student.section) for each in attempts]

@@ -1,5 +1,6 @@
 """The calls that we make to Canvas's REST API about one assignment, and the fields that we read of each."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -88,6 +89,11 @@ class Group(Struct, frozen=True):
     group_category_id: int | None = None
 
 
+class _Section(Struct):
+    name: str
+    students: list[User] | None = None
+
+
 class _LatePolicy(Struct):
     late_submission_deduction_enabled: bool = False
 
@@ -138,6 +144,14 @@ class CanvasAssignment:
             if group.group_category_id == assignment.group_category_id
             for user in self._list(User, f"groups/{group.id}/users", {})
         }
+
+    def sections(self) -> dict[int, str]:
+        """Each student's section, or their several joined by commas."""
+        names: dict[int, dict[str, None]] = defaultdict(dict)
+        for section in self._list(_Section, f"{self._course}/sections", {"include[]": "students"}):
+            for user in section.students or ():
+                names[user.id][section.name] = None
+        return {user: ", ".join(own) for user, own in names.items()}
 
     def deducts_for_lateness(self) -> bool:
         try:
@@ -195,6 +209,9 @@ class CanvasAssignment:
             fields |= {"comment[text_comment]": comment, "comment[file_ids][]": file}
             fields |= {"comment[attempt]": submission.attempt, "comment[group_comment]": False}
         self._call(Submission, "PUT", f"{self._path}/submissions/{submission.user_id}", fields)
+
+    def delete_comment(self, user: int, comment: Comment) -> None:
+        self._call(Comment, "DELETE", f"{self._path}/submissions/{user}/comments/{comment.id}", {})
 
     def _call(self, kind: type[Answer], method: str, path: str, fields: Mapping[str, object]) -> Answer:
         with plain_errors():

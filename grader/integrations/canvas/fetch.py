@@ -48,9 +48,8 @@ def fetch_submissions(
     _require_ours(out, str(canvas.address))
     assignment = canvas.details()
     submissions = canvas.submissions("submission_history")
-    groups = canvas.groups(assignment)
     sources: _Sources = {}
-    students = _students(assignment, submissions, groups, sources)
+    students = _students(assignment, submissions, canvas.groups(assignment), canvas.sections(), sources)
     out.mkdir(parents=True, exist_ok=True)
     with folder_lock(out):
         write_whole(out / LIST, readable_json(Listing(assignment=str(canvas.address), students=students)))
@@ -68,7 +67,11 @@ def _require_ours(out: Path, address: str) -> None:
 
 
 def _students(
-    assignment: Assignment, submissions: list[Submission], groups: Mapping[int, Group], sources: _Sources
+    assignment: Assignment,
+    submissions: list[Submission],
+    groups: Mapping[int, Group],
+    sections: Mapping[int, str],
+    sources: _Sources,
 ) -> list[ListedStudent]:
     attempts = {each.user_id: _attempts(each, sources) for each in submissions}
     if assignment.is_graded_by_group:
@@ -88,6 +91,7 @@ def _students(
                 identity=Identity(user.name if user else None, site="canvas", ids=known),
                 attempts=attempts[number],
                 group=groups[number].name if number in groups else None,
+                section=sections.get(number, ""),
                 due=due if due != assignment.due_at else None,
             )
         )

@@ -9,6 +9,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from grader.classroom.gradebook import Column
 from grader.classroom.record import StoredAttempt
 from grader.errors import UsageError
 from grader.intake.tables import Row, Sheet
-from grader.integrations.canvas.api import Assignment, CanvasAssignment, Group, Submission, User
+from grader.integrations.canvas.api import Assignment, CanvasAssignment, Comment, Group, Submission, User
 from grader.integrations.canvas.connection import CanvasError, Outages
 from grader.model.result import Result
 from grader.reports import text
@@ -47,10 +48,15 @@ class Grade(Struct, frozen=True):
         return submission.entered_score == float(self.score)
 
     def has_page(self, submission: Submission) -> bool:
-        """Whether it is the latest page that they were given. One that a later page follows is outdated."""
-        comments = sorted(submission.submission_comments, key=lambda comment: comment.id)
-        said = (comment.comment or "" for comment in comments if comment.author_id != submission.user_id)
-        return _DIGEST.findall(" ".join(said))[-1:] == [self.digest]
+        return bool(self.comments_with_page(submission))
+
+    def comments_with_page(self, submission: Submission) -> list[Comment]:
+        """The comments that hold it, earliest first. One that a later page follows is outdated."""
+        found: list[Comment] = []
+        for comment in sorted(submission.submission_comments, key=lambda comment: comment.id):
+            if comment.author_id != submission.user_id and (page := _DIGEST.search(comment.comment or "")):
+                found = [*found, comment] if page[1] == self.digest else []
+        return found
 
     def is_posted(self, submission: Submission) -> bool:
         return self.has_score(submission) and self.has_page(submission)
@@ -212,9 +218,19 @@ def post(canvas: CanvasAssignment, plan: Plan, on_progress: Callable[[int, int],
         submission = now.get(grade.found.user_id)
         if not (submission and grade.is_posted(submission)):
             failed.append((grade.student, reasons.get(grade.student, "Canvas does not show what was sent.")))
-        elif submission.points_deducted:
+            continue
+        _delete_repeats(canvas, grade, submission)
+        if submission.points_deducted:
             deducted.append((grade.student, f"{submission.points_deducted:g} of {float(grade.score):g}"))
     return Outcome(len(plan.to_post) - len(failed), failed, deducted)
+
+
+def _delete_repeats(canvas: CanvasAssignment, grade: Grade, submission: Submission) -> None:
+    """A post from another machine may have added the same comment at the same moment. Both keep the first."""
+    for comment in grade.comments_with_page(submission)[1:]:
+        if comment.comment == _COMMENT.format(grade.digest):  # otherwise staff have added to it
+            with suppress(CanvasError):  # the other post may have deleted it
+                canvas.delete_comment(submission.user_id, comment)
 
 
 def _send(canvas: CanvasAssignment, grade: Grade) -> None:
