@@ -36,6 +36,12 @@ class Starting(_Message, frozen=True):
     place: Place
 
 
+class Importing(_Message, frozen=True):
+    """An import has begun, or has ended. The reply to the request is still to come."""
+
+    has_begun: bool
+
+
 class Ready(_Message, frozen=True):
     missing: dict[str, Problem]
     broken: dict[str, Problem]
@@ -249,6 +255,7 @@ Request = (
 Reply = (
     Reached
     | Starting
+    | Importing
     | Ready
     | Answered
     | Searched

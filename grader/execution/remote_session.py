@@ -18,6 +18,7 @@ from grader.execution.protocol import (
     CalledBack,
     Delegate,
     Delegated,
+    Importing,
     Load,
     Ready,
     Ruled,
@@ -166,9 +167,12 @@ class RemoteSession:
         try:
             if request:
                 channel.send(protocol.encode(request))
-            reply = protocol.decode_reply(channel.receive(protocol.MOST_REPLY_BYTES))
+            while isinstance(
+                reply := protocol.decode_reply(channel.receive(protocol.MOST_REPLY_BYTES)), Importing
+            ):
+                self._watchdog.is_importing = reply.has_begun
         except (ChannelError, *MALFORMED):
-            pass
+            reply = None
         finally:
             self._watchdog.rest()
         if reply is None or budget.stopped:

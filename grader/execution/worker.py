@@ -8,10 +8,13 @@ import os
 import pickle
 import random
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +29,7 @@ from grader.execution.protocol import (
     Batch,
     Blamed,
     Delegate,
+    Importing,
     Inspect,
     Load,
     Ready,
@@ -75,7 +79,7 @@ class Worker:
     def serve(self) -> None:
         """Answer requests until the channel closes. The first is a Load, and a later Load starts afresh."""
         objects = None
-        with suppress(ChannelError), ExitStack() as watch:
+        with suppress(ChannelError), _announcing_imports(self._send), ExitStack() as watch:
             while True:
                 watch.close()
                 request = protocol.decode_request(self._channel.receive())
@@ -216,6 +220,33 @@ class Worker:
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
+
+
+@contextmanager
+def _announcing_imports(send: Callable[[Importing], None]) -> Iterator[None]:
+    """Tell the grader when this thread begins and ends an import, so that its time is not charged.
+
+    A library may import its parts at any call, and without bytecode that takes seconds.
+    """
+    thread, is_importing = threading.get_ident(), False
+
+    def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
+        nonlocal is_importing
+        run = super(SourceFileLoader, loader).exec_module
+        if is_importing or threading.get_ident() != thread:
+            return run(module)
+        send(Importing(is_importing := True))
+        try:
+            run(module)
+        finally:
+            send(Importing(is_importing := False))
+
+    SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        with suppress(AttributeError):  # in a notebook, a thread from an earlier check has removed it
+            del SourceFileLoader.exec_module
 
 
 def _call_together(call: Any, definitions: dict[str, Any], *arguments: Any) -> Any:
