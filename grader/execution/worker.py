@@ -41,6 +41,7 @@ from grader.execution.protocol import (
     Trace,
 )
 from grader.loading import loader
+from grader.loading.endless_loops import EXCEPTIONS_FAIL
 from grader.loading.loader import Loaded
 from grader.model.submission import Cell, Place, Work
 from grader.values import tensors
@@ -88,6 +89,7 @@ class Worker:
                 if isinstance(request, Ruled):
                     watch.enter_context(self._watching(request.rules))
                     request = request.request
+                EXCEPTIONS_FAIL.set(isinstance(request, Batch | Inspect | Trace) and not request.call)
                 if isinstance(request, Load):
                     code, objects, given = self.load(request), None, f"{request.given}\n{request.stubs}"
                     self._loaded, self._watcher = (code, given), None

@@ -17,6 +17,11 @@ class Stack:
         self.items.append(item)
 
     def pop(self):
+        tries, size = 0, len(self.items)
+        while size == 0:  # it looks endless, but a test expects its exception
+            tries += 1
+            if tries > 1000:
+                raise IndexError
         return self.items.pop()
 
 
