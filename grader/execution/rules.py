@@ -149,8 +149,11 @@ class Watcher:
                 lambda line: statement.place(line - statement.line + 1), self._given, self._places
             ).visit(tree)
             watched = self._compile(ast.fix_missing_locations(tree), statement, code.co_filename)
-            pairs = zip(_nested(plain), _nested(self._with_watcher(watched)), strict=False)
-            self._compiled[statement] = {_key(before): after for before, after in pairs}
+            self._compiled[statement] = {
+                _key(before): after
+                for loaded in (plain, statement.compile())  # by a kernel, or by us with checks on its loops
+                for before, after in zip(_nested(loaded), _nested(self._with_watcher(watched)), strict=False)
+            }
         return self._compiled[statement].get(_key(code))
 
     def _compile(self, tree: ast.Module, statement: Statement, filename: str) -> CodeType:

@@ -105,7 +105,7 @@ def _total_in(node: ast.AST) -> ast.Name | None:
 
 
 def _steering(loop: ast.While) -> list[str]:
-    """The names that decide whether the loop finishes, provided that none of their values can change in place."""
+    """The names that decide whether the loop finishes, if none of their values can change in place."""
     names = set(_names(ast.walk(loop.test)))
 
     def steers(statement: ast.stmt) -> bool:
