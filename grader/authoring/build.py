@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.authoring.cases.calls import without_cycles
-from grader.authoring.cases.reference import as_in_a_submission
+from grader.authoring.cases.evaluator import as_in_a_submission
 from grader.authoring.stubs import (
     definitions_of,
     digest_on_disk,

@@ -1,6 +1,7 @@
 """The commands that an assignment's author runs: `new`, `build`, `verify` and `release`."""
 
 import argparse
+import gc
 import os
 import re
 from pathlib import Path
@@ -9,6 +10,9 @@ from grader.cli.options import add_assignment
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model.course import Folders
+
+# Hypothesis makes many small objects. At Python's own rate, looking for cycles takes an eighth of a build.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def add_new_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +62,7 @@ def run_build(args: argparse.Namespace) -> int:
     from grader.authoring.build import apply, plan
     from grader.reports.text import inert
 
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     folders = Folders.find(args.course, args.name)
     build = plan(folders, reseed=args.reseed)
     apply(folders, build)
@@ -89,6 +94,7 @@ def run_verify(args: argparse.Namespace) -> int:
 
     from grader.authoring.verify.run import verify
 
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     folders = Folders.find(args.course, args.name)
     verdict = verify(folders)
     findings = [finding for finding in verdict.flaws if not finding.is_allowed()]

@@ -53,17 +53,25 @@ def _imported_roots(tree: ast.Module) -> Iterator[str]:
 
 
 def load_reference(
-    public: Path, solutions: Path, exercises: Collection[str], changed: Mapping[str, str] = {}
+    public: Path,
+    solutions: Path,
+    exercises: Collection[str],
+    changed: Mapping[str, str] = {},
+    more_builtins: Mapping[str, Any] = {},
 ) -> ModuleType:
     """Run the reference. The module holds each exercise under its name, as a student's does once loaded.
 
     `changed` has other text for some of its files, by path. The path "" stands for the script.
+    That text may use the names in `more_builtins`.
     """
     modules_changed = {path: text for path, text in changed.items() if path}
     importer = _Importer(public, solutions, read_package(solutions, exercises) | modules_changed)
+    importer.builtins.update(more_builtins)
     script = solutions / f"{solutions.name}.py"
     if script.is_file() and not all(split_name(name).module for name in exercises):
-        reference = run_file(script, importer.builtins if importer.roots else None, changed.get(""))
+        reference = run_file(
+            script, importer.builtins if importer.roots or more_builtins else None, changed.get("")
+        )
     else:
         reference = ModuleType(solutions.name)
         reference.__file__ = str(solutions)

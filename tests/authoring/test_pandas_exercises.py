@@ -33,6 +33,9 @@ CHANGES_IT = edited(REFERENCE, {"    return": '    sales["price"] *= 2\n    retu
 
 
 RANKINGS = """
+import heapq
+from collections import Counter
+
 import numpy as np
 
 
@@ -54,8 +57,35 @@ def best(table):
     return table.n.groupby(table.index % 2).idxmax()
 
 
+def plain(table):
+    n, rows = table.n.tolist(), list(range(len(table)))
+    return max(rows, key=n.__getitem__), min(rows, key=n.__getitem__)
+
+
+def in_order(table):
+    rows = list(range(len(table)))
+    rows.sort(key=lambda row: table.n[row])
+    return rows
+
+
+def two_least(table):
+    return heapq.nsmallest(2, range(len(table)), key=lambda row: table.n[row])
+
+
+def counted(table):
+    return Counter(table.n).most_common(1)[0][0]
+
+
+def position(table):
+    return table.n.to_numpy().argmax()
+
+
 def stable(table):
     return table.sort_values("n", kind="stable")
+
+
+def sorted_first(table):
+    return max(sorted(set(table.n)), key=list(table.n).count)
 """
 OTHER_TIES = """
 def top(table):
@@ -70,8 +100,25 @@ def lowest(table):
 def best(table):
     return table.n[::-1].groupby(lambda row: row % 2).idxmax()
 
+def plain(table):
+    return table.n[::-1].idxmax(), table.n[::-1].idxmin()
+
+def in_order(table):
+    return sorted(range(len(table)), key=lambda row: (table.n[row], -row))
+
+def two_least(table):
+    return in_order(table)[:2]
+
+def counted(table):
+    return table.n.mode().max()
+
+def position(table):
+    return table.n[::-1].idxmax()
+
 def stable(table):
     return table[::-1].sort_values("n", kind="stable")
+
+sorted_first = counted
 """
 RANKED = """
 import pandas as pd
@@ -81,7 +128,7 @@ from grader import assignment, exercise
 
 assignment(packages=["pandas"], pinpoint=False)
 columns = [[3, 1, 2], [2, 2, 1, 1], [1, 2, 5, 3, 3, 4], [7, 1, 7], [1, 1, 2, 3], [4, 5, 4, 5, 4], [2, 1]]
-for name in ("top", "commonest", "lowest", "best", "stable"):
+for name in "top commonest lowest best plain in_order two_least counted position stable sorted_first".split():
     exercise(name, st.sampled_from(columns).map(lambda n: pd.DataFrame({"n": n})), points=1)
 """
 
@@ -89,7 +136,7 @@ for name in ("top", "commonest", "lowest", "best", "stable"):
 def test_ties_count_only_where_the_reference_says_how_they_go(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: RANKINGS, CHECKS_PATH: RANKED})
     results = grade(tmp_path, {"other.py": OTHER_TIES}, "--jobs", 1, name="hw", course=course)
-    assert [one["score"] for one in results["other"]["exercises"]] == [1, 1, 1, 1, 0]
+    assert [one["score"] for one in results["other"]["exercises"]] == [1] * 9 + [0, 0]
 
 
 def test_frames_go_in_and_labels_count(tmp_path):

@@ -7,7 +7,7 @@ from types import CodeType, FrameType, ModuleType
 
 from msgspec.structs import replace
 
-from grader.authoring.cases.reference import Case, Evaluator
+from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.model.assignment import ExerciseSpec
 from grader.model.names import split_name
 
@@ -27,7 +27,7 @@ def exercises_called(
     sys.settrace(note)
     try:
         for case in cases[:_MOST_CASES]:
-            evaluator.answer(case.arguments)
+            evaluator.answer(case)
     finally:
         sys.settrace(earlier)
     return tuple(name for name, code in _functions(reference, exercises).items() if code in seen)

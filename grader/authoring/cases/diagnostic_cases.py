@@ -4,15 +4,16 @@ With them go the values of each term and known mistake on those cases, and the c
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.authoring.cases.expected import Expectations
-from grader.authoring.cases.reference import Case, Evaluator
-from grader.authoring.cases.scored_cases import LARGE, Sampler
+from grader.authoring.cases.sampler import LARGE, Sampler
 from grader.authoring.cases.specs import parameters_of
 from grader.authoring.cases.twins import Family
 from grader.errors import UsageError
@@ -21,7 +22,6 @@ from grader.model.case_files import Diagnostics, KnownMistake, Structure
 from grader.model.declarations import Mistake
 from grader.values.tensors import as_numpy
 
-_DRAWS = 400
 _ROUND_CASES = 12
 _CASES_PER_SHAPE = 2
 _GENERIC_CASES = 5
@@ -64,7 +64,7 @@ class MistakeTest:
         mistake, values = self.mistake, list(map(self.values, cases))
         if not any(map(self, cases)):
             if not any(np.isfinite(one).any() for one in values):
-                self._wrong.answer(cases[-1].arguments)  # its own error, if it raises one, says most
+                self._wrong.answer(cases[-1])  # its own error, if it raises one, says most
             raise self._error(
                 f"never gives {self._sampler.exercise.name} a finite, wrong answer of the right shape"
             )
@@ -82,10 +82,9 @@ def build_diagnostics(
     expectations: Expectations,
     function: Callable[..., Any],
     mistakes: Sequence[MistakeTest],
-    seed: str,
 ) -> Diagnostics:
     exercise = sampler.exercise
-    families, sample = _choose(sampler, mistakes, seed)
+    families, sample = _choose(sampler, mistakes)
     cases, twins = sampler.twins.gather(families, _effort)
     advice = [(one.message, Case(tuple(case))) for one in exercise.advice for case in one.cases]
     if exercise.call is None:
@@ -124,49 +123,47 @@ def with_declared_values(
     )
 
 
-def _choose(sampler: Sampler, mistakes: Sequence[MistakeTest], seed: str) -> tuple[list[Family], Case]:
+def _choose(sampler: Sampler, mistakes: Sequence[MistakeTest]) -> tuple[list[Family], Case]:
     """The diagnostic cases with their twins, and the one that serves as the sample."""
-    everything = sorted(sampler.pool(seed, _DRAWS), key=_effort)
-    pool = [case for case in everything if sampler.size(case) <= LARGE]
-    if not pool:
-        return [sampler.twins.family(everything[0], whole=True)], everything[0]
-    telling = [case for case in pool if not sampler.twins.switched or not sampler.twins.is_bare(case)]
-    chosen = [
-        *sampler.simplest(lambda case: bool(sampler.reference.numbers(case).any()), seed),
-        *sampler.simplest(_is_varied, seed),
-        *_spread(
-            [case for case in telling if case.is_round and _is_telling(case)], _ROUND_CASES, _CASES_PER_SHAPE
-        ),
-    ]
-    covers = sampler.cover_pools(seed)
-    for cover in covers:
+    twins, drawn = sampler.twins, sorted(sampler.public.ordinary, key=_effort)
+
+    def is_usable(case: Case) -> bool:
+        is_small = case.size <= LARGE and sampler.fairness.has_answer(case) and sampler.size(case) <= LARGE
+        return is_small and sampler.is_fair(case)
+
+    def first(count: int, cases: Iterable[Case]) -> list[Case]:
+        return list(islice(filter(is_usable, cases), count))
+
+    if not first(1, drawn):
+        smallest = next(filter(sampler.is_fair, drawn))
+        return [twins.family(smallest, whole=True)], smallest
+    with_terms = [case for case in drawn if not (twins.switched and twins.is_bare(case))]
+    generic = [case for case in with_terms if not case.is_round]
+    generic = generic if first(1, generic) else with_terms
+    varied = list(filter(_is_varied, generic))
+
+    chosen = sampler.simplest(lambda case: bool(sampler.reference.numbers(case).any()))
+    chosen += sampler.simplest(_is_varied) if varied or any(map(_is_varied, drawn)) else []
+    round_cases = [case for case in with_terms if case.is_round and _is_telling(case)]
+    chosen += _spread(round_cases, is_usable, _ROUND_CASES, _CASES_PER_SHAPE)
+    for cover in sampler.public.covers:
         small = sorted((case for case in cover if case.size <= _LARGEST_CASE), key=_effort)
         chosen += (list(filter(_is_varied, small)) or small)[:1]
-    generic = [case for case in telling if not case.is_round] or telling
-    whole = _spread(list(filter(_is_varied, generic)) or generic, _GENERIC_CASES, 1)
     # Among the smallest cases alone, (n - 1) / n would look like a half.
     modest = [case for case in generic if case.size <= _LARGEST_CASE]
-    chosen += [
-        modest[len(modest) * at // (_LARGER_CASES + 1)] for at in range(1, _LARGER_CASES + 1) if modest
-    ]
+    for step in range(1, _LARGER_CASES + 1):
+        chosen += first(1, modest[len(modest) * step // (_LARGER_CASES + 1) :])
+    # These get all of their twins.
+    whole = _spread(varied if first(1, varied) else generic, is_usable, _GENERIC_CASES, 1)
+
     for shows in mistakes:
+        showing = (case for case in drawn if sampler.fairness.has_answer(case) and shows(case))
         if not any(case.is_round and shows(case) for case in chosen):
-            chosen += [case for case in pool if case.is_round and shows(case)][:1] or sampler.simplest(
-                shows, seed
-            )
-        for case in pool:
-            if len(set(filter(shows, (*chosen, *whole)))) >= _EVIDENCE:
-                break
-            chosen += [case] if shows(case) else []
-    covered, family = {case for cover in covers for case in cover}, sampler.twins.family
-    chosen, whole = (
-        [case for case in cases if case in covered or not sampler.fairness.jumps(case)]
-        for cases in (chosen, whole)
-    )
-    families = [
-        *(family(case, whole=False) for case in chosen),
-        *(family(case, whole=True) for case in whole),
-    ]
+            chosen += first(1, takewhile(lambda case: case.is_round, showing)) or sampler.simplest(shows)
+        while sum(map(shows, {*chosen, *whole})) < _EVIDENCE and (more := first(1, showing)):
+            chosen += more
+    families = [twins.family(case, whole=False) for case in chosen]
+    families += [twins.family(case, whole=True) for case in whole]
     # An ordinary case: in a corner, such as a huge term, the other terms are hard to see.
     return families, max(whole or chosen, key=lambda case: sum(shows(case) for shows in mistakes))
 
@@ -182,16 +179,19 @@ def _effort(case: Case) -> tuple[bool, int, int, float]:
     )
 
 
-def _spread(cases: Sequence[Case], count: int, per_shape: int) -> list[Case]:
-    """The first few of each shape."""
+def _spread(
+    cases: Sequence[Case], is_usable: Callable[[Case], bool], count: int, per_shape: int
+) -> list[Case]:
+    """The first few usable cases of each shape, and then any others, up to `count` in all."""
     seen: Counter[object] = Counter()
-    chosen = []
-    for case in cases:
-        shapes = tuple(map(_shape, case.arguments))
-        seen[shapes] += 1
-        if seen[shapes] <= per_shape:
-            chosen.append(case)
-    return list(dict.fromkeys([*chosen, *cases]))[:count]
+    chosen: list[Case] = []
+    for most in (per_shape, count):
+        for case in cases:
+            shapes = tuple(map(_shape, case.arguments))
+            if len(chosen) < count and seen[shapes] < most and case not in chosen and is_usable(case):
+                seen[shapes] += 1
+                chosen.append(case)
+    return chosen
 
 
 def _shape(value: object) -> object:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from grader.authoring.cases.calls import exercises_called, exercises_named
 from grader.authoring.cases.diagnostic_cases import MistakeTest, build_diagnostics, with_declared_values
+from grader.authoring.cases.evaluator import Case
 from grader.authoring.cases.expected import Expectations
-from grader.authoring.cases.reference import Case
-from grader.authoring.cases.scored_cases import Sampler
+from grader.authoring.cases.sampler import Sampler
+from grader.authoring.cases.scored_cases import choose_scored
 from grader.authoring.cases.specs import cost_of, function_named, names_used, spec_of
 from grader.authoring.cases.structure import build_structure
 from grader.errors import UsageError
@@ -63,7 +64,7 @@ def build_exercise(
     spec = spec_of(
         exercise,
         reference,
-        [sampler.reference.answer(case.arguments) for case in sampler.survey],
+        list(map(sampler.reference.answer, sampler.survey)),
         sampler.names,
         cost,
     )
@@ -85,9 +86,9 @@ def build_exercise(
     )
     public_path, hidden_path = case_file(folders.public, name), case_file(folders.hidden, name)
 
-    old, public_seed = _existing(public_path), f"{folders.name}/{name}"
+    old = _existing(public_path)
     public = _still_good(old, sources, tests) or expectations.store(
-        *sampler.scored(public_seed, tests), scored=True
+        *choose_scored(sampler, sampler.public, tests), scored=True
     )
     if not pinpoint:
         public = replace(public, intermediates=None)
@@ -96,16 +97,14 @@ def build_exercise(
     diagnosed_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")
     diagnostics = (
         old.diagnostics if old and old.diagnosed_from == diagnosed_from else None
-    ) or build_diagnostics(
-        sampler, expectations, function_named(reference, name), tests, f"{public_seed}/ladder"
-    )
+    ) or build_diagnostics(sampler, expectations, function_named(reference, name), tests)
 
     hidden_sources = fingerprints.digest(sources, seed)
     hidden = _still_good(_existing(hidden_path), hidden_sources, tests)
     if hidden is None:
         known = {*_cases_in(public), *_cases_in(diagnostics.cases)}
         hidden = expectations.store(
-            *sampler.scored(fingerprints.digest(seed, name), tests, known), scored=True
+            *choose_scored(sampler, sampler.draws(fingerprints.digest(seed, name)), tests, known), scored=True
         )
     every_set = (public, hidden, diagnostics.cases, diagnostics.advice_cases)
     if all(parts_of(answer, parts) for stored in every_set for answer in outline_of(stored.expected).nodes):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.authoring.cases.reference import Case, Evaluator
+from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.execution.arguments import Arguments, Unpacked, pack
 from grader.grading.cases import Cases, parts_of
 from grader.grading.gradients import DOUBLE, central_differences, names_holding
@@ -72,7 +72,8 @@ class Expectations:
         return self._with_gradient(stored, cases) if scored and self._spec.gradient else stored
 
     def _checked_answer(self, case: Case) -> Any:
-        first, answer = self._reference.wire(case), self._reference.answer(case.arguments)
+        first = self._reference.wire(case)
+        answer, positions_changed = self._reference.answer_and_changes(case)
         outline = outline_of(first)
         if outline.foreign:
             raise ValueError(
@@ -91,7 +92,7 @@ class Expectations:
                     "such as default_rng() with no seed. Pass it a seed as an argument"
                 )
             raise ValueError(f"the reference gives two answers to one case: {cure}")
-        if changed := self._spec.must_not_change(self._reference.changes(case)):
+        if changed := self._spec.must_not_change(positions_changed):
             raise ValueError(
                 f"the reference changes its argument {min(changed)}: copy it, or list it in may_change="
             )

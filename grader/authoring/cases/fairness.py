@@ -2,23 +2,25 @@
 
 A case has none if the reference gives NaN or infinity there by accident, or if it *jumps* there: a ReLU's
 slope at exactly 0, or a tie in a ranking. Right solutions may fall on either side of a jump.
+Jumps are found by *nudging* the float inputs, and by breaking ties another way (see `ties.py`).
 """
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from grader.authoring.cases.reference import Case, Evaluator
+from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.authoring.cases.specs import order_counts
-from grader.authoring.cases.ties import RANKINGS, ties_broken
-from grader.model.author_files import CASE_NOTE
+from grader.authoring.cases.ties import TieBreaker, may_rank
+from grader.model.author_files import CASE_NOTE, run_file
+from grader.model.course import Folders
 from grader.model.declarations import Exercise
+from grader.model.names import identifier_of
 from grader.values import tensors
 from grader.values.comparison import tolerances
 from grader.values.outline import outline_of
-from grader.values.tree import to_wire
 
 _NUDGE = 1e-12  # relative: a continuous function cannot notice it
 _DIRECTIONS = 2
@@ -31,77 +33,40 @@ _NAMES_A_NON_NUMBER = re.compile(
 
 
 class Fairness:
-    """`names` are those that the reference's code uses."""
+    """Judges one exercise's cases. `names` are those that the reference's code uses."""
 
     def __init__(
-        self,
-        exercise: Exercise,
-        reference: Evaluator,
-        names: Collection[str],
-        authors_filter: Callable[..., object] | None,
+        self, folders: Folders, exercise: Exercise, reference: Evaluator, names: Collection[str]
     ) -> None:
-        self._exercise, self._reference = exercise, reference
-        self._authors_filter = authors_filter or (lambda *_: True)
+        self._exercise, self._reference, self._names = exercise, reference, names
+        filters = run_file(folders.fair_cases) if folders.fair_cases.is_file() else None
+        self._authors_filter = getattr(filters, identifier_of(exercise.name), lambda *_: True)
+        self._tie_breaker = TieBreaker(folders, exercise) if may_rank(names) and not exercise.judge else None
         self._means_non_numbers = any(map(_NAMES_A_NON_NUMBER.fullmatch, names))
-        self._names = names
         self._ordered = False  # whether the order of labelled rows counts
-        self._tests_equality = "==" in names
         # A strategy that draws infinity is one of any floats, and its NaN does not stand for missing data.
         self._draws_infinity = False
         # The positions of arguments such as labels of 0.0 and 1.0, which are not nudged.
         self._discrete_arguments: list[int] = []
         self._never_negative: list[int] = []  # the positions of those whose zeros are only nudged upwards
-        self.often_jumps = False  # whether any case of the survey did
+        self._smooth: set[Case] = set()  # cases that are known not to jump at any nudge
+        self._has_answer: dict[Case, bool] = {}
         self._jumps: dict[Case, bool] = {}
 
-    def is_fair(self, case: Case) -> bool:
-        return self.has_answer(case) and not self.jumps(case)
+    def learn_from_draws(self, drawn: Sequence[Case]) -> None:
+        """Find out from a sample of the draws which floats the strategy gives."""
+        self._draws_infinity = any(np.isinf(case.wire.vector()).any() for case in drawn)
+        negative = {owner for case in drawn for owner in case.outline.owners[np.array(case.numbers) < 0]}
+        self._never_negative = [at for at in range(len(drawn[0].arguments)) if at not in negative]
 
-    def has_answer(self, case: Case) -> bool:
-        """Whether the author's own filter keeps it, and the answer is finite or else is meant not to be."""
-        try:
-            if not self._authors_filter(*case.arguments):
-                return False
-            answer = self._reference.wire(case)
-            accidents = ~np.isfinite(answer.vector()) & (outline_of(answer).precisions > 0)
-            if not accidents.any() or self._means_non_numbers:
-                return True
-            # Missing data passes through in silence. 0/0 or an overflow raises a warning.
-            if np.isinf(answer.vector()[accidents]).any() or self._draws_infinity:
-                return False
-            if tensors.held_in(case.wire.forms, answer.forms):  # their libraries never warn
-                return bool(np.isnan(case.wire.vector()).any())
-            with (
-                warnings.catch_warnings(record=True, action="always") as caught,
-                np.errstate(all="warn", under="ignore"),
-            ):
-                self._reference.answer(case.arguments)
-            return not any(issubclass(one.category, RuntimeWarning) for one in caught or ())
-        except Exception as error:
-            error.add_note(f"{CASE_NOTE}{self._exercise.name}{case.arguments!r}"[:400])
-            raise
-
-    def jumps(self, case: Case) -> bool:
-        if self._exercise.judge:  # it says for itself which answers will do
-            return False
-        if case not in self._jumps:
-            steps = _steps(case) * ~np.isin(case.outline.owners, self._discrete_arguments)
-            self._jumps[case] = self._has_ties(case) or (
-                self._jumps_along(case, steps) and not self._is_meant(case, steps)
+    def learn_from_answers(self, cases: Sequence[Case]) -> None:
+        """Find out from a sample of the cases that have an answer which arguments hold labels or counts."""
+        if self._tie_breaker:
+            self._ordered = order_counts(
+                self._exercise, list(map(self._reference.answer, cases)), self._names
             )
-        return self._jumps[case]
-
-    def learn_from(self, survey: Sequence[Case]) -> None:
-        """Find out from a sample of the draws what the strategy means by its floats."""
-        self._draws_infinity = any(np.isinf(case.wire.vector()).any() for case in survey)
-        negative = {owner for case in survey for owner in case.outline.owners[np.array(case.numbers) < 0]}
-        self._never_negative = [at for at in range(len(survey[0].arguments)) if at not in negative]
-        cases = list(filter(self.has_answer, survey))
         jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
-        if RANKINGS.intersection(self._names):
-            answers = [self._reference.answer(case.arguments) for case in cases]
-            self._ordered = order_counts(self._exercise, answers, self._names)
-        self.often_jumps = bool(jumping) or any(map(self._has_ties, cases))
+        self._smooth = set(cases) - set(jumping)
         for position in range(max((len(case.arguments) for case in jumping), default=0)):
             count = sum(
                 self._jumps_along(case, _steps(case) * (case.outline.owners == position)) for case in jumping
@@ -109,18 +74,62 @@ class Fairness:
             numbers = np.concatenate(
                 [np.array(case.numbers)[case.outline.owners == position] for case in cases]
             )
-            if count >= len(cases) * (
-                _DISCRETE_IF_WHOLE if (numbers == numbers.round()).all() else _DISCRETE
-            ):
+            is_whole = (numbers == numbers.round()).all()
+            if count >= len(cases) * (_DISCRETE_IF_WHOLE if is_whole else _DISCRETE):
                 self._discrete_arguments.append(position)
+
+    def is_fair(self, case: Case) -> bool:
+        return self.has_answer(case) and not self.jumps(case)
+
+    def has_answer(self, case: Case) -> bool:
+        """Whether the author's own filter keeps it, and the answer is finite or else is meant not to be."""
+        if case not in self._has_answer:
+            try:
+                is_kept = bool(self._authors_filter(*case.arguments))
+                self._has_answer[case] = is_kept and not self._has_accident(case)
+            except Exception as error:
+                error.add_note(f"{CASE_NOTE}{self._exercise.name}{case.arguments!r}"[:400])
+                raise
+        return self._has_answer[case]
+
+    def jumps(self, case: Case) -> bool:
+        if self._exercise.judge:  # it says for itself which answers will do
+            return False
+        if case not in self._jumps:
+            steps = _steps(case) * ~np.isin(case.outline.owners, self._discrete_arguments)
+            self._jumps[case] = self._has_ties(case) or (
+                case not in self._smooth
+                and self._jumps_along(case, steps)
+                and not self._is_meant(case, steps)
+            )
+        return self._jumps[case]
+
+    def _has_accident(self, case: Case) -> bool:
+        """Whether the answer holds NaN or infinity that the author did not mean."""
+        answer = self._reference.wire(case)
+        non_numbers = ~np.isfinite(answer.vector()) & (outline_of(answer).precisions > 0)
+        if not non_numbers.any() or self._means_non_numbers:
+            return False
+        if np.isinf(answer.vector()[non_numbers]).any() or self._draws_infinity:
+            return True
+        if tensors.held_in(case.wire.forms, answer.forms):  # their libraries never warn
+            return not np.isnan(case.wire.vector()).any()
+        # Missing data passes through in silence. 0/0 or an overflow raises a warning.
+        with (
+            warnings.catch_warnings(record=True, action="always") as caught,
+            np.errstate(all="warn", under="ignore"),
+        ):
+            self._reference.answer(case)
+        return any(issubclass(one.category, RuntimeWarning) for one in caught or ())
 
     def _has_ties(self, case: Case) -> bool:
         """Whether the answer depends on the order in which a ranking puts equal keys."""
-        for backwards in (True, False) if RANKINGS.intersection(self._names) else ():
-            expected = self._reference.wire(case)
+        if self._tie_breaker is None:
+            return False
+        expected = self._reference.wire(case)
+        for backwards in (True, False):
             try:
-                with ties_broken(self._names, backwards=backwards):
-                    got = to_wire([self._reference.answer(case.arguments)])
+                got = self._tie_breaker.answer(case, backwards=backwards)
             except Exception:  # an unusual way of calling a ranking
                 return False
             if self._differ(case, self._reference.lined_up(expected, got, ordered=self._ordered)):
@@ -128,6 +137,7 @@ class Fairness:
         return False
 
     def _jumps_along(self, case: Case, steps: np.ndarray) -> bool:
+        """Whether it jumps in any of a few random directions, in which each entry moves by about its step."""
         generator = np.random.default_rng(0)
         for _ in range(_DIRECTIONS if steps.any() else 0):
             direction = steps * generator.uniform(1, 2, len(steps)) * generator.choice([-1, 1], len(steps))
@@ -147,7 +157,7 @@ class Fairness:
             above, below = self._nudged(case, step), self._nudged(case, -step)
             jumps = [self._differ(case, above), self._differ(case, below)]
             if any(jumps):
-                if not all(jumps) or not (self._tests_equality or not self._differ(case, above, below)):
+                if not all(jumps) or not ("==" in self._names or not self._differ(case, above, below)):
                     return False
                 found = True
         return found
@@ -172,9 +182,8 @@ class Fairness:
         if numbers is None or numbers.shape != others.shape:
             return numbers is not None
         room = tolerances(outline_of(expected), expected.vector(), exercise.rtol, exercise.atol) / 2
-        room = np.maximum(
-            room, 1e-7 * np.abs(others) + 1e-9
-        )  # under a very tight tolerance, a slope is no jump
+        # Under a very tight tolerance, a slope is no jump.
+        room = np.maximum(room, 1e-7 * np.abs(others) + 1e-9)
         return not ((np.abs(numbers - others) <= room) | (np.isnan(numbers) & np.isnan(others))).all()
 
 

@@ -30,8 +30,9 @@ def function_named(reference: ModuleType, name: str) -> Callable[..., Any]:
 
 
 def names_used(folders: Folders, exercise: Exercise) -> set[str]:
-    """The names, attributes and short strings in a function and in all that it uses. "==" stands for any test
-    of equality.
+    """The names, attributes, short strings and keywords ("key=") in a function and in all that it uses.
+
+    "==" stands for any test of equality.
     """
     names = set()
     wanted = [exercise.name, *exercise.uses.values()]
@@ -45,6 +46,8 @@ def names_used(folders: Folders, exercise: Exercise) -> set[str]:
                     len(word) < 30
                 ):
                     names.add(word.lstrip("+-"))
+                case ast.keyword(arg=str(word)):
+                    names.add(f"{word}=")
                 case ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn() | ast.Not():
                     names.add("==")
     return names
@@ -136,7 +139,7 @@ def order_counts(exercise: Exercise, answers: Sequence[Any], names: Collection[s
     """Labelled rows may come in any order only where the reference's is a by-product of grouping."""
     if exercise.ordered is not None:
         return exercise.ordered
-    if any(re.search(r"sort|nlargest|nsmallest", name) for name in names):
+    if any(re.search(r"sort(?!=)|nlargest|nsmallest", name) for name in names):
         return True
     tables = list(_tables_in(answers))
     labelled = [table for table in tables if type(table.index).__name__ != "RangeIndex" or table.index.name]

@@ -18,8 +18,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from grader.authoring.cases.reference import Case
-from grader.authoring.cases.scored_cases import Sampler
+from grader.authoring.cases.evaluator import Case
+from grader.authoring.cases.sampler import Sampler
 from grader.execution.arguments import Arguments, Unpacked, pack
 from grader.execution.worker import caller
 from grader.grading.cases import split_answer
@@ -247,7 +247,7 @@ class StructureBuilder:
         run = self._run
         steps = {tally.sketch(last_only=last) for tally in self._tallies.values() for last in (False, True)}
         cost = run.work + len(answers) + (_MOST_NUMBERS - run.room) // 100
-        right, uses = self._sketches(answers), list(self._uses())
+        right, uses = self._sketches(answers), list(self._uses(answers))
         return Structure(
             steps=sorted(steps) if run.room > 0 else [],
             probes=self._probes(uses),
@@ -288,9 +288,10 @@ class StructureBuilder:
                 made_of = _KINDS.get(min(names)) if len(names) == 1 else None
                 yield Variant(changes[0].slip, tuple(sorted(names - _KINDS.keys())), made_of, sketches)
 
-    def _uses(self) -> Iterator[tuple[int, int]]:
+    def _uses(self, answers: Sequence[Any]) -> Iterator[tuple[int, int]]:
         """The arguments that each part of the answer mostly changes with."""
         everything = [case.arguments for case in self._cases]
+        before = [self._sketches([answer]) for answer in answers]
         for position in range(len(self._spec.parameters)):
             others = with_others_argument(everything, position)
             changed = np.zeros(max(len(self._spec.returns), 1))
@@ -299,8 +300,7 @@ class StructureBuilder:
                     if time.process_time() > self._deadline:
                         return
                     with suppress(Exception):
-                        before = self._sketches([self._sampler.reference.answer(everything[case])])
-                        changed += list(map(_differ, before, self._sketches([self._answer(arguments)])))
+                        changed += list(map(_differ, before[case], self._sketches([self._answer(arguments)])))
                 yield from ((position, int(part)) for part in np.flatnonzero(changed > len(others) / 3))
 
     def _probes(self, uses: Sequence[tuple[int, int]]) -> StoredCases | None:
@@ -328,27 +328,27 @@ class StructureBuilder:
         if not probes or self._spec.judged:
             return None
         exercise, reference = self._sampler.exercise, self._sampler.reference
-        expected = to_wire(reference.answer(case.arguments) for case in probes)
+        expected = to_wire(map(reference.answer, probes))
         return StoredCases(to_wire(case.arguments for case in probes), expected, exercise.rtol, exercise.atol)
 
     def _is_degenerate(self, probes: Sequence[Case], uses: Sequence[tuple[int, int]]) -> bool:
         """Whether they switch most of a part off, as a step size of 0 does. Most answers are then right."""
         lost: defaultdict[int, list[bool]] = defaultdict(list)
         arguments = probes[0].arguments
-        before = self._sketches([self._sampler.reference.answer(arguments)])
+        before = self._sketches([self._sampler.reference.answer(probes[0])])
         for position, part in uses:
             with suppress(Exception, _OverrunError):
                 other = with_others_argument(
                     [arguments, *(case.arguments for case in self._cases)], position
                 )[0]
-                after = self._sketches([self._answer(Unpacked(pack([other])).cases[0])])
+                after = self._sketches([self._answer(Case(other).copied())])
                 lost[part].append(is_same(before[part], after[part]))
         return any(sum(flags) * 2 > len(flags) > 1 for flags in lost.values())
 
     def _can_probe(self, case: Case) -> bool:
         with suppress(Exception, _OverrunError):
             if time.process_time() < self._deadline:
-                split_answer(self._answer(Unpacked(pack([case.arguments])).cases[0]), self._spec.returns)
+                split_answer(self._answer(case.copied()), self._spec.returns)
                 return self._sampler.fairness.is_fair(case)
         return False
 

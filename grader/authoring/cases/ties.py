@@ -1,81 +1,131 @@
-"""Runs the reference with the ties in its rankings broken another way.
+"""Makes a copy of the reference that breaks the ties in its rankings another way.
 
-The default sorts of pandas and NumPy put equal keys in no fixed order, and right answers that rank by another
-method put them in yet another. Whole numbers and texts cannot be nudged to show this, as floats are.
+A *ranking* is a call such as `max(words, key=len)`, `np.argsort` or `sort_values`. Right answers that rank by
+another method put equal keys in another order, and whole numbers and texts cannot be nudged to show this, as
+floats are. In the copy, each ranking is handed its items in their own order, or else in the opposite one.
 """
 
-import sys
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+import ast
+import heapq
+import statistics
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
+from msgspec.structs import replace
 
-RANKINGS = frozenset({"sort_values", "nlargest", "nsmallest", "idxmax", "idxmin", "value_counts", "argsort"})
+from grader.authoring.cases.evaluator import Case, Evaluator
+from grader.authoring.stubs import read_source
+from grader.model.course import Folders
+from grader.model.declarations import Exercise
+from grader.model.reference import load_reference, read_package
+from grader.values.tree import Wire
 
-
-@contextmanager
-def ties_broken(names: Collection[str], *, backwards: bool) -> Iterator[None]:
-    """Within it, the rankings with these names keep tied rows in their order, or else in the opposite one."""
-    running: list[str] = []
-
-    def outermost(name: str, original: Callable[..., Any], ranking: Any) -> Callable[..., Any]:
-        def call(*args: Any, **options: Any) -> Any:
-            # An author who says how ties go means it. And pandas ranks by calling its other rankings.
-            if running or options.keys() & {"kind", "stable", "keep"}:
-                return original(*args, **options)
-            running.append(name)
-            try:
-                return ranking(original, backwards, *args, **options)
-            finally:
-                running.pop()
-
-        return call
-
-    with ExitStack() as patches:
-        for name in RANKINGS.intersection(names):
-            for owner, ranking in _rankings_named(name).items():
-                replacement = outermost(name, getattr(owner, name), ranking)
-                patches.enter_context(patch.object(owner, name, replacement))
-        yield
+_KEYED = {"sorted", "sort", "max", "min"}  # without a key, the items that they tie are equal
+_OF_ARRAYS = {"argsort", "argmax", "argmin"}
+_OF_TABLES = {"sort_values", "nlargest", "nsmallest", "idxmax", "idxmin", "value_counts", "argmax", "argmin"}
+_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, "most_common", "mode"}
+_HOOK = "__rank__"
 
 
-def _rankings_named(name: str) -> dict[Any, Callable[..., Any]]:
-    """For each module or class with a ranking of this name, what is called in its place."""
-    if name == "argsort":
-        return {np: _argsort}
-    if "pandas" not in sys.modules:
-        return {}
-    from pandas import DataFrame, Series
-    from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
-
-    rankings: dict[Any, Callable[..., Any]]
-    rankings = dict.fromkeys([Series, DataFrame], _sort_rows if name == "sort_values" else _rank_rows)
-    if name.startswith("idx"):
-        rankings |= dict.fromkeys([SeriesGroupBy, DataFrameGroupBy], _rank_groups)
-    return rankings
+def may_rank(names: Collection[str]) -> bool:
+    """Whether code that uses these names may hold a ranking."""
+    return not _UNKEYED.isdisjoint(names) or ("key=" in names and not _KEYED.isdisjoint(names))
 
 
-def _argsort(argsort: Callable[..., Any], backwards: bool, a: Any, axis: int = -1) -> Any:
-    if not backwards:
-        return argsort(a, axis, kind="stable")
-    return np.shape(a)[axis] - 1 - argsort(np.flip(a, axis), axis, kind="stable")
+class TieBreaker:
+    """Calls the copy of one exercise."""
+
+    def __init__(self, folders: Folders, exercise: Exercise) -> None:
+        self._backwards = False
+        self._sorted: list[list[Any]] = []  # what the sorts of the present call have given
+        copy = _rewritten_reference(folders, [exercise.name, *exercise.uses.values()], self._rank)
+        if exercise.call and exercise.uses:
+            own = {keyword: getattr(copy, name) for keyword, name in exercise.uses.items()}
+            exercise = replace(exercise, call=partial(exercise.call, **own))
+        self._copy = Evaluator(exercise, getattr(copy, exercise.name))
+
+    def answer(self, case: Case, *, backwards: bool) -> Wire:
+        self._backwards, self._sorted = backwards, []
+        return self._copy.wire_of(case.copied())
+
+    def _rank(self, ranking: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        name, owner = getattr(ranking, "__name__", ""), getattr(ranking, "__self__", None)
+        if options.keys() & {"kind", "stable", "keep"}:  # an author who says how ties go means it
+            return ranking(*args, **options)
+        if type(owner).__module__.startswith("pandas") and name in _OF_TABLES:
+            return _rank_table(owner, name, self._backwards, *args, **options)
+        if name in _OF_ARRAYS and isinstance(owner, np.ndarray):
+            return _rank_array(name, self._backwards, owner, *args, **options)
+        if name in _OF_ARRAYS and ranking is getattr(np, name):
+            return _rank_array(name, self._backwards, *args, **options)
+        if self._backwards:
+            return self._rank_backwards(ranking, owner, *args, **options)
+        return ranking(*args, **options)
+
+    def _rank_backwards(self, ranking: Callable[..., Any], owner: Any, /, *args: Any, **options: Any) -> Any:
+        """Python's own rankings are stable, so they differ only when their items are turned round."""
+        if isinstance(owner, list):  # its `sort`
+            owner[:] = self._rank_backwards(sorted, None, owner, **options)
+            return None
+        if isinstance(owner, Counter):
+            return Counter(dict(self._turned(owner.items()))).most_common(*args, **options)
+        if ranking in (heapq.nlargest, heapq.nsmallest):
+            return ranking(args[0], self._turned(args[1]), *args[2:], **options)
+        if ranking not in (sorted, max, min, statistics.mode):
+            return ranking(*args, **options)
+        result = ranking(self._turned(args if len(args) > 1 else args[0]), **options)
+        if ranking is sorted:
+            self._sorted.append(list(result))
+        return result
+
+    def _turned(self, items: Iterable[Any]) -> list[Any]:
+        """Items that were sorted before keep their order: `max(sorted(...), key=...)` settles its ties."""
+        items = list(items)
+        was_sorted = any(list(map(id, items)) == list(map(id, one)) for one in self._sorted)
+        return items if was_sorted else items[::-1]
 
 
-def _rank_rows(method: Callable[..., Any], backwards: bool, table: Any, *args: Any, **options: Any) -> Any:
-    if backwards:
+def _rewritten_reference(folders: Folders, names: list[str], rank: Callable[..., Any]) -> ModuleType:
+    """The reference, with `rank(f, ...)` in place of each call `f(...)` that may be a ranking."""
+    sources = read_package(folders.hidden, names)
+    if folders.reference.is_file():
+        sources[""] = read_source(folders.reference)
+    for path, source in sources.items():
+        tree = ast.parse(source)
+        for call in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
+            if getattr(call.func, "id", getattr(call.func, "attr", None)) in _KEYED | _UNKEYED:
+                call.func, call.args = ast.Name(_HOOK), [call.func, *call.args]
+        sources[path] = ast.unparse(tree)
+    return load_reference(folders.public, folders.hidden, names, sources, {_HOOK: rank})
+
+
+def _rank_array(name: str, backwards: bool, array: Any, *args: Any, **options: Any) -> Any:
+    ranking = partial(np.argsort, kind="stable") if name == "argsort" else getattr(np, name)
+    # The `argmax` of a mask is the usual way to ask for its first true entry.
+    if not backwards or np.asarray(array).dtype == bool:
+        return ranking(array, *args, **options)
+    axis = args[0] if args else options.get("axis", -1 if name == "argsort" else None)
+    return np.size(array, axis) - 1 - ranking(np.flip(array, axis), *args, **options)
+
+
+def _rank_table(table: Any, name: str, backwards: bool, *args: Any, **options: Any) -> Any:
+    if not hasattr(type(table), "iloc"):  # the groups of a `groupby`
+        if backwards and name.startswith("idx"):
+            return table.agg(lambda column: getattr(column.iloc[::-1], name)(**options))
+    elif name == "sort_values":
+        return _sort_rows(table, backwards, *args, **options)
+    elif backwards and name in _OF_ARRAYS:
+        return len(table) - 1 - getattr(table.iloc[::-1], name)(*args, **options)
+    elif backwards:
         table = table.iloc[:, ::-1] if options.get("axis") in (1, "columns") else table.iloc[::-1]
-    return method(table, *args, **options)
+    return getattr(table, name)(*args, **options)
 
 
-def _rank_groups(method: Callable[..., Any], backwards: bool, groups: Any, **options: Any) -> Any:
-    if not backwards:
-        return method(groups, **options)
-    return groups.agg(lambda column: getattr(column.iloc[::-1], method.__name__)(**options))
-
-
-def _sort_rows(sort: Callable[..., Any], backwards: bool, table: Any, *args: Any, **options: Any) -> Any:
+def _sort_rows(table: Any, backwards: bool, *args: Any, **options: Any) -> Any:
     keys = table if table.ndim == 1 else table[args[0] if args else options["by"]]
     # pandas keeps the order of ties in a sort by several columns, and that of missing keys.
     if backwards and keys.size == len(table):
@@ -85,4 +135,4 @@ def _sort_rows(sort: Callable[..., Any], backwards: bool, table: Any, *args: Any
             table.sort_index(key=lambda _: rows, inplace=True)
         else:
             table = table.iloc[rows]
-    return sort(table, *args, **options, kind="stable")
+    return table.sort_values(*args, **options, kind="stable")

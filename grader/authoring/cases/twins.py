@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from grader.authoring.cases.reference import Case, Evaluator
+from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.model.case_files import Twins
 from grader.model.declarations import Exercise, Term
 from grader.values.tensors import like, tensor_parts

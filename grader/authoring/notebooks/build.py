@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.authoring.cases.reference import as_in_a_submission
+from grader.authoring.cases.evaluator import as_in_a_submission
 from grader.authoring.notebooks import needs
 from grader.authoring.notebooks.autotests import Autotests, has_autotests
 from grader.authoring.notebooks.names import Names, statements_in

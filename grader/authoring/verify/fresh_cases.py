@@ -7,12 +7,13 @@ gives.
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from grader.authoring.cases.reference import Case, Evaluator, as_in_a_submission
-from grader.authoring.cases.scored_cases import LARGE, Sampler
+from grader.authoring.cases.evaluator import Case, Evaluator, as_in_a_submission
+from grader.authoring.cases.sampler import LARGE, Sampler
 from grader.authoring.verify.mutants import MOST_PASSES, MOST_STEPS, Mutant, guarded, unchanged
 from grader.authoring.verify.subject import Subject
 from grader.execution.arguments import Arguments
@@ -67,12 +68,11 @@ class FreshCases:
         folders, sampler, seed = self._subject.folders, self._sampler, f"verify/{self._name}"
         place = f"{folders.checks}, line {self._exercise.line}"
         with as_in_a_submission(folders.public), blaming(folders.public, folders.hidden, otherwise=place):
-            cases = [
-                case.arguments
-                for pool in (sampler.pool(seed, _DRAWS), *sampler.cover_pools(seed))
-                for case in pool
-            ]
-            return self._strict(cases, list(map(sampler.reference.answer, cases)))
+            draws = sampler.draws(seed, fewest=_DRAWS)
+            cases = [*filter(sampler.fairness.has_answer, draws.ordinary), *chain(*draws.covers)]
+            return self._strict(
+                [case.arguments for case in cases], list(map(sampler.reference.answer, cases))
+            )
 
     @cached_property
     def _varied(self) -> list[tuple[str, Cases]]:
@@ -96,7 +96,7 @@ class FreshCases:
                 for arrays in cases:
                     with suppress(Exception):
                         arguments = tuple(map(like, self._fresh.arguments[0], arrays))
-                        answer, case = reference.answer(arguments), Case(arguments)
+                        answer = reference.answer(case := Case(arguments))
                         if self._sampler.fairness.is_fair(case) and self._sampler.size(case) < 20 * LARGE:
                             kept.append(arguments)
                             answers.append(answer)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.authoring.cases.reference import Evaluator, as_in_a_submission
+from grader.authoring.cases.evaluator import Case, Evaluator, as_in_a_submission
 from grader.authoring.verify.mutants import Mutant, guarded, unchanged
 from grader.authoring.verify.subject import Flaw, Subject
 from grader.errors import UsageError
@@ -171,10 +171,10 @@ def reference_seconds(subject: Subject, name: str, cases: Cases) -> list[float]:
     """The CPU time that the reference takes on each case."""
     reference = Evaluator(subject.exercises[name], getattr(subject.reference, name))
     with as_in_a_submission(subject.folders.public):
-        reference.answer(cases.arguments[-1])  # it may import a package
+        reference.answer(Case(cases.arguments[-1]))  # it may import a package
         clock = [time.process_time()]
         for case in cases.arguments:
-            reference.answer(case)
+            reference.answer(Case(case))
             clock.append(time.process_time())
     return [after - before for before, after in pairwise(clock)]
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from msgspec import Struct
 
 from grader.authoring.build import current_manifest, plan
-from grader.authoring.cases.reference import Case
+from grader.authoring.cases.evaluator import Case
 from grader.authoring.stubs import digest_on_disk
 from grader.authoring.verify.fresh_cases import FreshCases
 from grader.authoring.verify.leaks import find_leaks

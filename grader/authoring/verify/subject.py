@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from grader.authoring.cases.reference import as_in_a_submission
+from grader.authoring.cases.evaluator import as_in_a_submission
 from grader.authoring.stubs import read_source
 from grader.grading.assignment import Assignment
 from grader.model.course import Folders

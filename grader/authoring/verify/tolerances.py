@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grader.authoring.cases.reference import Evaluator, as_in_a_submission
+from grader.authoring.cases.evaluator import Case, Evaluator, as_in_a_submission
 from grader.authoring.verify.fresh_cases import noticeable
 from grader.authoring.verify.subject import Flaw, Subject
 from grader.execution.protocol import Answered
@@ -53,7 +53,7 @@ def _in_float32(cases: Cases, reference: Evaluator) -> Wire:
             for one in case
         )
         try:
-            answers.append(reference.answer(tuple(rounded)))
+            answers.append(reference.answer(Case(tuple(rounded))))
         except Exception:  # a library that takes only float64
             answers.append(expected)
     wire = to_wire(answers)

@@ -1,4 +1,4 @@
-"""Calling the author's own functions on cases, exactly as a student's are called."""
+"""Cases, and the evaluator that calls an author's functions on them exactly as a student's are called."""
 
 import hashlib
 import io
@@ -68,6 +68,14 @@ class Case:
         """The relative spacing of its coarsest type of float, or 0 if it has no floats."""
         return float(self.outline.precisions.max(initial=0))
 
+    @cached_property
+    def packed(self) -> bytes:
+        return pack([self.arguments])
+
+    def copied(self) -> Arguments:
+        """Its arguments, as a student's function gets them. A call is free to change these."""
+        return Unpacked(self.packed).cases[0]
+
     def moved(self, steps: np.ndarray) -> Arguments:
         """Its arguments, with a step added to each entry."""
         return tuple(from_wire(self.wire.with_vector(self.wire.vector() + steps)))
@@ -81,19 +89,18 @@ class Evaluator:
         self._ordered = exercise.ordered is True
         self._known: dict[Case, Wire] = {}
 
-    def answer(self, arguments: Arguments) -> Any:
-        return self._call(*Unpacked(pack([arguments])).cases[0])
+    def answer(self, case: Case) -> Any:
+        return self._call(*case.copied())
 
-    def changes(self, case: Case) -> list[int]:
-        """The positions of the arguments that the call changes."""
-        unpacked = Unpacked(pack([case.arguments]))
-        self._call(*unpacked.cases[0])
-        return list(unpacked.changed())
+    def answer_and_changes(self, case: Case) -> tuple[Any, list[int]]:
+        """The answer, and the positions of the arguments that the call changes."""
+        unpacked = Unpacked(case.packed)
+        return self._call(*unpacked.cases[0]), list(unpacked.changed())
 
     def wire(self, case: Case) -> Wire:
         """The answer, which is worked out once."""
         if case not in self._known:
-            self._known[case] = to_wire([self.answer(case.arguments)])
+            self._known[case] = self.wire_of(case.copied())
         return self._known[case]
 
     def wire_of(self, arguments: Arguments) -> Wire:
@@ -101,6 +108,7 @@ class Evaluator:
         return to_wire([self._call(*arguments)])
 
     def numbers(self, case: Case) -> np.ndarray:
+        """The answer's entries, with 0 for each that is no finite number."""
         return targets_of(self.wire(case).vector())
 
     def numbers_like(self, expected: Wire, case: Case | Arguments) -> np.ndarray:

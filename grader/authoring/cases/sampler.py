@@ -1,0 +1,159 @@
+"""Draws an exercise's cases from its strategies.
+
+Far more cases are drawn than are used, and it takes several calls of the reference to tell whether one is
+fair. So the ordinary draws come back untested, and whoever takes one asks `Sampler.is_fair`.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from itertools import chain
+from types import ModuleType
+
+from hypothesis.strategies import SearchStrategy
+from msgspec import Struct
+
+from grader.authoring.cases.evaluator import Case, Evaluator
+from grader.authoring.cases.fairness import Fairness
+from grader.authoring.cases.specs import case_parameters, function_named, names_used
+from grader.authoring.cases.twins import TwinMaker
+from grader.execution.arguments import Arguments
+from grader.grading.draws import as_arguments, draw, smallest
+from grader.model.course import Folders
+from grader.model.declarations import Exercise
+from grader.values import tensors
+from grader.values.outline import Shapes
+
+CASES_PER_COVER = 2
+LARGE = 2_000  # entries in a case and its answer
+# Of large cases, a set holds only so many as fit, so that no table makes a large case file.
+ROOM_FOR_LARGE, FEWEST_LARGE = 300_000, 2
+
+_DRAWS_PER_CASE = 3  # Hypothesis begins with its simplest examples, and draws many that are nearly alike
+_DRAWS_PER_COVER = 10  # after ten, it mostly varies those that it has
+_SURVEY_DRAWS = 40
+_FEWEST_DRAWS = 60
+_FEWEST_PUBLIC_DRAWS = 200  # the smallest inputs and the diagnostic cases are found among them
+_MORE_DRAWS = 4  # times as many, where most are unfair
+_LEAST_SHARE_ANSWERED = 1 / 3
+_SHRINK_TRIES = 200
+_MOST_COMPILED_SHAPES = 5  # JAX takes a quarter of a second and 30 MB to compile a small gradient for one
+
+
+class Draws(Struct, frozen=True):
+    """The distinct cases that one seed gives."""
+
+    seed: str
+    ordinary: list[Case]  # from the exercise's `inputs`, in no order. Some may be unfair.
+    covers: list[list[Case]]  # each cover's usable cases, the least round first
+
+
+class Sampler:
+    """Draws one exercise's cases. It first takes a *survey*: a few draws that show what the rest are like."""
+
+    def __init__(self, folders: Folders, exercise: Exercise, reference: ModuleType) -> None:
+        assert exercise.inputs is not None
+        self.exercise, self._inputs = exercise, exercise.inputs
+        self._public_seed = f"{folders.name}/{exercise.name}"
+        self.parameters = case_parameters(exercise, reference)
+        self.reference = Evaluator(exercise, function_named(reference, exercise.name))
+        self.names = names_used(folders, exercise)
+        self.fairness = Fairness(folders, exercise, self.reference, self.names)
+        self.is_fair = self.fairness.is_fair
+        self.twins = TwinMaker(exercise, self.parameters, self.reference, self.is_fair)
+
+        drawn = self._draw(self._inputs, f"{self._public_seed}/survey", _SURVEY_DRAWS)
+        self._shapes = _few_shapes(drawn)
+        self.fairness.learn_from_draws(drawn)
+        self.survey = self._with_answers(self._inputs, f"{self._public_seed}/survey", _SURVEY_DRAWS, drawn)
+        self.fairness.learn_from_answers(self.survey)
+
+    @cached_property
+    def public(self) -> Draws:
+        """What both the public scored cases and the diagnostic ones are chosen from."""
+        return self.draws(self._public_seed, fewest=_FEWEST_PUBLIC_DRAWS)
+
+    def draws(self, seed: str, *, fewest: int = _FEWEST_DRAWS) -> Draws:
+        count = max(self.exercise.cases * _DRAWS_PER_CASE, fewest)
+        if large := sum(size for size in map(self.size, self.survey) if size > LARGE):
+            fitting = max(ROOM_FOR_LARGE * len(self.survey) // large, FEWEST_LARGE)
+            count = min(count, fitting * _DRAWS_PER_CASE)
+        if sum(map(self.fairness.jumps, self.survey)) * 2 > len(self.survey):
+            count *= _MORE_DRAWS
+        ordinary = list(filter(self._has_allowed_shapes, self._draw(self._inputs, seed, count)))
+        random.Random(seed).shuffle(ordinary)
+        if not any(map(self.is_fair, ordinary)):
+            raise ValueError(
+                "every drawn input is at a jump of the reference, or has a tie in a ranking. "
+                "To test a boundary, give it as a cover. "
+                'To fix the order of ties, sort by several keys or with kind="stable"'
+            )
+        covers = [self._cover(one, f"{seed}/{number}") for number, one in enumerate(self.exercise.cover)]
+        return Draws(seed, ordinary, covers)
+
+    def simplest(self, condition: Callable[[Case], bool]) -> list[Case]:
+        """The simplest fair case that Hypothesis finds to meet the condition, if any."""
+
+        def fits(arguments: Arguments) -> bool:
+            case = Case(arguments)
+            is_usable = self._has_allowed_shapes(case) and self.fairness.has_answer(case)
+            return is_usable and condition(case) and not self.fairness.jumps(case)
+
+        found = smallest(self._arguments(self._inputs), fits, f"{self._public_seed}/simplest", _SHRINK_TRIES)
+        return [] if found is None else [Case(found)]
+
+    def size(self, case: Case) -> int:
+        """The entries in a case and its answer."""
+        return case.size + len(self.reference.wire(case).vector())
+
+    def _cover(self, cover: SearchStrategy[object], seed: str) -> list[Case]:
+        """A cover that lies mostly on a boundary is there to test it. Any other loses its unfair cases."""
+        drawn = self._draw(cover, seed, _DRAWS_PER_COVER)
+        cases = self._with_answers(cover, seed, _DRAWS_PER_COVER, drawn)
+        random.Random(seed).shuffle(cases)
+        cases.sort(key=lambda case: case.is_round)
+        if any(map(self.fairness.jumps, (*self.survey, *cases[:CASES_PER_COVER]))):
+            fair = list(filter(self.is_fair, cases))
+            return fair if len(fair) * 2 > len(cases) else cases
+        return cases
+
+    def _with_answers(
+        self, strategy: SearchStrategy[object], seed: str, count: int, drawn: list[Case]
+    ) -> list[Case]:
+        """Those of `count` draws that have an answer. More are drawn before the author is blamed."""
+        for _ in range(2):
+            answered, tried, room = [], 0, ROOM_FOR_LARGE
+            for case in filter(self._has_allowed_shapes, drawn) if strategy is self._inputs else drawn:
+                tried += 1
+                if self.fairness.has_answer(case):
+                    answered.append(case)
+                    room -= self.size(case) if self.size(case) > LARGE else 0
+                if room <= 0 and tried >= FEWEST_LARGE * _DRAWS_PER_CASE:
+                    break
+            if len(answered) >= tried * _LEAST_SHARE_ANSWERED:
+                return answered
+            drawn = self._draw(strategy, seed, count * _MORE_DRAWS)
+        raise ValueError("on most of these inputs the reference gives NaN or infinity, or the case is unfair")
+
+    def _arguments(self, strategy: SearchStrategy[object]) -> SearchStrategy[Arguments]:
+        return strategy.map(lambda drawn: as_arguments(drawn, self.parameters))
+
+    def _draw(self, strategy: SearchStrategy[object], seed: str, count: int) -> list[Case]:
+        return list(dict.fromkeys(map(Case, draw(self._arguments(strategy), seed, count))))
+
+    def _has_allowed_shapes(self, case: Case) -> bool:
+        return self._shapes is None or case.outline.shapes in self._shapes
+
+
+def _few_shapes(drawn: list[Case]) -> list[Shapes] | None:
+    """The shapes to keep to, if the arguments are of a library that compiles for each shape.
+
+    They are the smallest, the largest, and the commonest of those with most different lengths.
+    """
+    if not any(adapter.COMPILES for adapter in tensors.held_in(*(case.wire.forms for case in drawn))):
+        return None
+    shapes = [case.outline.shapes for case in sorted(drawn, key=lambda case: case.size)]
+    counts = Counter(shapes)
+    telling = sorted(counts, key=lambda one: (-len({*chain(*one)} - {0, 1}), -counts[one]))
+    return list(dict.fromkeys([shapes[0], shapes[-1], *telling]))[:_MOST_COMPILED_SHAPES]
