@@ -4,12 +4,14 @@ import argparse
 import sys
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.cli.options import wants_colour
 from grader.errors import SubmissionError, UsageError
 from grader.execution.launchers import SubprocessLauncher
-from grader.model.assignment import FILE_NAME, Manifest, find_folder, read_stored
-from grader.model.result import Result
+
+if TYPE_CHECKING:
+    from grader.model.result import Result
 
 
 def add_check_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +60,7 @@ def run_check(args: argparse.Namespace) -> int:
     return 0 if result.passed else 1
 
 
-def _reported(args: argparse.Namespace) -> Result:
+def _reported(args: argparse.Namespace) -> "Result":
     result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html), pinpoint=not args.no_pinpoint)
     if args.json:
         from grader.model.result import for_student, to_json
@@ -86,13 +88,17 @@ def _reported(args: argparse.Namespace) -> Result:
     return result
 
 
-def checked(path: Path, *, fuzz: bool = False, plots: bool = False, pinpoint: bool = True) -> Result:
+def checked(path: Path, *, fuzz: bool = False, plots: bool = False, pinpoint: bool = True) -> "Result":
     if not path.exists():
         raise UsageError(f"There is no file or folder {path}.")
-    folder = find_folder(path)
-    manifest = read_stored(folder / FILE_NAME, Manifest)
     student = path.resolve().stem.encode(errors="replace").decode()
-    with closing(SubprocessLauncher(manifest.packages)) as launcher:
+    with closing(SubprocessLauncher(None)) as launcher:
+        from grader.model.assignment import FILE_NAME, Manifest, find_folder, read_stored
+
+        folder = find_folder(path)
+        manifest = read_stored(folder / FILE_NAME, Manifest)
+        launcher.declare(manifest.packages)
+
         from grader.grading.assignment import Assignment
         from grader.grading.grader import with_grader
         from grader.grading.results import unreadable_result

@@ -48,19 +48,21 @@ def collect_garbage_as_usual() -> None:
 def main() -> None:
     """Serve the grader as a student's process with no sandbox.
 
-    The first message is its id, or a complaint.
+    It is first told which packages to import, and answers with its process id or a complaint.
     """
     read_fd, write_fd = take_standard_streams()
+    collect_garbage_less_often()
     when_orphaned(lambda: os._exit(1))
     channel = Channel(read_fd, write_fd)
     try:
         from grader.execution import worker
 
-        worker.import_packages(sys.argv[1:])
+        worker.import_packages(channel.receive().decode().split())
     except ImportError as error:
         cure = "Run `python -m pip install -r requirements.txt` in the folder that students are given"
         channel.send(f"the assignment needs {error.name}, which is not installed. {cure}".encode())
         return
+    collect_garbage_as_usual()
     channel.send(str(os.getpid()).encode())
     worker.serve(read_fd, write_fd)
     os._exit(0)

@@ -59,14 +59,14 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 class _Subprocess:
-    def __init__(self, packages: Sequence[str], keep: "Callable[[_Subprocess], None] | None") -> None:
+    def __init__(self, keep: "Callable[[_Subprocess], None] | None") -> None:
         self._keep = keep
         self._greeted = False
         self._scratch = tempfile.TemporaryDirectory(prefix="numgrader-", ignore_cleanup_errors=True)
         self.folder: Path | None = Path(self._scratch.name)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_CI_VARIABLES)}
         self._child = subprocess.Popen(
-            [*python_command("grader.execution.interpreter"), *packages],
+            python_command("grader.execution.interpreter"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -77,6 +77,11 @@ class _Subprocess:
         self._pipes = self._child.stdin, self._child.stdout
         self.write_fd, self.read_fd = (pipe.fileno() for pipe in self._pipes)
         self.pid = self._child.pid
+
+    def declare(self, packages: Sequence[str]) -> "_Subprocess":
+        with suppress(ChannelError):  # `begin` tells of it
+            Channel(self.read_fd, self.write_fd).send(" ".join(packages).encode())
+        return self
 
     def begin(self, files: Mapping[str, bytes]) -> None:
         folder = Path(self._scratch.name)
@@ -130,17 +135,25 @@ class SubprocessLauncher:
     only the author's own code. A process that gave no proper reply must be killed before it is closed.
     """
 
-    def __init__(self, packages: Sequence[str], *, reuse: bool = False) -> None:
-        self._packages = packages
-        self._new = partial(_Subprocess, packages, self._keep if reuse else None)
-        # Started now, so that it imports NumPy while this process does the same.
+    def __init__(self, packages: Sequence[str] | None, *, reuse: bool = False) -> None:
+        """The first process starts now, so that it imports NumPy while this one does the same.
+
+        To start it even before the assignment is read, give None for the packages, and `declare` them later.
+        """
+        self._new = partial(_Subprocess, self._keep if reuse else None)
         self._waiting = [self._new()]
+        if packages is not None:
+            self.declare(packages)
+
+    def declare(self, packages: Sequence[str]) -> None:
+        self._packages = packages
+        self._waiting[0].declare(packages)
 
     def prove(self) -> None:
         self.start({}).close()
 
     def start(self, files: Mapping[str, bytes]) -> Process:
-        process = self._waiting.pop() if self._waiting else self._new()
+        process = self._waiting.pop() if self._waiting else self._new().declare(self._packages)
         process.begin(files)
         return process
 

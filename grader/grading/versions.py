@@ -12,13 +12,11 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from importlib import metadata
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from grader.loading.problems import NOT_A_NUMBER
 from grader.model.release import ENVIRONMENT_FILE, PYTHON, decode_environment, named_versions
 from grader.model.result import ExerciseResult
 from grader.model.submission import Flag, Problem, Work
@@ -102,6 +100,8 @@ def mismatch_flags(folder: Path) -> list[Flag]:
         return []  # not a released folder
     found = {"python": PYTHON, "numpy": np.__version__}
     for name in wanted.keys() - found.keys():
+        from importlib import metadata
+
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     names = [
@@ -143,6 +143,8 @@ def _is_one_entry(problem: Problem, problems: Sequence[Problem]) -> bool:
 
     On the smallest case a vector has one entry too, so every error on that line has to agree.
     """
+    from grader.loading.problems import NOT_A_NUMBER
+
     if not (problem.place and NOT_A_NUMBER.search(problem.message)):
         return False
     messages = " ".join(other.message for other in problems if other.place == problem.place)
