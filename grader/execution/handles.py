@@ -1,293 +1,226 @@
-"""Handles: proxies that let an ordinary test use functions and objects in the student's process."""
+"""Handles. A handle stands, in a test, for an object that stays in the student's process.
 
-import builtins
-import io
-import pickle
+An operator would hand the test's expected value to the student's code, which could then claim to equal it.
+So some operations are *guarded*: the student's object does one only if the connection allows it. They are
+the binary operators, as in "add data" and "== object", and the methods that plain data has, as in ".equals".
+Otherwise the object is read as data, if it is a kind of data, and the grader does the operation on that.
+"""
+
+import operator
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from types import BuiltinFunctionType, FunctionType
-from typing import Any
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 
-from grader.execution.limits import Stopped, TimeBudget
-from grader.execution.protocol import MOST_OUTPUT_BYTES, Access, CallBack, CalledBack, Raised, Reply, Returned
-from grader.execution.remote_session import Exposure, RemoteSession
-from grader.model.submission import Problem
-from grader.values.tensors import as_numpy, tensor_parts
-from grader.values.tree import MALFORMED, from_wire
+from grader.execution.limits import Stopped
 
-_MOST_KINDS = 20
-_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+if TYPE_CHECKING:
+    from grader.execution.connection import Connection
 
-
-class StudentError(Exception):
-    """The student's code raised. For `pytest.raises`, it is also of the kinds that they raised."""
-
-    problem: Problem
-
-    def __str__(self) -> str:
-        return Exception.__str__(self)  # a KeyError's text has its quotes already
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift"
+_ORDERINGS = ("lt", "le", "gt", "ge")
+_UNGUARDED = """
+    neg pos abs invert len iter next bool float int complex index reversed copy hash str format round
+    getitem setitem delitem setattr delattr
+"""
+# Python and NumPy look for these on the object, and not on its class.
+_OWN = ("__deepcopy__", "__array__", "__subclasscheck__")
+# Libraries look for these on any object, to hand over their own work.
+_NEVER_FORWARDED = ("__array", "__dataframe", "__pandas", "__cuda", "__dlpack", "__reduce", "__getstate")
 
 
-class Connection:
-    """Carries one test's calls to the student's process, and charges them to one budget.
+class Link(Struct):
+    """All that a handle knows. It is kept apart, since the handle's own attributes are the object's."""
 
-    `classes` are the names of the assignment's own. With `console`, what the calls print goes to
-    `sys.stdout`, and they get a test's patched `input`.
-    """
-
-    def __init__(
-        self,
-        session: RemoteSession,
-        budget: TimeBudget,
-        exposure: Exposure,
-        classes: Collection[str],
-        *,
-        console: bool,
-    ) -> None:
-        self._session, self._budget, self._exposure = session, budget, exposure
-        self._classes, self._console = classes, console
-        self._handles: dict[tuple[int, int], Handle] = {}  # so that `is` works
-        self._callbacks: list[Callable[..., Any]] = [_input]
-        self._changed: list[tuple[Any, Any]] = []
-
-    def look_up(self, name: str, owner: "Handle | None" = None) -> Any:
-        value = self.access("look_up", name) if owner is None else self.access("getattr", owner, name)
-        return _marked(value, _is_class=name in self._classes)
-
-    def is_alive(self, handle: "Handle") -> bool:
-        return self._session.is_running and handle._link[2] == self._session.generation
-
-    def access(self, action: str, /, *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        self._session.make_ready(self._budget, self._exposure)
-        is_patched = isinstance(sys.stdin, io.StringIO) or not isinstance(input, BuiltinFunctionType)
-        request = Access(
-            action,
-            self._pickle((args, kwargs)),
-            self._callbacks.index(_input) if self._console and is_patched else None,
-        )
-        reply = self._exchange(request)
-        while isinstance(reply, CallBack):
-            reply = self._exchange(self._call_back(reply))
-        if isinstance(reply, Raised):
-            error = _error_class(reply.kinds[:_MOST_KINDS])(reply.text)
-            error.problem = reply.problem
-            raise error
-        if isinstance(reply, Returned) and reply.exception and action in ("look_up", "getattr"):
-            return _error_kind(reply.exception)
-        try:
-            if not isinstance(reply, Returned):
-                raise TypeError
-            value, changed = from_wire(reply.values, self._handle)
-            for key, now in changed.items():
-                argument = kwargs[key] if isinstance(key, str) else args[key]
-                if parts := tensor_parts(argument):  # its array shares its memory
-                    argument, now = parts.content, as_numpy(now)
-                if isinstance(argument, np.ndarray | list | dict | set):
-                    self._changed.append((argument, argument.copy()))
-                    _write_back(argument, now)
-        except MALFORMED:
-            raise self._session.reject(self._budget) from None
-        return value
-
-    def undo_changes(self) -> None:
-        while self._changed:
-            _write_back(*self._changed.pop())
-
-    def _exchange(self, request: Access | CalledBack) -> Reply:
-        reply = self._session.exchange(request, self._budget)
-        if self._console and isinstance(reply, Returned | Raised | CallBack):
-            sys.stdout.write(reply.printed[:MOST_OUTPUT_BYTES])
-        return reply
-
-    def _call_back(self, request: CallBack) -> CalledBack:
-        try:
-            args, kwargs = from_wire(request.arguments, self._handle)
-            return CalledBack(self._pickle(self._callbacks[request.target](*args, **kwargs)))
-        except Exception:
-            self._session.close()  # it would wait for this answer for ever
-            raise
-
-    def _handle(self, number: int | None) -> "Handle":
-        if number is None:
-            raise ValueError("the value is too large")
-        key = number, self._session.generation
-        return self._handles.setdefault(key, Handle(self, *key))
-
-    def _number(self, handle: "Handle") -> int:
-        _, number, generation = handle._link
-        if generation != self._session.generation:
-            raise RuntimeError("this object lived in a process of the student's that has ended")
-        return number
-
-    def _pickle(self, value: Any) -> bytes:
-        stand_in = self._stand_in
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, obj: Any) -> Any:
-                return stand_in(obj)
-
-        data = io.BytesIO()
-        Pickler(data, pickle.HIGHEST_PROTOCOL).dump(value)
-        return data.getvalue()
-
-    def _stand_in(self, value: Any) -> tuple[str, int] | None:
-        """A test's own functions never leave the grader: their code and closures may be hidden."""
-        if isinstance(value, Handle):
-            return "handle", self._number(value)
-        if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
-            return None
-        from_a_library = str(getattr(value, "__module__", "")).partition(".")[0] in _PICKLE_HELPERS
-        is_function = isinstance(value, FunctionType) or "cython_function" in type(value).__name__
-        has_no_state = is_function or isinstance(getattr(value, "__self__", None), type)
-        if from_a_library and has_no_state and "<" not in value.__qualname__:
-            return None
-        self._callbacks.append(value)
-        return "callback", len(self._callbacks) - 1
-
-
-# Pickle rebuilds these libraries' objects through functions of theirs, which it must be able to name.
-_PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "pyarrow", "torch", "jax"})
+    connection: "Connection"
+    number: int
+    generation: int  # of the process that holds the object
+    is_class: bool = False  # whether it is one of the assignment's classes
+    is_instance: bool = False  # whether the test made it by calling such a class, or by arithmetic on one
+    classes: dict[bool, list[type | None]] = {}  # what `Connection.classes_of` has found
 
 
 class Handle:
-    """Stands for an object in the student's process.
+    """An object of the student's. Its operators are added below."""
 
-    An object could claim to equal anything, or give 0 when the expected value is taken from it. So a handle
-    meets plain data in an operator only if it is an *instance*: one that the test made by calling a class of
-    the assignment's, or by arithmetic on an instance. What a function gives in place of a number is none.
-    """
+    def __init__(self, link: Link) -> None:
+        object.__setattr__(self, "_link", link)
 
-    _link: tuple[Connection, int, int]
-    _is_class = False
-    _is_instance = False
-
-    def __init__(self, connection: Connection, number: int, generation: int) -> None:
-        vars(self)["_link"] = (connection, number, generation)
+    def __getattribute__(self, name: str) -> Any:
+        connection = link_of(self).connection
+        if name in _OWN:
+            return object.__getattribute__(self, name)
+        if name == "__class__":  # `isinstance` falls back on this
+            known = connection.classes_of(self) if connection.is_alive(self) else ()
+            return next(filter(None, known), object)
+        if name.startswith(_NEVER_FORWARDED) or name == "_typ":  # by which pandas knows its own
+            raise AttributeError(name)
+        if connection.allows(f".{name}", self) or not _is_data_method(name):
+            return connection.attribute(name, self)
+        if type(data := as_data(self)) is Handle:
+            raise AttributeError(f"{describe(self)} has no attribute {name!r} that this test can use")
+        return getattr(data, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        result = self._link[0].access("construct" if self._is_class else "call", self, *args, **kwargs)
-        return _marked(result, _is_instance=self._is_class)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") and name not in ("__name__", "__dict__"):
-            raise AttributeError(name)
-        return self._link[0].look_up(name, self)
+        is_class = link_of(self).is_class
+        position, value = _run("construct" if is_class else "invoke", self, *args, **kwargs)
+        return _marked(value, is_instance=is_class) if position is None else args[position]
 
     def __contains__(self, item: Any) -> bool:
-        if self._is_instance:
-            return bool(self._link[0].access("contains", self, item))
-        return item in iter(self)
+        if _allows("contains", self, item):
+            return bool(_run("contains", self, item))
+        return any(item == one for one in _run("iter", self))
 
-    def __instancecheck__(self, other: Any) -> bool:
-        return isinstance(other, Handle) and bool(self._link[0].access("isinstance", other, self))
+    def __eq__(self, other: object) -> Any:
+        return _equality("eq", self, other)
 
-    def __subclasscheck__(self, other: Any) -> bool:
-        return isinstance(other, Handle) and bool(self._link[0].access("issubclass", other, self))
+    def __ne__(self, other: object) -> Any:
+        return _equality("ne", self, other)
 
     def __repr__(self) -> str:
-        """pytest asks for this to word a failure, which may be that the process has ended."""
-        if self._link[0].is_alive(self):
+        """A failure is worded with this, and the failure may be that the process has ended."""
+        if link_of(self).connection.is_alive(self):
             with suppress(Stopped):
-                return str(self._link[0].access("repr", self))
+                return str(_run("repr", self))
         return "<an object of the student's>"
 
+    def __dir__(self) -> Iterator[str]:
+        return map(str, _run("dir", self))
 
-def _forwarding(action: str) -> Callable[..., Any]:
-    def method(self: Handle, *args: Any) -> Any:
-        __tracebackhide__ = True
-        return self._link[0].access(action, self, *args)
+    def __deepcopy__(self, memo: object) -> Any:
+        return _marked(_run("deepcopy", self), is_instance=link_of(self).is_instance)
 
-    return method
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        array = _run("array", self)
+        if type(array) is not np.ndarray:
+            raise TypeError(f"{describe(self)} is too large to be read as an array")
+        return array if dtype is None else array.astype(dtype)
 
+    def __enter__(self) -> Any:
+        return _run("getattr", self, "__enter__")()
 
-def _operator(name: str, *, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Handle, other: Any) -> Any:
-        __tracebackhide__ = True
-        if not (self._is_instance or isinstance(other, Handle)):
-            return NotImplemented
-        operands = (other, self) if reflected else (self, other)
-        result = self._link[0].access(f"__{name}__", *operands)
-        return _marked(result, _is_instance=self._is_instance and name not in _COMPARISONS)
+    def __exit__(self, *_: object) -> None:
+        _run("getattr", self, "__exit__")(None, None, None)
 
-    return method
+    def __instancecheck__(self, value: object) -> bool:
+        """For `isinstance(value, TheStudentsClass)`."""
+        if type(value) is not Handle:  # a named tuple comes as data
+            return bool(type(value).__name__ == link_of(self).connection.ask("getattr", self, "__name__"))
+        return bool(_run("isinstance", value, self))
 
-
-for _name in (
-    *("setattr", "delattr", "getitem", "setitem", "delitem", "len", "iter", "next", "reversed"),
-    *("bool", "hash", "str", "format", "int", "float", "abs", "neg", "pos", "invert"),
-):
-    setattr(Handle, f"__{_name}__", _forwarding(_name))
-for _name in (*_COMPARISONS, *_ARITHMETIC, *(f"i{name}" for name in _ARITHMETIC)):
-    setattr(Handle, f"__{_name}__", _operator(_name))
-for _name in _ARITHMETIC:
-    setattr(Handle, f"__r{_name}__", _operator(_name, reflected=True))
+    def __subclasscheck__(self, kind: object) -> bool:
+        return type(kind) is Handle and bool(_run("issubclass", kind, self))
 
 
-def _marked(value: Any, **marks: bool) -> Any:
-    if isinstance(value, Handle):
-        vars(value).update({name: True for name, is_so in marks.items() if is_so})
+def link_of(handle: Handle) -> Link:
+    link: Link = object.__getattribute__(handle, "_link")
+    return link
+
+
+def as_data(handle: Handle) -> Any:
+    """The handle itself, unless its object is a kind of plain data, such as a subclass of list."""
+    return _run("plain", handle)
+
+
+def describe(handle: Handle) -> str:
+    names = link_of(handle).connection.ask("lineage", handle, False)
+    return f"an object of type {str(names[0][1])[:60]}"
+
+
+def type_of(value: Any) -> Any:
+    """`type`, for a notebook's test: a library's class is the grader's own, and a student's is a handle."""
+    if type(value) is not Handle:
+        return type(value)
+    return next(iter(link_of(value).connection.classes_of(value)), None) or _run("type", value)
+
+
+def is_subclass(kind: Any, bases: Any) -> bool:
+    """`issubclass`, for a notebook's test."""
+    if type(kind) is not Handle:
+        return issubclass(kind, bases)
+    known = [one for one in link_of(kind).connection.classes_of(kind, itself=True) if one]
+    return any(
+        base.__subclasscheck__(kind) if type(base) is Handle else any(issubclass(one, base) for one in known)
+        for base in (bases if type(bases) is tuple else (bases,))
+    )
+
+
+def _run(operation: str, handle: Handle, /, *args: Any, **kwargs: Any) -> Any:
+    return link_of(handle).connection.run(operation, handle, *args, **kwargs)
+
+
+def _allows(operation: str, handle: Handle, other: object) -> bool:
+    operand = "object" if type(other) is Handle else "data"
+    return link_of(handle).connection.allows(f"{operation} {operand}", handle)
+
+
+def _marked(value: Any, *, is_instance: bool) -> Any:
+    if type(value) is Handle:
+        link_of(value).is_instance |= is_instance
     return value
 
 
-def _input(*prompt: Any) -> str:
-    return input(*prompt)
+def _is_data_method(name: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    kinds = (np.ndarray, str, list, dict, set, float, *((pandas.DataFrame, pandas.Series) if pandas else ()))
+    return any(hasattr(kind, name) for kind in kinds)
 
 
-def _write_back(argument: Any, now: Any) -> None:
-    """Repeat a change to an argument on the test's own copy, so that the test can notice it."""
-    if isinstance(argument, np.ndarray):
-        with suppress(ValueError):  # a view cannot take another shape, nor a read-only array any value
-            if argument.shape != now.shape:
-                argument.resize(now.shape, refcheck=False)
-            argument[...] = now
-    elif isinstance(argument, list):
-        argument[:] = now
-    elif isinstance(argument, dict | set):
-        argument.clear()
-        argument.update(now)
+def _equality(operation: str, handle: Handle, other: object) -> Any:
+    asks_equal = operation == "eq"
+    if other is None or other is ...:
+        return not asks_equal
+    if type(other) is not Handle and isinstance(other, type):
+        return (link_of(handle).connection.classes_of(handle, itself=True)[:1] == [other]) == asks_equal
+    if type(other) is FunctionType:  # of a module that both processes have imported
+        names = [_run("getattr", handle, name, None) for name in ("__module__", "__qualname__")]
+        return (names == [other.__module__, other.__qualname__]) == asks_equal
+    if _allows("==", handle, other):
+        return not asks_equal if _equals_everything(handle) else _run(operation, handle, other)
+    if type(data := as_data(handle)) is Handle:
+        return (handle is other) == asks_equal
+    return getattr(operator, operation)(data, other)
 
 
-@lru_cache(maxsize=1024)
-def _error_kind(name: str) -> type[StudentError]:
-    """Stands for the student's class of exceptions with this name."""
-    return type(name if name.isidentifier() else "Exception", (StudentError,), {})
+def _equals_everything(handle: Handle) -> bool:
+    """What equals an object that it has never met equals everything."""
+    try:
+        return _run("eq", handle, object()) is True
+    except Exception:
+        return False
 
 
-def _error_class(names: tuple[str, ...]) -> type[StudentError]:
-    """`names` are those of an exception's classes, nearest first."""
-    kinds = [*map(_error_kind, dict.fromkeys(names or ["Exception"]))]
-    return type(kinds[0].__name__, (*kinds, _nearest_builtin(names)), {})
+def _unguarded(operation: str) -> Callable[..., Any]:
+    def method(self: Handle, *args: Any) -> Any:
+        keeps_kind = operation in ("neg", "pos", "invert", "copy")
+        return _marked(_run(operation, self, *args), is_instance=keeps_kind and link_of(self).is_instance)
+
+    return method
 
 
-def _nearest_builtin(names: tuple[str, ...]) -> type[Exception]:
-    for name in names:
-        kind = getattr(builtins, name, None)
-        needs_more_arguments = name.startswith("Unicode") or name.endswith("Group")
-        if isinstance(kind, type) and issubclass(kind, Exception) and not needs_more_arguments:
-            return kind
-    return Exception
+def _binary(operation: str, *, reflected: bool = False) -> Callable[[Handle, Any], Any]:
+    def method(self: Handle, other: Any) -> Any:
+        link = link_of(self)
+        if _allows(operation, self, other):
+            result = link.connection.run(operation, *((other, self) if reflected else (self, other)))
+            return _marked(result, is_instance=link.is_instance and operation not in _ORDERINGS)
+        if type(data := as_data(self)) is Handle:
+            raise TypeError(f"this test needs plain data, such as a number, and not {describe(self)}")
+        return getattr(operator, operation)(*((other, data) if reflected else (data, other)))
+
+    return method
 
 
-class ModuleProxy:
-    """The student's module: `student.name` is their function, class or value of that name."""
-
-    def __init__(self, current_connection: Callable[[], Connection]) -> None:
-        vars(self)["_connection"] = current_connection
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return self._connection().look_up(name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise TypeError(f"a test cannot replace student.{name}: pass the function as an argument")
-
-    def __repr__(self) -> str:
-        return "student"
+for _name in _UNGUARDED.split():
+    setattr(Handle, f"__{_name}__", _unguarded(_name))
+for _name in _ORDERINGS:
+    setattr(Handle, f"__{_name}__", _binary(_name))
+for _name in _ARITHMETIC.split():
+    _word = _name.rstrip("_")
+    setattr(Handle, f"__{_word}__", _binary(_name))
+    setattr(Handle, f"__r{_word}__", _binary(_name, reflected=True))
+    setattr(Handle, f"__i{_word}__", _binary(f"i{_word}"))

@@ -1,105 +1,269 @@
-"""The student's side of handles: objects that are not plain data stay here, and are used by number."""
+"""The student's side of handles. An object that is not data is held here, and a test uses it by number.
+
+`connection.py` is the grader's side. Each of its requests names one *operation*, such as "getattr".
+"""
 
 import builtins
+import copy
+import importlib
 import io
 import operator
 import pickle
-from collections.abc import Callable, Iterable
+import random
+from collections.abc import Callable, Iterable, Mapping, MappingView
 from contextlib import suppress
 from functools import partial
-from types import ModuleType
+from pathlib import Path
+from types import NoneType
 from typing import Any
+
+import numpy as np
 
 from grader.execution import protocol
 from grader.execution.arguments import differ
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel
-from grader.execution.protocol import Access, CallBack, CalledBack, Raised, Returned
+from grader.execution.protocol import Access, Ancestry, CallBack, CalledBack, Raised, Returned
 from grader.model.submission import Problem
-from grader.values.tree import Wire, to_wire
+from grader.values.adapters import take_apart
+from grader.values.tree import Foreign, Form, Wire, Writer
 
+# These have no wire form, and are the same object in any process. Their numbers are negative.
+CONSTANTS: tuple[Any, ...] = (
+    ..., NotImplemented, NoneType, bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict,
+    range, np.ndarray, np.float64, np.float32, np.int64, np.int32, np.bool_,
+)  # fmt: skip
+_BUILTINS = """
+    len iter next bool str repr format float int complex hash dir round reversed getattr setattr delattr
+    isinstance issubclass type
+"""
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in operator.__all__},
+    **{name: getattr(builtins, name) for name in _BUILTINS.split()},
+    "array": np.asarray,
+    "copy": copy.copy,
+    "deepcopy": copy.deepcopy,
+    "unpickle": pickle.loads,
+    "import": importlib.import_module,
+}
 _LONGEST_TEXT = 2_000  # of an exception
+_LARGEST_FILE = 16 * 2**20
+_ABSENT = object()
 
 
-class _Whole:
-    """Keeps an object from being sent as data. A `Stack` that inherits from `list` would lose its methods."""
+class Operations:
+    """All that a test can do to the student's state, beside the plain functions above."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
+        self._patched: list[tuple[dict[str, Any], str, Any]] = []
+        self.constructed: set[int] = set()  # the ids of the classes that tests have called
+
+    def invoke(self, function: Any, /, *args: Any, **kwargs: Any) -> tuple[int | None, Any]:
+        """The position of the argument that it returned, if it returned one; and otherwise its value."""
+        value = function(*args, **kwargs)
+        for position, argument in enumerate(args):
+            if argument is value and not isinstance(value, int | float | str):
+                return position, None
+        return None, value
+
+    def construct(self, kind: Any, /, *args: Any, **kwargs: Any) -> tuple[None, Any]:
+        self.constructed.add(id(kind))
+        return None, kind(*args, **kwargs)
+
+    def lineage(self, value: Any, of_itself: bool) -> list[tuple[str, str]]:
+        """The module and name of its class, or of itself if it is a class, and then of that one's bases."""
+        kind = value if of_itself else type(value)
+        return [(str(one.__module__), one.__qualname__) for one in getattr(kind, "__mro__", ())]
+
+    def plain(self, value: Any) -> Any:
+        """As data, an object such as an instance of the student's own subclass of list."""
+        if isinstance(value, MappingView):
+            return set(value) if hasattr(value, "isdisjoint") else list(value)  # type: ignore[call-overload]
+        return parts.content if (parts := take_apart(value)) else value
+
+    def attribute(self, name: str) -> Any:
+        """A global, as `student.name` gives it."""
+        if name not in self._namespace:
+            raise AttributeError(f"module 'submission' has no attribute {name!r}")
+        return self._namespace[name]
+
+    # The rest serve a notebook's tests, which seem to run among the student's globals.
+
+    def look_up(self, name: str) -> tuple[int, Any, dict[int, int]]:
+        """A global's identity and value, and the identities of the arrays in it if it is a list or tuple."""
+        value = self._global(name)
+        items = enumerate(value[:100] if type(value) in (list, tuple) else ())
+        return id(value), value, {at: id(item) for at, item in items if type(item) is np.ndarray}
+
+    def summary(self, name: str) -> Any:
+        from grader.values.summaries import summary_of
+
+        return summary_of(self._global(name))
+
+    def _global(self, name: str) -> Any:
+        """A missing one raises the NameError of a cell, which can be traced to the statement that failed."""
+        return eval(name, {"__name__": "__main__", "__builtins__": {}}, self._namespace)
+
+    def evaluate(self, source: str, mode: str, variables: dict[str, Any]) -> Any:
+        names = self._namespace | variables if variables else self._namespace
+        return eval(compile(source, "<string>", mode), names)
+
+    def names(self) -> list[str]:
+        return list(self._namespace)
+
+    def origin(self, name: str) -> str:
+        return origin_of(self._namespace[name])
+
+    def inspect(self, function: str, value: Any) -> Any:
+        return getattr(importlib.import_module("inspect"), function)(value)
+
+    def bind(self, name: str, value: Any) -> None:
+        self._namespace[name] = value
+
+    def unbind(self, name: str) -> None:
+        self._namespace.pop(name, None)
+
+    def overwrite(self, name: str, value: Any) -> None:
+        """Give a global's own array, list, dict or set the content that a test gave its copy."""
+        if not refill(self._namespace[name], value):
+            self._namespace[name] = value
+
+    def patch(self, module: str, name: str, value: Any) -> None:
+        """Set a module's attribute until `unpatch`."""
+        names = self._namespace if module == "__main__" else vars(importlib.import_module(module))
+        self._patched.append((names, name, names.get(name, _ABSENT)))
+        names[name] = value
+
+    def unpatch(self) -> None:
+        while self._patched:
+            names, name, value = self._patched.pop()
+            if value is _ABSENT:
+                names.pop(name, None)
+            else:
+                names[name] = value
+
+    def set_generators(self, numpy_state: Any, python_state: Any) -> None:
+        if numpy_state:
+            np.random.set_state(numpy_state)
+        if python_state:
+            random.setstate(python_state)
+
+    def read_file(self, name: str) -> bytes | None:
+        path = Path(name)
+        return path.read_bytes() if path.is_file() and path.stat().st_size <= _LARGEST_FILE else None
+
+    def write_file(self, name: str, content: bytes) -> None:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content)
+
+
+def origin_of(value: Any) -> str:
+    """What an import gave, such as "numpy.random" for a module and "randn" for a function."""
+    return str(getattr(value, "__name__", type(value).__name__))
+
+
+def refill(container: Any, content: Any) -> bool:
+    """Give an array, list, dict or set new content in place. False if it cannot take it."""
+    if container is content:
+        return True
+    if isinstance(container, np.ndarray):
+        if container.size != content.size or not container.flags.writeable:
+            return False  # other arrays may be views of its memory
+        if container.shape != content.shape and container.flags.c_contiguous:
+            container.resize(content.shape, refcheck=False)
+        container[...] = content.reshape(container.shape)
+    elif isinstance(container, list):
+        container[:] = content
+    elif isinstance(container, dict | set):
+        container.clear()
+        container.update(content)
+    else:
+        return False
+    return True
 
 
 class HeldObjects:
+    """Answers a test's requests about one loaded file, or one run of a notebook."""
+
     def __init__(
         self,
         namespace: dict[str, Any],
         explain: Callable[[BaseException], Problem],
         channel: Channel,
         capture: Capture,
+        *,
+        in_notebook: bool = False,
     ) -> None:
-        module = ModuleType("submission")
-        module.__dict__.update(namespace)
-        self._actions = vars(builtins) | vars(operator) | {"look_up": partial(getattr, module)}
-        self._actions["construct"] = self._construct
-        self._constructed: list[Any] = []  # the classes that tests have called
-        self._explain = explain
-        self._channel, self._capture = channel, capture
+        self.operations = Operations(namespace)
+        self._explain, self._channel, self._capture = explain, channel, capture
+        self._in_notebook = in_notebook
         self._objects: list[Any] = []
-        self._numbers: dict[int, int] = {}  # by id, so that one object has one handle
+        # By id, so that one object has one handle.
+        self._numbers = {id(value): -1 - at for at, value in enumerate(CONSTANTS)}
+        self._exceptions: dict[int, Ancestry] = {}  # the held objects that are classes of exceptions
 
     def access(self, request: Access) -> Returned | Raised:
-        action = self._actions[request.action]
+        operation = _FUNCTIONS.get(request.operation) or getattr(self.operations, request.operation)
         usual_input = builtins.input
         try:
             if request.input is not None:
                 builtins.input = partial(self._call_back, request.input)
             args, kwargs = self._unpickle(request.arguments)
-            value = action(*args, **kwargs)
-            args_before, kwargs_before = self._unpickle(request.arguments)
-            before = {**dict(enumerate(args_before)), **kwargs_before}
-            now = {**dict(enumerate(args)), **kwargs}
-            changed = {key: argument for key, argument in now.items() if differ(argument, before[key])}
-            is_own = any(type(value) is kind for kind in self._constructed)
-            reply = self._wire((_Whole(value) if is_own else value, changed))
+            value = operation(*args, **kwargs)
+            reply = self._wire((value, self._changed(request, {**dict(enumerate(args)), **kwargs})))
             if len(reply.forms) + len(reply.entries) >= protocol.MOST_REPLY_BYTES:
                 raise ValueError(f"the answer is larger than {protocol.MOST_REPLY_BYTES >> 20} MB")
         except BaseException as error:
-            kinds, text = tuple(kind.__name__ for kind in type(error).__mro__), ""
+            text = ""
             with suppress(Exception):  # its __str__ is the student's too
                 text = str(error)[:_LONGEST_TEXT].encode(errors="replace").decode()
-            return Raised(kinds, self._explain(error), text, self._capture.take())
+            return Raised(_ancestry(type(error)), self._explain(error), text, self._capture.take())
         finally:
             builtins.input = usual_input
-        is_exception = isinstance(value, type) and issubclass(value, Exception)
-        return Returned(reply, self._capture.take(), value.__name__ if is_exception else None)
+        return Returned(reply, self._capture.take(), self._exceptions)
 
-    def _construct(self, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not any(kind is known for known in self._constructed):
-            self._constructed.append(kind)
-        return kind(*args, **kwargs)
+    def _changed(self, request: Access, arguments: dict[int | str, Any]) -> dict[int | str, Any]:
+        """Those of the arguments that are no longer as they were sent."""
+        args, kwargs = self._unpickle(request.arguments)
+        sent = {**dict(enumerate(args)), **kwargs}
+        return {key: now for key, now in arguments.items() if now is not sent[key] and differ(now, sent[key])}
 
     def _wire(self, values: Iterable[Any]) -> Wire:
-        return to_wire(values, self._keep)
+        writer = _Writer(self._hold, self._stays_whole)
+        for value in values:
+            writer.add(value)
+        return writer.wire()
 
-    def _keep(self, value: Any) -> int:
-        value = value.value if isinstance(value, _Whole) else value
+    def _stays_whole(self, value: Any) -> bool:
+        """Whether it must not be sent as data. A `Stack` that inherits from `list` would lose its methods."""
+        kind = type(value)
+        if id(kind) in self.operations.constructed:
+            return True
+        if not self._in_notebook:
+            return False
+        if isinstance(value, Mapping):  # such as a defaultdict
+            return kind.__name__ not in ("dict", "Counter", "OrderedDict")
+        return kind.__module__ == "__main__" and not hasattr(kind, "_fields")
+
+    def _hold(self, value: Any) -> int:
         if id(value) not in self._numbers:
             self._numbers[id(value)] = len(self._objects)
+            if isinstance(value, type) and issubclass(value, Exception):
+                self._exceptions[len(self._objects)] = _ancestry(value)
             self._objects.append(value)
         return self._numbers[id(value)]
 
     def _unpickle(self, data: bytes) -> Any:
-        resolve = self._resolve
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, pid: Any) -> Any:
-                return resolve(*pid)
-
-        return Unpickler(io.BytesIO(data)).load()
+        unpickler = _Unpickler(io.BytesIO(data))
+        unpickler.resolve = self._resolve
+        return unpickler.load()
 
     def _resolve(self, kind: str, number: int) -> Any:
         return self._objects[number] if kind == "handle" else partial(self._call_back, number)
 
     def _call_back(self, number: int, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function of the test's, which stays in the grader."""
         reply: protocol.Reply = CallBack(number, self._wire((args, kwargs)), self._capture.take())
         while True:
             self._channel.send(protocol.encode(reply))
@@ -108,3 +272,28 @@ class HeldObjects:
                 return self._unpickle(request.value)
             assert isinstance(request, Access)
             reply = self.access(request)  # the test's function uses a handle itself
+
+
+class _Unpickler(pickle.Unpickler):
+    resolve: Callable[[str, int], Any]
+
+    def persistent_load(self, pid: Any) -> Any:
+        return self.resolve(*pid)
+
+
+class _Writer(Writer):
+    """Holds the objects that must stay whole, and those that the wire form would only describe."""
+
+    def __init__(self, hold: Callable[[Any], int], stays_whole: Callable[[Any], bool]) -> None:
+        super().__init__(hold)
+        self._hold, self._stays_whole = hold, stays_whole
+
+    def _form(self, value: Any) -> Form:
+        form = Foreign("an object") if self._stays_whole(value) else super()._form(value)
+        if isinstance(form, Foreign) and form.handle is None:
+            return Foreign(form.description, self._hold(value))
+        return form
+
+
+def _ancestry(kind: type) -> Ancestry:
+    return {one.__name__: tuple(base.__name__ for base in one.__bases__) for one in kind.__mro__}

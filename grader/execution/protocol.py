@@ -11,6 +11,8 @@ from grader.values.tree import Wire
 MOST_REPLY_BYTES = 32 * 2**20
 MOST_OUTPUT_BYTES = 8_000
 
+Ancestry = dict[str, tuple[str, ...]]  # a class and its ancestors, nearest first, each with its bases
+
 
 class _Message(Struct, frozen=True, tag=True, array_like=True):
     pass
@@ -115,7 +117,7 @@ class Traced(_Message, frozen=True):
 class Access(_Message, frozen=True):
     """Do one thing to an object that stays in the student's process."""
 
-    action: str  # a function of `operator` or `builtins`, "construct", or "look_up" for a name of the module
+    operation: str  # one of those in held_objects.py
     arguments: bytes  # pickled (args, kwargs)
     input: int | None = None  # the test's function that answers `input()`, if it has patched that
 
@@ -123,11 +125,11 @@ class Access(_Message, frozen=True):
 class Returned(_Message, frozen=True):
     values: Wire  # the value, and a dict of the arguments that were changed
     printed: str = ""
-    exception: str | None = None  # the value's name, if it is a class of exceptions
+    exceptions: dict[int, Ancestry] = {}  # by handle, the objects that are classes of exceptions
 
 
 class Raised(_Message, frozen=True):
-    kinds: tuple[str, ...]  # the names of the exception's classes, nearest first
+    ancestry: Ancestry  # of the exception's class
     problem: Problem
     text: str = ""  # the exception's own
     printed: str = ""

@@ -49,6 +49,7 @@ from grader.values.tree import RAISED, Writer
 
 if TYPE_CHECKING:
     from grader.execution.rules import Watcher
+    from grader.loading.notebook import NotebookState
     from grader.loading.statements import Statement
     from grader.pinpoint.search import Line
     from grader.pinpoint.sources import Sources
@@ -84,8 +85,8 @@ class Worker:
             while True:
                 watch.close()
                 request = protocol.decode_request(self._channel.receive())
-                while isinstance(request, protocol.OpenNotebook):
-                    request = self.serve_notebook(request)
+                if isinstance(request, protocol.OpenNotebook):
+                    self._serve_notebook(self.open_notebook(request))
                 if isinstance(request, Ruled):
                     watch.enter_context(self._watching(request.rules))
                     request = request.request
@@ -119,11 +120,32 @@ class Worker:
                     )
                     self._send(objects.access(request))
 
-    def serve_notebook(self, request: protocol.OpenNotebook) -> protocol.Request:
-        from grader.execution.notebook_worker import serve_notebook
+    def open_notebook(self, request: protocol.OpenNotebook) -> "NotebookState":
         from grader.loading.notebook import NotebookRunner
 
-        return serve_notebook(NotebookRunner(request.run, self._capture.take), self._channel, self._capture)
+        return NotebookRunner(request.run, self._capture.take)
+
+    def _serve_notebook(self, notebook: "NotebookState") -> None:
+        """Go from place to place, and do what the tests ask there, until the channel closes."""
+        from grader.execution.held_objects import HeldObjects
+
+        def announce(index: int, place: Place) -> None:
+            self._send(Starting(index, place))
+
+        objects = HeldObjects(
+            notebook.namespace, notebook.explain, self._channel, self._capture, in_notebook=True
+        )
+        try:
+            while True:
+                match request := protocol.decode_request(self._channel.receive()):
+                    case protocol.RunTo(position, show):
+                        failures, shown = notebook.run_to(position, announce, show=show)
+                        self._capture.take()
+                        self._send(protocol.Reached(failures, shown, notebook.left_out))
+                    case Access():
+                        self._send(objects.access(request))
+        finally:
+            objects.operations.unpatch()  # a live kernel outlasts a test that was stopped
 
     def load(self, request: Load) -> Loaded:
         return loader.load(
@@ -312,8 +334,8 @@ def prepare(packages: Sequence[str], given: str) -> None:
     """
     import tempfile
 
+    import grader.execution.held_objects
     import grader.execution.inspection
-    import grader.execution.notebook_worker
     import grader.execution.public_cases
     import grader.loading.notebook
     import grader.pinpoint.search

@@ -51,6 +51,18 @@ class Grader:
         self, work: Work, student: str, *, plots: bool = False, only: Collection[str] | None = None
     ) -> Result:
         """`only` names the exercises to check, if not all."""
+        manifest = self.assignment.manifest
+        is_judged = any(spec.judged for spec in manifest.exercises)
+        if self.live or not (self.tests or manifest.notebook or manifest.plots or is_judged):
+            return self._grade(work, student, plots, only)
+        from grader.execution.code_guard import NOT_RUN, CodeGuard
+
+        with CodeGuard() as guard:  # the author's code will be given the student's values
+            result = self._grade(work, student, plots, only)
+        is_in_doubt = guard.has_refused and not result.passed
+        return replace(result, flags=(*result.flags, NOT_RUN)) if is_in_doubt else result
+
+    def _grade(self, work: Work, student: str, plots: bool, only: Collection[str] | None) -> Result:
         if self.assignment.manifest.notebook:
             from grader.grading.notebook import grade_notebook
 

@@ -4,32 +4,33 @@ A process that has been sent anything hidden could repeat it in any text or pict
 whether it is `clean`: collected before that, and fit to show to the student.
 """
 
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from grader.execution import code_guard
+from grader.execution.connection import problem_of
 from grader.execution.launchers import Launcher, write_files
 from grader.execution.limits import Stopped, TimeBudget, Watchdog
 from grader.execution.notebook_session import NotebookSession
-from grader.execution.proxies import NotebookConnection
 from grader.grading.run import bounded
 from grader.loading.places import Layout
-from grader.model.notebook import CellTest, NotebookSpec, QuestionSpec, RunRequest, Seeds
+from grader.model.notebook import NotebookSpec, QuestionSpec, RunRequest, Seeds
 from grader.model.submission import Problem, Work
 from grader.model.written import WrittenAnswer
-from grader.questions import written
-from grader.questions.cell_tests import TestRunner, Verdict
-from grader.questions.student_names import StudentNames
+from grader.questions import variable, written
+from grader.questions.cell_environment import CellEnvironment
+from grader.questions.cell_tests import CellTestRunner, Verdict
+from grader.questions.student_names import NotebookConnection, StudentNames
 
 _HURRY = 10  # once a test of a question has run out of time, its others get this many times less
 
 
-class Setting(Struct, frozen=True, kw_only=True):
+class RunSettings(Struct, frozen=True, kw_only=True):
     """What a run needs beside the student's notebook and the questions."""
 
     spec: NotebookSpec
@@ -42,9 +43,10 @@ class Setting(Struct, frozen=True, kw_only=True):
     seeds: Seeds = Seeds()
     data_is_hidden: bool = False
     live: bool = False  # the student's state is that of the kernel in which this runs
-    everything: bool = False
+    everything: bool = False  # run the statements that seem not to be needed too
     recording: bool = False  # the notebook is the reference, whose tests may do anything
     figures: bool = True  # whether the code of written answers is run
+    finds_strays: bool = False  # whether a written answer is looked for away from its question too
     builtins: Mapping[str, Any] = {}  # further ones for the tests
 
 
@@ -60,140 +62,148 @@ class Answer(Struct):
     clean: bool = True
     clean_verdicts: int = 0  # how many of the first verdicts are clean
 
+    @property
+    def passes_tests(self) -> bool:
+        return all(verdict.share == 1 for verdict in self.verdicts)
+
 
 class NotebookRun:
     """`skip` holds the statements that earlier runs of this notebook had to abandon."""
 
     def __init__(
         self,
-        setting: Setting,
+        settings: RunSettings,
         work: Work,
-        file: str,
         layout: Layout,
         questions: Sequence[QuestionSpec],
         skip: dict[int, str],
     ) -> None:
-        self._setting, self._layout = setting, layout
-        self._questions = sorted(questions, key=lambda question: layout.places[question.name])
-        self._written = {one.name: written.read_answer(layout, one) for one in questions if one.written}
-        self._steps = {
-            name: written.steps_of(layout, answer) if setting.figures else []
-            for name, answer in self._written.items()
+        self._settings, self._layout = settings, layout
+        self._written = {
+            one.name: written.read_answer(layout, one, strays=settings.finds_strays)
+            for one in questions
+            if one.written
         }
-        tests = [test for question in questions for test in question.tests]
-        wanted = {name for test in tests for name in (*test.reads, *test.imports)}
-        wanted |= {name for question in questions for name in question.reads}
-        tested = {question.name for question in questions if question.tests}
-        asked = [one for one in questions if one.tests or one.reads or self._steps.get(one.name)]
-        last = max((self._end(question) for question in asked), default=0)
-        opening = RunRequest(
-            file=file,
-            steps=tuple(layout.steps[:last]),
-            wanted=frozenset(wanted),
-            tested=frozenset(at for at, step in enumerate(layout.steps) if step.test in tested),
-            shown=frozenset(at for steps in self._steps.values() for at in steps),
-            seeds=setting.seeds,
-            skip=skip,
-            everything=setting.everything or setting.spec.every_statement,
-            writes_files=any(name not in setting.data for test in tests for name in test.files),
-        )
-        self._asked = {question.name for question in asked}
-        self.session = NotebookSession(
-            work, opening, setting.launcher, setting.watchdog, data=setting.data, seconds=setting.seconds
-        )
-        self._connection = NotebookConnection(
-            self.session, setting.packages, setting.data, setting.spec.students_modules, live=setting.live
-        )
-        self._names = StudentNames(
-            self._connection,
-            {**setting.secrets, **setting.data},
-            shared=setting.spec.shared_names,
-            live=setting.live,
-        )
-        self._runner = TestRunner(self._connection, self._names, setting.seeds, live=setting.live)
-        self._runner.recording = setting.recording
-        self._runner.builtins |= setting.builtins
-        self._exposed = setting.data_is_hidden
+        self._steps = {  # of each written answer's code
+            name: written.steps_of(layout, answer)
+            for name, answer in self._written.items()
+            if settings.figures
+        }
+        self._questions = sorted(questions, key=self._end)
+        self._exposed = settings.data_is_hidden
         self._position = -1
-
-    def _end(self, question: QuestionSpec) -> int:
-        return max(
-            [self._layout.places[question.name], *(at + 1 for at in self._steps.get(question.name, ()))]
+        live = settings.live
+        self.session = NotebookSession(
+            work,
+            self._request(skip),
+            settings.launcher,
+            settings.watchdog,
+            data=settings.data,
+            seconds=settings.seconds,
+        )
+        connection = self._connection = NotebookConnection(self.session, settings.packages, live=live)
+        names = self._names = StudentNames(
+            connection, settings.data, settings.secrets, shared=settings.spec.shared_names, live=live
+        )
+        environment = CellEnvironment(connection, names, settings.spec.students_modules, live=live)
+        environment.builtins |= settings.builtins
+        seed = settings.seeds.generators or 0
+        self._tests = CellTestRunner(
+            connection, names, environment, seed=seed, recording=settings.recording, live=live
         )
 
     def collect(self) -> dict[str, Answer]:
         with closing(self.session), self._own_folder():
             return {question.name: self._answer(question) for question in self._questions}
 
+    def _end(self, question: QuestionSpec) -> int:
+        """How far the notebook must be run for it."""
+        return max(
+            [self._layout.places[question.name], *(at + 1 for at in self._steps.get(question.name, ()))]
+        )
+
+    def _needs_state(self, question: QuestionSpec) -> bool:
+        return bool(question.tests or question.reads or self._steps.get(question.name))
+
+    def _request(self, skip: dict[int, str]) -> RunRequest:
+        settings, questions, steps = self._settings, self._questions, self._layout.steps
+        tests = [test for question in questions for test in question.tests]
+        wanted = {name for test in tests for name in (*test.reads, *test.imports)}
+        tested = {question.name for question in questions if question.tests}
+        return RunRequest(
+            file=self._layout.file,
+            steps=tuple(steps[: max(map(self._end, filter(self._needs_state, questions)), default=0)]),
+            wanted=frozenset(wanted.union(*(question.reads for question in questions))),
+            tested=frozenset(at for at, step in enumerate(steps) if step.test in tested),
+            shown=frozenset().union(*self._steps.values()),
+            seeds=settings.seeds,
+            skip=skip,
+            everything=settings.everything or settings.spec.every_statement,
+            writes_files=any(name not in settings.data for test in tests for name in test.files),
+        )
+
     def _answer(self, question: QuestionSpec) -> Answer:
         answer, session = Answer(written=self._written.get(question.name)), self.session
-        if question.name not in self._asked:
+        if not self._needs_state(question):
             return answer
         end = self._end(question)
         try:
             if end > self._position:
                 session.advance(end, show=not self._exposed)
-                self._names.moved()
+                self._names.forget_copies()
                 self._position = end
         except Stopped as stopped:
-            answer.stopped, answer.failure = (
-                stopped.status,
-                Problem(f"The notebook could not be run this far. {stopped.message}"),
+            answer.stopped = stopped.status
+            answer.failure = answer.absent = Problem(
+                f"The notebook could not be run this far. {stopped.message}"
             )
             answer.verdicts = [Verdict(share=0) for _ in question.tests]
-            answer.absent = answer.failure
             return answer
         answer.clean = not self._exposed
-        start = self._layout.start_of(question.name)
-        own = (
-            problem
-            for at, problem in sorted(session.failures.items())
-            if start <= at < end and self._layout.is_own(at)
+        own_steps = filter(self._layout.is_own, range(self._layout.start_of(question.name), end))
+        answer.failure = next(
+            (bounded(session.failures[at]) for at in own_steps if at in session.failures), None
         )
-        answer.failure = next(map(bounded, own), None)
-        if question.written and question.reads and not self._layout.released:  # a script's, which is a text
+        if question.variable:
+            self._read_variable(question.name, answer)
+        elif question.written and not self._settings.spec.cells:  # a script's, which is a text
             self._read_variable(question.name, answer)
             answer.written = written.from_variable(answer.value, answer.absent and answer.failure)
         elif answer.written:
-            answer.written = written.with_output(
-                answer.written, self._steps[question.name], session.shown, session.failures
-            )
-        if question.variable:
-            self._read_variable(question.name, answer)
-        seconds = self._setting.seconds
-        for test in question.tests:
-            verdict = self._run_test(test, seconds)
-            answer.verdicts.append(verdict)
-            answer.clean_verdicts += not self._exposed
-            seconds = self._setting.seconds / _HURRY if verdict.stopped else seconds
+            steps = self._steps.get(question.name, ())
+            answer.written = written.with_output(answer.written, steps, session.shown, session.failures)
+        self._run_tests(question, answer)
         return answer
 
-    def _run_test(self, test: CellTest, seconds: float) -> Verdict:
-        verdict = self._runner.run(test, TimeBudget(seconds))
-        self._exposed |= test.hidden and self._connection.has_told
-        return verdict
+    def _run_tests(self, question: QuestionSpec, answer: Answer) -> None:
+        seconds = self._settings.seconds
+        for test in question.tests:
+            verdict = self._tests.run(test, TimeBudget(seconds))
+            self._exposed |= test.hidden and self._connection.has_told
+            answer.verdicts.append(verdict)
+            answer.clean_verdicts += not self._exposed
+            if verdict.stopped:
+                seconds = self._settings.seconds / _HURRY
 
     def _read_variable(self, name: str, answer: Answer) -> None:
-        self._connection.begin_test(TimeBudget(self._setting.seconds), ())
+        self._connection.begin_test(TimeBudget(self._settings.seconds), ())
         try:
-            answer.value = self._connection.summary(name)
+            answer.value = variable.as_plain_data(self._connection.ask("summary", name))
         except Stopped as stopped:
             answer.stopped, answer.absent = stopped.status, Problem(stopped.message)
         except Exception as error:
-            answer.absent = bounded(vars(error).get("problem") or Problem(f"{name} could not be read."))
+            answer.absent = bounded(problem_of(error) or Problem(f"{name} could not be read."))
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:
         """What a test writes by a relative path must not reach the course, or the next student."""
-        setting = self._setting
-        if setting.live or not any(
-            test.opens_files for question in self._questions for test in question.tests
-        ):
+        settings = self._settings
+        if settings.live or not any(test.opens_files for one in self._questions for test in one.tests):
             yield
             return
-        with ExitStack() as stack:
-            folder = tempfile.mkdtemp(prefix="numgrader-tests-")
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
-            write_files(Path(folder), {**setting.secrets, **setting.data})
-            stack.enter_context(chdir(folder))
-            yield
+        with tempfile.TemporaryDirectory(prefix="numgrader-tests-", ignore_cleanup_errors=True) as folder:
+            files = {**settings.secrets, **settings.data}
+            write_files(Path(folder), files)
+            code_guard.trust(Path(folder, name) for name in files)
+            with chdir(folder):
+                yield

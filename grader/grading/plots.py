@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grader.errors import UsageError
-from grader.execution.handles import ModuleProxy, StudentError
+from grader.execution.connection import StudentModule, problem_of
 from grader.execution.limits import Stopped, TimeBudget
 from grader.execution.remote_session import Exposure
 from grader.grading.run import SubmissionRun
@@ -48,7 +48,7 @@ def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget, failed: set[st
     connection = run.connection(budget, Exposure.SHOWN)
     try:
         try:
-            values = deepcopy(dict(figure.values(ModuleProxy(lambda: connection))))
+            values = deepcopy(dict(figure.values(StudentModule(lambda: connection))))
         finally:
             connection.undo_changes()  # the figure's own points serve the next student too
         arrays = {
@@ -63,12 +63,13 @@ def _plot(run: SubmissionRun, figure: Figure, budget: TimeBudget, failed: set[st
         )
         wrong = [name for name in needs if name in failed]
         return Plot(figure.title, _draw(figure.draw, rounded, bool(wrong)), _caption(figure, wrong))
-    except (Stopped, StudentError) as error:
-        reason = error.problem.message if isinstance(error, StudentError) else str(error)
-        return Plot(figure.title, None, f"Your code stopped before it could be drawn. {reason[:300]}")
-    except ImportError as error:
-        raise UsageError(f"The assignment's plots need {error.name}, which is not installed.") from error
-    except Exception as error:  # an odd answer can break a drawing in any way
+    except (Stopped, Exception) as error:  # an odd answer can break a drawing in any way
+        if cause := error if isinstance(error, Stopped) else problem_of(error):
+            return Plot(
+                figure.title, None, f"Your code stopped before it could be drawn. {cause.message[:300]}"
+            )
+        if isinstance(error, ImportError):
+            raise UsageError(f"The assignment's plots need {error.name}, which is not installed.") from error
         return Plot(
             figure.title, None, f"It cannot be drawn from what your code returned ({type(error).__name__})."
         )

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from grader.errors import SubmissionError, UsageError
-from grader.execution.handles import Connection, ModuleProxy
+from grader.execution.connection import Connection, StudentModule, problem_of
 from grader.execution.launchers import SubprocessLauncher
 from grader.execution.limits import Watchdog
 from grader.grading.assignment import Assignment
@@ -116,7 +116,7 @@ def student(pytestconfig: pytest.Config) -> Any:
                 return driver.question().connection(item)
         pytest.fail("`student` serves an assignment's own tests. Authors: run `grader build`.", pytrace=False)
 
-    return ModuleProxy(connection)
+    return StudentModule(connection)
 
 
 @pytest.fixture(scope="session")
@@ -171,7 +171,8 @@ class _GraderDriver(Driver, Generic[Made]):
 
     def failed(self, item: pytest.Item, report: pytest.TestReport, error: BaseException) -> None:
         # No answer makes a test raise these, and every student would lose its points.
-        if type(error) in (NameError, ImportError, ModuleNotFoundError, pytest.FixtureLookupError):
+        is_slip = type(error) in (NameError, ImportError, ModuleNotFoundError, pytest.FixtureLookupError)
+        if is_slip and not problem_of(error):
             raise _authors_error(item.path, error)
         super().failed(item, report, error)
 

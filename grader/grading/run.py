@@ -18,7 +18,7 @@ from grader.model.result import Status
 from grader.model.submission import Flag, Place, Problem, Work
 
 if TYPE_CHECKING:
-    from grader.execution.handles import Connection
+    from grader.execution.connection import Connection
 
 _MOST_NOTES = 20
 _LONGEST_MESSAGE = 2000
@@ -115,11 +115,13 @@ class SubmissionRun:
 
     def connection(self, budget: TimeBudget, exposure: Exposure, *, console: bool = False) -> "Connection":
         """How an author's test or plot reaches the student's functions."""
-        from grader.execution.handles import Connection
+        from grader.execution.connection import Connection
 
         manifest = self.assignment.manifest
         classes = re.findall(r"^class (\w+)", "\n".join([manifest.stub, *manifest.modules.values()]), re.M)
-        return Connection(self.session, budget, exposure, classes, console=console)
+        return Connection(
+            self.session, budget, exposure, packages=manifest.packages, classes=classes, console=console
+        )
 
     def close(self) -> None:
         self.session.close()

@@ -94,13 +94,27 @@ def warm_up() -> None:
             pyplot.close("all")
 
 
-class NotebookRunner:
+class NotebookState:
+    """A notebook's globals at some place. A live kernel's are wherever the student has run it to."""
+
+    left_out = False  # whether a statement of the student's is not run, though it might matter
+
+    def __init__(self, namespace: dict[str, Any], explain: Callable[[BaseException], Problem]) -> None:
+        self.namespace, self.explain = namespace, explain
+
+    def run_to(
+        self, position: int, announce: Callable[[int, Place], None], *, show: bool
+    ) -> tuple[dict[int, Problem], dict[int, Shown]]:
+        """Run the steps above this position. Gives their errors, and what the marked ones showed."""
+        return {}, {}
+
+
+class NotebookRunner(NotebookState):
     """One run, in a scratch folder. Making it reads the cells and plans what to run."""
 
     def __init__(self, request: RunRequest, printed: Callable[[], str]) -> None:
         self._request, self._printed = request, printed
         self._explainer = Explainer()
-        self.explain: Callable[[BaseException], Problem] = self._explainer.explain
         with warnings.catch_warnings(action="ignore"):  # of the compiler
             self._cells = [self._read(step) for step in request.steps]
             self._leave_out_tests()
@@ -109,7 +123,7 @@ class NotebookRunner:
         self._position = 0
         self._figures: list[str] | None = None  # while a cell that a person will mark is running
         module = sys.modules[MODULE] = ModuleType(MODULE)
-        self.namespace: dict[str, Any] = vars(module)
+        super().__init__(vars(module), self._explainer.explain)
         self.namespace.update(ipython.NOTEBOOK_BUILTINS)
         ipython.disable_debuggers(set().union(*(_usage(statement).mentions for statement in self._kept)))
         _import_from_here()
@@ -203,7 +217,6 @@ class NotebookRunner:
     def run_to(
         self, position: int, announce: Callable[[int, Place], None], *, show: bool
     ) -> tuple[dict[int, Problem], dict[int, Shown]]:
-        """Run the steps above this position. Gives their errors, and what the marked ones showed."""
         failures, shown = {}, {}
         for at in range(self._position, position):
             self._figures = [] if show and at in self._request.shown else None

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from grader.intake.notebooks import lines_of
 from grader.model.notebook import QuestionSpec, ReleasedCell, Step
-from grader.model.submission import Cell, NotebookCell
+from grader.model.submission import Cell, Notebook, NotebookCell
 
 _CHECK = re.compile(r"""(?m)^[ \t]*grader\.check\( *["']([^"'\n]+)["']""")
 _WORD = re.compile(r"\w+")
@@ -30,11 +30,12 @@ class Layout:
 
     def __init__(
         self,
-        cells: Sequence[NotebookCell],
+        notebook: Notebook,
         released: tuple[ReleasedCell, ...],
         questions: Sequence[QuestionSpec],
     ) -> None:
-        self.cells, self.released = cells, released
+        cells = self.cells = notebook.cells
+        self.file, self.released, self.questions = notebook.file, released, questions
         is_script = bool(cells) and cells[0].number is None
         self.pairs = {} if is_script else _line_up(released, cells)  # from a released cell's index to theirs
         self._owners = {theirs: ours for ours, theirs in self.pairs.items()}
@@ -59,13 +60,17 @@ class Layout:
             elif question.name in checks and not question.written and question.name not in repeated:
                 self.places[question.name] = above[checks[question.name]]
             else:
-                self.places[question.name] = above[self._position(question.place)]
+                self.places[question.name] = above[self.position_of(question.place)]
 
-    def _position(self, place: int) -> int:
+    def position_of(self, place: int) -> int:
         """The student's first cell that is surely below this place among the released ones."""
         return next(
             (self.pairs[at] for at in range(place, len(self.released)) if at in self.pairs), len(self.cells)
         )
+
+    def released_form(self, at: int) -> ReleasedCell | None:
+        """The cell that the student's at this position was released as, unless they added it."""
+        return self.released[self._owners[at]] if at in self._owners else None
 
     def _add_steps(self) -> list[int]:
         """Gives, for each position among the student's cells, the number of steps above it."""
@@ -74,7 +79,7 @@ class Layout:
             if at not in self.pairs and (
                 cell.role == "test" or (cell.role == "locked" and self._is_deleted(at))
             ):
-                lost.setdefault(self._position(at), []).append(cell)
+                lost.setdefault(self.position_of(at), []).append(cell)
         above = []
         for at, theirs in enumerate([*self.cells, None]):
             for cell in lost.get(at, ()):
@@ -82,7 +87,7 @@ class Layout:
             above.append(len(self.steps))
             if theirs is None or theirs.kind != "code":
                 continue
-            ours = self.released[self._owners[at]] if at in self._owners else None
+            ours = self.released_form(at)
             if ours and ours.role == "test":
                 if lines_of(theirs.text) != lines_of(ours.text):
                     own = _HIDDEN_TESTS.sub(lambda match: "\n" * match[0].count("\n"), theirs.text)
@@ -99,7 +104,7 @@ class Layout:
         """Whether no cell of the student's could be this released one, changed beyond recognition."""
         start = next((self.pairs[other] + 1 for other in range(at, -1, -1) if other in self.pairs), 0)
         return bool(self.pairs) and all(
-            cell.kind != "code" for cell in self.cells[start : self._position(at)]
+            cell.kind != "code" for cell in self.cells[start : self.position_of(at)]
         )
 
     @property
@@ -124,41 +129,6 @@ class Layout:
         """Whether there are answer cells just above its place, and all of them are as they were released."""
         steps = self.steps[self.start_of(question.name) : self.places[question.name]]
         return any(step.number in self._answers for step in steps) and not any(step.changed for step in steps)
-
-    def answer_cells(self, question: QuestionSpec) -> Iterator[tuple[NotebookCell, ReleasedCell | None]]:
-        """The cells where a written question may have been answered, each with its released form."""
-        own = [at for at, cell in enumerate(self.released) if cell.question == question.name]
-        is_task = all(self.released[at].role != "answer" for at in own)
-        last = self._end_of_answer(question.place, is_task=is_task)
-        first = min(own, default=question.place)
-        before = next((at for at in range(first - 1, -1, -1) if at in self.pairs), None)
-        start = 0 if before is None else self.pairs[before] + 1
-        above = None if before is None else self.released[before]
-        has_prompt = above is not None and above.kind == "markdown" and above.role == "given"
-        # What was added above a task is its own, unless the question before it may have been answered there.
-        earlier = next((cell.role for cell in reversed(self.released[:first]) if cell.question), "test")
-        reaches_up = is_task and has_prompt and earlier in ("test", "check")
-        if first in self.pairs and self.released[first].role != "answer" and not reaches_up:
-            start = self.pairs[first]
-        elif has_prompt:
-            start -= 1  # some type their answer below the prompt, in its cell
-        if not self.pairs:
-            return
-        for at in range(start, self._position(last)):
-            yield self.cells[at], self.released[self._owners[at]] if at in self._owners else None
-
-    def _end_of_answer(self, place: int, *, is_task: bool) -> int:
-        """The first released cell that is past a written answer. An empty cell is room for it.
-
-        A task has no cell of its own, so it has all down to the next question's cells.
-        """
-        for at, cell in enumerate(self.released[place:], place):
-            is_next_answer = cell.role == "answer" and any(
-                other.role != "answer" and other.text.strip() for other in self.released[place:at]
-            )
-            if cell.question or (cell.text.strip() and (not is_task or is_next_answer)):
-                return at
-        return len(self.released)
 
 
 def _key(kind: str, text: str) -> tuple[bool, str]:

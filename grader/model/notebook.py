@@ -44,7 +44,7 @@ class CellTest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # nbgrader's tests share the notebook's names. The student's code sees what they bind to these:
     shared_at_once: tuple[str, ...] = ()
     shared_after: tuple[str, ...] = ()
-    operations: tuple[str, ...] = ()  # those that it applied to objects of the reference's (see proxies.py)
+    operations: tuple[str, ...] = ()  # those that it applied to objects of the reference's (see handles.py)
     warns: bool = False  # whether it may write to standard error
     opens_files: bool = False
 

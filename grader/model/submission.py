@@ -21,6 +21,7 @@ FlagKind = Literal[
     "several_attempts",
     "wrong_file",
     "untouched",
+    "not_run",
     "shared_repository",
 ]
 

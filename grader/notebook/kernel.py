@@ -25,33 +25,18 @@ from msgspec.structs import replace
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.launchers import Process
-from grader.execution.protocol import Blamed, Load, OpenNotebook, Request
+from grader.execution.protocol import Blamed, Load, OpenNotebook
 from grader.execution.worker import Worker
 from grader.loading.loader import Loaded
 from grader.loading.problems import explain, misspelling_of
 from grader.model.names import bind_exercises
-from grader.model.notebook import Shown
 from grader.model.submission import Problem
 from grader.values import tensors
 
 if TYPE_CHECKING:
+    from grader.loading.notebook import NotebookState
     from grader.pinpoint.search import Line
     from grader.pinpoint.sources import Sources
-
-
-class _KernelState:
-    """The kernel is at whichever place the student has run it to."""
-
-    left_out = False
-
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self.namespace = namespace
-        self.explain: Callable[[BaseException], Problem] = explain
-
-    def run_to(
-        self, position: int, announce: object, *, show: bool
-    ) -> tuple[dict[int, Problem], dict[int, Shown]]:
-        return {}, {}
 
 
 class LiveWorker(Worker):
@@ -64,10 +49,10 @@ class LiveWorker(Worker):
         self._namespace = dict(namespace)
         self._globals = kernel_globals
 
-    def serve_notebook(self, request: OpenNotebook) -> Request:
-        from grader.execution.notebook_worker import serve_notebook
+    def open_notebook(self, request: OpenNotebook) -> "NotebookState":
+        from grader.loading.notebook import NotebookState
 
-        return serve_notebook(_KernelState(self._globals), self._channel, self._capture)
+        return NotebookState(self._globals, explain)
 
     def load(self, request: Load) -> Loaded:
         bind_exercises(self._namespace, request.wanted, {})

@@ -1,14 +1,13 @@
 """The globals of a notebook's test, which runs in the grader and seems to run in the student's notebook.
 
 A name that the test does not bind is read from the student's state: data comes as a copy, and anything else
-as a proxy. Copies, files and random generators are kept in step with the student's around each call.
+as a handle. Copies, files and random generators are kept in step with the student's around each call.
 """
 
 import builtins
-import copy
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -18,16 +17,73 @@ import numpy as np
 from msgspec import Struct
 
 from grader.execution.arguments import differ
-from grader.execution.proxies import NotebookConnection, Proxy, exception_class
+from grader.execution.connection import Connection, problem_of
+from grader.execution.handles import Handle
+from grader.execution.held_objects import refill
+from grader.execution.limits import TimeBudget
+from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.notebook import CellTest
 from grader.model.release import stays_inside
 from grader.model.submission import Problem
 
+# These operations send the student's process no more than a name.
+_ONLY_READING = ("look_up", "names", "origin", "summary", "lineage", "plain", "len", "repr", "str", "array")
 # A plot is in the student's process, and so must be whatever draws on it or asks for the current one.
-_STUDENTS_MODULES = ("matplotlib.pyplot",)
+_PYPLOT = "matplotlib.pyplot"
 _SMALL = 500  # items. A larger value is not read again after each call.
+_LONGEST_FILE_NAME = 200
 _CONTAINERS = (np.ndarray, list, dict, set)
-_PATCHABLE = {"print": builtins.print}  # the connection sees to `input`
+_ABSENT = object()
+
+
+class NotebookConnection(Connection):
+    """Carries all the tests of one run, so an object outlives the test that found it.
+
+    A guarded operation is allowed if the same test did it to an object of the reference's.
+    """
+
+    def __init__(self, session: RemoteSession, packages: Collection[str], *, live: bool) -> None:
+        super().__init__(session, TimeBudget(0), Exposure.NEITHER, packages=packages, console=not live)
+        # Called before and after anything that may run the student's code.
+        self.before: Callable[[tuple[Any, ...]], None] = lambda arguments: None
+        self.after: Callable[[], None] = lambda: None
+        self.received: set[bytes] = set()  # from the student, as a value or a file
+        self.begin_test(self.budget, ())
+
+    def begin_test(self, budget: TimeBudget, allowed: Collection[str] | None, output: object = None) -> None:
+        """`allowed` is None for the reference, which may do anything. The test prints to `output`."""
+        self.budget, self._allowed, self._output = budget, allowed, output
+        self.used: set[str] = set()  # the guarded operations that the test has asked for
+        self.sent: set[str] = set()  # all that it has had done
+
+    @property
+    def has_told(self) -> bool:
+        """Whether the student's process could now repeat something of this test's."""
+        return not self.sent.issubset(_ONLY_READING)
+
+    def allows(self, operation: str, handle: Handle | None = None) -> bool:
+        self.used.add(operation)
+        return self._allowed is None or operation in self._allowed
+
+    def ask(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+        self.sent.add(operation)
+        value = super().ask(operation, *args, **kwargs)
+        self.received.update(
+            one for one in (value if type(value) is tuple else [value]) if type(one) is bytes
+        )
+        return value
+
+    def run(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+        self.before(args)
+        try:
+            return self.ask(operation, *args, **kwargs)
+        finally:
+            if not self.budget.stopped:
+                self.after()
+
+    def _passes_on_printing(self) -> bool:
+        """Where the reference printed nothing, a stray print is no fault, unless the test listens for it."""
+        return sys.stdout is not self._output or self.allows("print")
 
 
 class _Copy(Struct):
@@ -47,62 +103,64 @@ class _Copy(Struct):
 class StudentNames(dict[str, Any]):
     """With `shared`, as in nbgrader, what one test binds is there for the next, and for the student's code.
 
-    `data` are the files that the grader and the student's process both had from the start.
+    `data` are the files that the student's process began with, and `secrets` those that only tests have.
     """
 
     def __init__(
-        self, connection: NotebookConnection, data: Mapping[str, bytes], *, shared: bool, live: bool
+        self,
+        connection: NotebookConnection,
+        data: Mapping[str, bytes],
+        secrets: Collection[str],
+        *,
+        shared: bool,
+        live: bool,
     ) -> None:
         super().__init__()
-        self._connection, self._data, self._shared, self._live = connection, data, shared, live
+        self._connection, self._shared, self._live = connection, shared, live
         connection.before, connection.after = self._before_call, self._after_call
         self._test = CellTest(title="", code="", points=0)
         self._copies: dict[str, _Copy] = {}
         self._arrays: dict[int, Any] = {}  # by identity, since the student's code last ran
         self._deleted: set[str] = set()
-        self._forwarded: set[str] = set()
-        self._files: dict[str, bytes | None] = {}  # as they were when last in step
-        self._patches: dict[str, Any] = {}
+        self._forwarded: set[str] = set()  # the names that the student's code sees the test bind at once
+        self._authors_files = {*data, *secrets}
+        self._files = dict(data)  # as the student's process has them
+        self._print: object = print  # as the student's code has it
         self.absent: dict[str, Problem] = {}  # why each name that the test asked for is not defined
         self.seeded: set[str] = set()  # the generators that the test has seeded since the last call
-        self.has_students_files = False
 
-    def moved(self) -> None:
-        """The student's notebook has run on to another place."""
+    def forget_copies(self) -> None:
+        """Call this when the student's notebook has run on to another place."""
         self._arrays.clear()
         self._copies.clear()
 
     def begin(self, test: CellTest, test_builtins: dict[str, Any]) -> None:
-        for name in [name for name, value in dict.items(self) if not self._connection.is_alive(value)]:
+        for name in [name for name, value in dict.items(self) if self._is_dead(value)]:
             dict.__delitem__(self, name)
-        if not all(self._connection.is_alive(one.value) for one in self._copies.values()):
+        if any(self._is_dead(one.value) for one in self._copies.values()):
             self._copies.clear()
         for name in test.reads if self._shared else list(dict.keys(self)):
             dict.pop(self, name, None)
         dict.update(self, __builtins__=test_builtins, __name__="__main__")
         self._test, self._deleted, self._forwarded, self.absent = test, set(), set(), {}
-        self._patches = dict(_PATCHABLE)
+        self._print = print
         self._pull_files()
 
     def start_forwarding(self) -> None:
         """From here on, the code is the test's own, and not the author's imports."""
         self._forwarded = set(self._test.shared_at_once)
+        self.seeded.clear()
 
     def end(self) -> None:
         """Leave the student's state as the test would have, had it run there."""
         self._push_changes(every=True)
-        if self._connection.has_patched:
+        if "patch" in self._connection.sent:
             self._connection.ask("unpatch")
         for name in () if self._live else self._test.shared_after:
-            value = dict.get(self, name, _bind)
-            if type(value) is Proxy or not (callable(value) or isinstance(value, ModuleType)):
-                _bind(self._connection, name, value)
-
-    def _is_students(self, name: str) -> bool:
-        """A built-in is the grader's, unless the reference binds its name too."""
-        return name in self._test.reads or not (
-            name[:2] == "__" or name in dict.get(self, "__builtins__", ())
-        )
+            value = dict.get(self, name, _ABSENT)
+            is_code = type(value) is not Handle and (callable(value) or isinstance(value, ModuleType))
+            if value is not _ABSENT and not is_code:
+                self._bind(name, value)
 
     def __missing__(self, name: str) -> Any:
         if name in self._deleted or not self._is_students(name):
@@ -111,41 +169,33 @@ class StudentNames(dict[str, Any]):
         if known and not known.is_stale:
             return known.value
         try:
-            identity, value, lineage, arrays = self._connection.ask("look_up", name)
+            identity, value, arrays = self._connection.ask("look_up", name)
         except NameError as error:
-            self.absent[name] = vars(error).get("problem") or Problem(str(error))
+            self.absent[name] = problem_of(error) or Problem(str(error))
             raise KeyError(name) from None
-        if lineage:
-            value = exception_class(tuple(map(str, lineage[:20])))
         if arrays and type(value) in (list, tuple):  # `[a] == [a]` holds only for the very same array
-            items = (
-                self._arrays.setdefault(arrays[at], one) if at in arrays else one
-                for at, one in enumerate(value)
+            value = type(value)(
+                self._arrays.setdefault(arrays[at], item) if at in arrays else item
+                for at, item in enumerate(value)
             )
-            value = type(value)(items)
         if type(value) is np.ndarray:
             value = self._arrays.setdefault(identity, value)
-        # Two names for one list are that here too, and a list that is read again is still the same list.
-        same = next(
-            (one for one in self._copies.values() if one.identity == identity and one.as_read is not None),
-            None,
-        )
-        if same and type(same.value) is type(value) and _refill(same.value, value):
-            value = same.value
         snapshot = _snapshot(value)
+        # Two names for one list are that here too, and a list that is read again is still the same list.
+        same = next((one for one in self._copies.values() if one.identity == identity), None)
+        if same and _is_same_kind(same.value, value) and refill(same.value, value):
+            value, same.as_read = same.value, snapshot
         self._copies[name] = _Copy(identity, value, snapshot)
-        if same and same.value is value:
-            same.as_read = snapshot
         return value
 
     def __setitem__(self, name: str, value: Any) -> None:
-        if type(value) is ModuleType and value.__name__ in _STUDENTS_MODULES:
-            value = self._connection.ask("import", value.__name__)
+        if type(value) is ModuleType and value.__name__ == _PYPLOT:
+            value = self._connection.ask("import", _PYPLOT)
         dict.__setitem__(self, name, value)
         self._deleted.discard(name)
         if name in self._forwarded:
             self._copies.pop(name, None)
-            _bind(self._connection, name, value)
+            self._bind(name, value)
 
     def __delitem__(self, name: str) -> None:
         self[name]  # raises KeyError if nothing has that name
@@ -155,6 +205,8 @@ class StudentNames(dict[str, Any]):
             self._connection.ask("unbind", name)
             self._forwarded.add(name)
 
+    # For `globals()` and `dir()`.
+
     def __contains__(self, name: object) -> bool:
         return name in self.keys()
 
@@ -162,10 +214,9 @@ class StudentNames(dict[str, Any]):
         yield from self.keys()
 
     def keys(self) -> Any:
-        theirs = (
-            name for name in self._connection.ask("names") if type(name) is str and self._is_students(name)
-        )
-        return dict.fromkeys(name for name in (*dict.keys(self), *theirs) if name not in self._deleted).keys()
+        theirs = [name for name in self._connection.ask("names") if type(name) is str]
+        names = (*dict.keys(self), *filter(self._is_students, theirs))
+        return dict.fromkeys(name for name in names if name not in self._deleted).keys()
 
     def items(self) -> Any:
         return {name: self.get(name) for name in self}.items()
@@ -179,113 +230,89 @@ class StudentNames(dict[str, Any]):
         except KeyError:
             return default
 
+    def _is_students(self, name: str) -> bool:
+        """A built-in is the grader's, unless the reference binds its name too."""
+        is_builtin = name.startswith("__") or name in dict.get(self, "__builtins__", ())
+        return name in self._test.reads or not is_builtin
+
+    def _is_dead(self, value: object) -> bool:
+        return type(value) is Handle and not self._connection.is_alive(value)
+
+    def _bind(self, name: str, value: Any) -> None:
+        with suppress(Exception):  # what cannot be sent, such as an open file, stays the test's own
+            self._connection.ask("bind", name, value)
+
     def _before_call(self, arguments: tuple[Any, ...]) -> None:
-        connection = self._connection
         self._push_changes(every=False)
         if self._live:  # the kernel's generators, built-ins and files are the test's own
             return
         if self.seeded:
             numpy_state = np.random.get_state() if "numpy" in self.seeded else None
-            connection.ask(
-                "set_generators", numpy_state, random.getstate() if "random" in self.seeded else None
-            )
+            python_state = random.getstate() if "random" in self.seeded else None
+            self._connection.ask("set_generators", numpy_state, python_state)
             self.seeded.clear()
-        for name, before in self._patches.items():
-            if (now := getattr(builtins, name)) is not before:  # as by unittest.mock.patch
-                self._patches[name] = now
-                connection.ask("patch", "__main__", name, now)
-        named = [one for one in arguments if type(one) is str and 0 < len(one) < 200 and "." in one]
-        for name in filter(stays_inside, (*self._test.files, *named)):
-            with suppress(OSError, ValueError):
-                is_hidden = name in self._data and name not in named  # the student's code does not need it
-                if not is_hidden and (content := Path(name).read_bytes()) != self._files.get(
-                    name, self._given(name)
-                ):
-                    connection.ask("write_file", name, content)
-                    self._files[name] = content
-
-    def _given(self, name: str) -> bytes | None:
-        return self._connection.students_files.get(name)
+        if builtins.print is not self._print:  # as by unittest.mock.patch. The connection sees to `input`.
+            self._print = builtins.print
+            self._connection.ask("patch", "__main__", "print", self._print)
+        self._push_files(arguments)
 
     def _after_call(self) -> None:
         self._arrays.clear()
         self._push_changes(every=False)
         for one in self._copies.values():
-            one.is_stale = one.is_small if one.as_read is not None else not hasattr(type(one.value), "shape")
+            is_table = hasattr(type(one.value), "shape")
+            one.is_stale = not is_table if one.as_read is None else one.is_small
         self._pull_files()
 
     def _push_changes(self, *, every: bool) -> None:
+        """Repeat in the student's state what was done to the copies: the small ones, or `every` one."""
+        changed = {id(argument) for argument, _ in self._connection.changed}
         for name, one in list(self._copies.items()):
-            is_due = one.as_read is not None and (
-                every or one.is_small or self._connection.was_changed(one.value)
-            )
+            is_due = one.as_read is not None and (every or one.is_small or id(one.value) in changed)
             if is_due and differ(one.value, one.as_read):
                 one.as_read = _snapshot(one.value)
                 self._connection.ask("overwrite", name, one.value)
-        self._connection.forget_changes()
+        self._connection.changed.clear()
+
+    def _push_files(self, arguments: tuple[Any, ...]) -> None:
+        """Send the files that the test has written, and those that it names in this call."""
+        named = [
+            one for one in arguments if type(one) is str and "." in one and len(one) < _LONGEST_FILE_NAME
+        ]
+        written = [name for name in self._test.files if name not in self._authors_files]
+        for name in filter(stays_inside, (*written, *named)):
+            with suppress(OSError, ValueError):
+                if (content := Path(name).read_bytes()) != self._files.get(name):
+                    self._connection.ask("write_file", name, content)
+                    self._files[name] = content
 
     def _pull_files(self) -> None:
-        """Fetch the files that the test names and the student's code wrote, but no data file."""
-        for name in () if self._live else self._test.files:
-            if name not in self._data and stays_inside(name) and not name.endswith((".py", ".pyc", ".so")):
+        """Fetch the files that the test names and the student's code wrote, but no data file or module."""
+        for name in () if self._live else filter(stays_inside, self._test.files):
+            if name not in self._authors_files and not name.endswith((".py", ".pyc", ".so")):
                 content = self._connection.ask("read_file", name)
                 if type(content) is bytes and content != self._files.get(name):
-                    self._files[name], self.has_students_files = content, True
+                    self._files[name] = content
                     Path(name).parent.mkdir(parents=True, exist_ok=True)
                     Path(name).write_bytes(content)
 
 
-def _bind(connection: NotebookConnection, name: str, value: Any) -> None:
-    with suppress(Exception):  # what cannot be sent, such as an open file, stays the test's own
-        connection.ask("bind", name, value)
+def _is_same_kind(one: Any, other: Any) -> bool:
+    if type(one) is type(other) is np.ndarray:
+        return bool(one.shape == other.shape and one.dtype == other.dtype)
+    return type(one) is type(other) and type(one) in _CONTAINERS
 
 
 def _snapshot(value: Any) -> Any:
     if type(value) not in _CONTAINERS:
         return None
-    if type(value) is np.ndarray or len(value) > _SMALL:
-        return value.copy()
-    # A proxy within it stands for the object itself, and must not be copied.
-    return _nested_copy(value)
+    return value.copy() if type(value) is np.ndarray or len(value) > _SMALL else _nested_copy(value)
 
 
 def _nested_copy(value: Any) -> Any:
+    """Not `deepcopy`: a handle within it stands for the object itself, and must not be copied."""
     if type(value) is list:
         return [*map(_nested_copy, value)]
     if type(value) is dict:
         return {key: _nested_copy(item) for key, item in value.items()}
-    return copy.copy(value) if type(value) in _CONTAINERS else value
-
-
-def _refill(container: Any, content: Any) -> bool:
-    """Give a container new content in place, if it can take it."""
-    if container is content:
-        return True
-    if type(container) is np.ndarray:
-        if (container.shape, container.dtype) != (content.shape, content.dtype):
-            return False
-        container[...] = content
-    else:
-        container.clear()
-        container.extend(content) if type(container) is list else container.update(content)
-    return True
-
-
-class MainModule(ModuleType):
-    """What a test gets as `__main__`, so that `mock.patch("__main__.f")` reaches the student's `f`."""
-
-    def __init__(self, names: StudentNames) -> None:
-        super().__init__("__main__")
-        vars(self).update(_names=names, __spec__=sys.modules["__main__"].__spec__)
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return vars(self)["_names"][name]
-        except KeyError:
-            raise AttributeError(name) from None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        vars(self)["_names"][name] = value
-
-    def __delattr__(self, name: str) -> None:
-        del vars(self)["_names"][name]
+    return value.copy() if type(value) in _CONTAINERS else value

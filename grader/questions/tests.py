@@ -18,7 +18,7 @@ import pytest
 from msgspec.structs import replace
 
 from grader.errors import UsageError
-from grader.execution.handles import Connection, StudentError
+from grader.execution.connection import Connection, problem_of
 from grader.execution.remote_session import Exposure
 from grader.grading.assignment import Assignment
 from grader.grading.run import SubmissionRun, bounded
@@ -140,8 +140,8 @@ class TestsQuestion:
         check = self._suite.checks[item]
         if error and self._suite.on_failure:
             self._suite.on_failure(item, error)
-        if isinstance(error, StudentError) and check.public:
-            self._errors.setdefault(check.exercise, bounded(error.problem))
+        if (problem := problem_of(error)) and check.public:
+            self._errors.setdefault(check.exercise, bounded(problem))
         if item not in self._outcomes or self._outcomes[item].passed:
             self._outcomes[item] = Outcome(
                 check, error is None, _describe(error) if error and check.public else None
@@ -212,7 +212,7 @@ def _data_in(names: dict[str, Any]) -> dict[str, Any]:
 
 
 def _describe(error: BaseException) -> str | None:
-    problem = error.problem if isinstance(error, StudentError) else None
+    problem = problem_of(error)
     if problem and problem.place:
         text = f"{problem.message} ({problem.place}: {problem.place.text.strip()})"
     elif problem:

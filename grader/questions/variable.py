@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from grader.execution.proxies import Opaque
+from grader.execution.handles import Handle, as_data, describe
 from grader.model.notebook import VariableSpec
 from grader.model.result import Counterexample
 from grader.values.comparison import Mismatch, Pairing, lined_up, targets_of, tolerances
@@ -27,6 +27,23 @@ class Difference(Struct, frozen=True):
     message: str
     mistake: str
     example: Counterexample | None = None  # for staff alone
+
+
+class Opaque(Struct, frozen=True):
+    """All that is kept of a variable that is not data."""
+
+    description: str
+
+
+def as_plain_data(value: Any) -> Any:
+    """A variable with no handle in it, so that it outlives the student's process."""
+    if type(value) is Handle and type(value := as_data(value)) is Handle:
+        return Opaque(describe(value))
+    if type(value) in (list, tuple):
+        return type(value)(map(as_plain_data, value))
+    if type(value) is dict:
+        return {key: as_plain_data(item) for key, item in value.items() if type(key) is not Handle}
+    return value
 
 
 def form_of(value: Any) -> str:

@@ -2,19 +2,22 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from grader.execution.protocol import MOST_OUTPUT_BYTES
 from grader.grading.run import bounded
 from grader.intake.notebooks import OTTER_PLACEHOLDER, lines_of
 from grader.loading.places import Layout
-from grader.model.notebook import QuestionSpec, Shown
+from grader.model.notebook import QuestionSpec, ReleasedCell, Shown
 from grader.model.submission import Cell, Problem
 from grader.model.written import WrittenAnswer
 
 _MOST_FIGURES = 12
 _LONGEST_FIGURE = 3_000_000
 _LONGEST_TEXT = 50_000
+_ELSEWHERE = "*Nothing was added at this question. This was added further down the notebook:*"
 _PNG = re.compile(r"iVBORw0KGgo[A-Za-z0-9+/]*={0,2}")
 _PLACEHOLDERS = re.compile(
     rf"(?m)^[ \t]*(?:{re.escape(OTTER_PLACEHOLDER)}|YOUR ANSWER HERE|<!-- (?:BEGIN|END) QUESTION -->"
@@ -22,29 +25,92 @@ _PLACEHOLDERS = re.compile(
 )
 
 
-def read_answer(layout: Layout, question: QuestionSpec) -> WrittenAnswer:
-    """What the student wrote, with nothing run."""
+def read_answer(layout: Layout, question: QuestionSpec, *, strays: bool) -> WrittenAnswer:
+    """What the student wrote, with nothing run.
+
+    With `strays`, a question that has nothing in its own cells gets what may be its answer elsewhere. A
+    person can pass over that, but would confirm a blank without looking.
+    """
+    if not layout.pairs:
+        return WrittenAnswer(blank=True)
+    own = _answer_cells(layout, question)
+    answer = _written_in(layout, own)
+    if answer.blank and strays and not (stray := _written_in(layout, _stray_cells(layout, own.stop))).blank:
+        return replace(stray, text=f"{_ELSEWHERE}\n\n{stray.text}".strip())
+    return answer
+
+
+def _written_in(layout: Layout, positions: Iterable[int]) -> WrittenAnswer:
+    """What the student added in their cells at these positions."""
     texts: list[str] = []
     code: list[Cell] = []
     pictures: list[str] = []
     blank = True
-    for cell, released in layout.answer_cells(question):
-        given = set(lines_of(released.text)) if released else set()
-        added = [line for line in lines_of(_PLACEHOLDERS.sub("", cell.text)) if line not in given]
-        is_answer = released is None or released.role == "answer"
+    for at in positions:
+        cell, released = layout.cells[at], layout.released_form(at)
         if released and released.role in ("check", "test", "locked"):
             continue
+        given = set(lines_of(released.text)) if released else set()
+        text = _PLACEHOLDERS.sub("", cell.text)
+        added = [line for line in lines_of(text) if line not in given]
+        is_answer = released is None or released.role == "answer"
         blank &= not added
         if cell.kind == "code" and (added or (released and is_answer)):
             code.append(Cell(cell.number, cell.text))
         elif added:  # of a prompt that the answer was typed into, only what was typed
-            texts.append(_PLACEHOLDERS.sub("", cell.text).strip() if is_answer else "\n".join(added))
+            texts.append(text.strip() if is_answer else "\n".join(added))
             pictures += cell.pictures
     if blank:
         return WrittenAnswer(blank=True)
     return WrittenAnswer(
         "\n\n".join(texts)[:_LONGEST_TEXT], tuple(code), figures=tuple(pictures[:_MOST_FIGURES])
     )
+
+
+def _answer_cells(layout: Layout, question: QuestionSpec) -> range:
+    """The positions of the student's cells in which the question is meant to be answered."""
+    released, pairs = layout.released, layout.pairs
+    own = [at for at, cell in enumerate(released) if cell.question == question.name]
+    is_task = all(released[at].role != "answer" for at in own)
+    first = min(own, default=question.place)
+    before = next((at for at in reversed(range(first)) if at in pairs), None)
+    start = 0 if before is None else pairs[before] + 1
+    has_prompt = before is not None and (released[before].kind, released[before].role) == (
+        "markdown",
+        "given",
+    )
+    # What was added above a task is its own, unless the question before it may have been answered there.
+    earlier = next((cell.role for cell in reversed(released[:first]) if cell.question), "test")
+    reaches_up = is_task and has_prompt and earlier in ("test", "check")
+    if first in pairs and released[first].role != "answer" and not reaches_up:
+        start = pairs[first]
+    elif has_prompt:
+        start -= 1  # some type their answer below the prompt, in its cell
+    return range(start, layout.position_of(_end_of_answer(released, question.place, is_task=is_task)))
+
+
+def _end_of_answer(released: Sequence[ReleasedCell], place: int, *, is_task: bool) -> int:
+    """The first released cell that is past a written answer. An empty cell is room for it.
+
+    A task has no cell of its own, so it has all down to the next question's cells.
+    """
+    for at, cell in enumerate(released[place:], place):
+        is_next_answer = cell.role == "answer" and any(
+            other.role != "answer" and other.text.strip() for other in released[place:at]
+        )
+        if cell.question or (cell.text.strip() and (not is_task or is_next_answer)):
+            return at
+    return len(released)
+
+
+def _stray_cells(layout: Layout, start: int) -> Iterator[int]:
+    """From this position down, text that is no other question's answer, and all below the last question."""
+    taken = {at for other in layout.questions if other.written for at in _answer_cells(layout, other)}
+    asking = (at for ours, at in layout.pairs.items() if layout.released[ours].question)
+    last = max(asking, default=-1)
+    for at in range(start, len(layout.cells)):
+        if at > last or (at not in taken and layout.cells[at].kind != "code"):
+            yield at
 
 
 def from_variable(value: object, error: Problem | None) -> WrittenAnswer:

@@ -42,6 +42,7 @@ _NEXT_STEPS = {
     "several_attempts": "List them with `show ID`. Then `accept ID`, or `choose ID --attempt N`.",
     "untouched": "Ask whether the work was saved. Then add a replacement file, or `accept ID`.",
     "missing_package": "Install the package and grade again, or `accept ID`.",
+    "not_run": "Read the answer. If it is right, give its points back in review. Then `accept ID`.",
     "other_version": "If that line works with their versions, add a mended replacement file. Or `accept ID`.",
     "grader_fault": "Grade again.",
     "not_graded": "Grade again.",

@@ -95,12 +95,15 @@ def _total(result: Result) -> Iterator[Line]:
     for adjustment in result.adjustments:
         yield from _prose(adjustment.reason, "plain", f"  {signed(adjustment.points)}  ")
     detail = f" ({tally(result)})" if result.exercises else ""
-    yield f"Score: {out_of(result.score, result.max_score)}{detail}", "green" if result.passed else "bold"
+    score = (
+        f"Score: {out_of(result.score, result.max_score)}" if result.max_score else "No points are given here"
+    )
+    yield f"{score}{detail}", "green" if result.passed else "bold"
 
 
 def _exercise_heading(exercise: ExerciseResult, width: int) -> Line:
     status = status_of(exercise)
-    text = f"{STATUS_WORDS[status].upper():<9} {exercise.name:<{width}}  {score_of(exercise):>5}"
+    text = f"{STATUS_WORDS[status].upper():<9} {exercise.name:<{width}}  {score_of(exercise):>5}".rstrip()
     return text, "green" if status == "passed" else "yellow" if status == "unmarked" else "red"
 
 

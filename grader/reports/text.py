@@ -52,10 +52,10 @@ def _printable(line: str) -> str:
 
 
 def score_of(exercise: ExerciseResult) -> str:
-    """Such as "3/5", or "?/5" until a person has marked it."""
+    """Such as "3/5", or "?/5" until a person has marked it. Empty if its checks carry no points."""
     if exercise.status == "unmarked":
         return f"?/{points(exercise.max_score)}"
-    return out_of(exercise.score, exercise.max_score)
+    return out_of(exercise.score, exercise.max_score) if exercise.max_score or exercise.mark else ""
 
 
 def marking_note(exercise: ExerciseResult) -> str:

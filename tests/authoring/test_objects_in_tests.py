@@ -29,7 +29,11 @@ class Bag:
         return f"Bag{tuple(self.items)}"
 
 
-class Overdrawn(ValueError):
+class BankError(Exception):
+    pass
+
+
+class Overdrawn(BankError, ValueError):
     pass
 
 
@@ -39,15 +43,22 @@ def pay(amount):
     return 5 - amount
 
 
+def formula(n):
+    return f"{n} * x"
+
+
 def greet():
     print("Hello")
     print("Welcome,", input("Name? "))
 """
 CHECKS = """
 from grader import exercise
+from hypothesis import strategies as st
 
 for name in ("Bag", "pay", "greet"):
     exercise(name, points=1, weight=0)
+numbers = st.tuples(st.integers(1, 9))
+exercise("formula", numbers, points=1, judge=lambda got, _, n: eval(got, {"x": 2}) == 2 * n)
 """
 TESTS = r"""
 import io
@@ -70,6 +81,8 @@ def test_pay(student):
     with pytest.raises(student.Overdrawn, match="^too much$") as caught:
         student.pay(6)
     assert isinstance(caught.value, ValueError)
+    with pytest.raises(student.BankError):
+        student.pay(7)
 
 
 @pytest.mark.exercise("greet")
@@ -89,6 +102,7 @@ ANSWERS = {
         edited(REFERENCE, {"return item in": "return item not in", "raise Overdrawn": "raise ValueError"}),
         ["Bag", "pay"],
     ),
+    "runs_code": (edited(REFERENCE, {'{n} * x"': "__import__('math').prod([{n}, x])\""}), ["formula"]),
     "silent": (edited(REFERENCE, {'print("Hello")': "pass"}), ["greet"]),
     "equal_to_all": (ANYTHING + edited(REFERENCE, {"5 - amount": "Anything()"}), ["pay"]),
 }
@@ -106,3 +120,4 @@ def results(tmp_path_factory):
 def test_verdicts(results, student):
     failed = [name for name, one in exercises_of(results[student]).items() if not one["score"]]
     assert failed == ANSWERS[student][1]
+    assert [flag["kind"] for flag in results[student]["flags"]] == ["not_run"] * (student == "runs_code")

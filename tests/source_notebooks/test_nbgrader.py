@@ -40,6 +40,7 @@ def results(nbgrader, tmp_path_factory):
         "source.ipynb": NBGRADER,
         "stub.ipynb": stub,
         "right.ipynb": notebook(cells_of(right), text("Once there was a square.")),
+        "at_the_end.ipynb": notebook(cells_of(stub), text("Both of my answers.")),
         "bare.ipynb": edited(right, {}, without=["grader.check"], bare=True),
         "no_tests.ipynb": edited(right, {}, without=["grader.check", "assert"], bare=True),
         "unlocked.ipynb": edited(right, {"limit = 4": "limit = 3"}),
@@ -113,6 +114,7 @@ def test_a_blank_is_told_from_an_answer(results):
     assert texts("stub") == [None, None]
     assert texts("bare") == [MODEL_ANSWER, None]
     assert texts("right") == [MODEL_ANSWER, "Once there was a square."]
+    assert all(one.endswith("Both of my answers.") for one in texts("at_the_end"))
 
 
 def test_a_task_keeps_the_cells_that_were_added_around_it(tmp_path):
@@ -137,8 +139,13 @@ def test_a_task_keeps_the_cells_that_were_added_around_it(tmp_path):
         for name, offset in offsets.items()
     }
     files["typed_in.ipynb"] = edited(stub, {"words here.": "words here.\nMine."})
+    files["at_the_end.ipynb"] = notebook(cells, text("Mine."), code("print('A circle.')"))
     found = grade(tmp_path, files, name="ps", course=course)
-    assert len(found) == 5
+    for name in ("first", "second"):  # it may be the answer to either
+        stray = exercises_of(found["at_the_end"])[name]["answer"]
+        assert (stray["blank"], stray["output"]) == (False, "A circle.\n")
+        assert stray["text"].endswith("further down the notebook:*\n\nMine.")
+    assert found.pop("at_the_end")["score"] == 1 and len(found) == 5
     for student, result in found.items():
         first, second = (exercises_of(result)[name]["answer"] for name in ("first", "second"))
         assert (first["text"], second["blank"]) == ("Mine.", True), student

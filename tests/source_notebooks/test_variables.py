@@ -171,6 +171,8 @@ def test_a_script_has_variables_and_written_answers_too(tmp_path):
         grader("check", tmp_path / "class/off.py", "--json", cwd=tmp_path / "assignments/hw").stdout
     )
     assert (local["score"], local["exercises"][0]["checks"][0]["name"]) == (0, "type and shape")
+    shown = grader("check", tmp_path / "class/off.py", cwd=tmp_path / "assignments/hw").stdout
+    assert "0/0" not in shown and "Its points (2) depend on its value." in " ".join(shown.split())
 
 
 def test_choices_in_one_text_in_a_notebook_with_no_drawn_cases(tmp_path):

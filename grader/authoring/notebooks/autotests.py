@@ -84,9 +84,9 @@ class Autotests:
         assert match
 
         def value_of(code: str) -> Any:
-            from grader.questions.cell_tests import compiled
+            from grader.questions.cell_environment import compiled
 
-            return eval(compiled(code)[1] or "None", caller.f_globals, caller.f_locals)
+            return eval(compiled(code).last or "None", caller.f_globals, caller.f_locals)
 
         asserts = []
         for snippet in filter(None, map(str.strip, match[3].split(";"))):

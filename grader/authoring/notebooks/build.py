@@ -36,7 +36,7 @@ from grader.model.notebook import (
     ReleasedCell,
     VariableSpec,
 )
-from grader.model.submission import NotebookCell, Work
+from grader.model.submission import Work
 from grader.model.written import FILE_NAME as GUIDES_FILE
 from grader.model.written import MarkingGuide, MarkingGuides, WrittenAnswer
 
@@ -274,7 +274,7 @@ class _Builder:
             for name in (*declarations.variables, *declarations.written)
         ]
         layout = Layout(
-            [NotebookCell(None, "code", read_notebook(path.name, path.read_bytes()).cells[0].text)],
+            read_notebook(path.name, path.read_bytes()),
             (),
             questions,
         )
@@ -295,12 +295,10 @@ class _Builder:
     ) -> tuple[dict[str, Answer], dict[str, Answer]]:
         """With the public data, and with the hidden. Every statement runs."""
         changes |= {"everything": True}
-        public = self._reference.ask(work, work.file, layout, questions, **changes)
+        public = self._reference.ask(work, layout, questions, **changes)
         if not self._replaced:
             return public, public
-        return public, self._reference.ask(
-            work, work.file, layout, questions, data=self._hidden_data, **changes
-        )
+        return public, self._reference.ask(work, layout, questions, data=self._hidden_data, **changes)
 
     def _add(self, public: QuestionSpec, hidden: QuestionSpec, points: float) -> None:
         self._public.append(public)
@@ -491,13 +489,13 @@ class _Notebook:
         cells, self._places = released_cells(source, checks)
         self.cells = tuple(cells)
         self.students_functions: set[str] = set()  # the questions whose tests need them
-        self._own_cells = read_notebook(work.file, source.path.read_bytes()).cells
+        self._own_cells = read_notebook(work.file, source.path.read_bytes())
         self.layout = Layout(self._own_cells, self.cells, self.questions(public=False))
 
     def ask(
         self, reference: Recorder, questions: Sequence[QuestionSpec], **changes: Any
     ) -> dict[str, Answer]:
-        return reference.ask(self.work, self.work.file, self.layout, questions, **changes)
+        return reference.ask(self.work, self.layout, questions, **changes)
 
     def questions(self, *, public: bool, given_functions: bool = True) -> list[QuestionSpec]:
         """In the order of their places."""

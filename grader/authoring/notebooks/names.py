@@ -15,7 +15,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from grader.authoring.notebooks.source import Source, SourceCell, SourceTest
-from grader.execution.notebook_worker import origin_of
+from grader.execution.held_objects import origin_of
 from grader.loading import statements
 from grader.loading.dependencies import Usage, analyse
 from grader.loading.notebook import statements_of
@@ -245,7 +245,7 @@ def _imported(statement: statements.Statement) -> Iterator[tuple[str, _Binding]]
         )
         return
     if module == "nose.tools":
-        from grader.questions.cell_tests import nose_tools
+        from grader.questions.cell_environment import nose_tools
 
         names = vars(nose_tools())
     else:

@@ -11,9 +11,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from grader.errors import UsageError
+from grader.execution.code_guard import CodeGuard
 from grader.execution.launchers import Launcher, SubprocessLauncher
 from grader.execution.limits import Watchdog
-from grader.grading.notebook_run import Answer, NotebookRun, Setting
+from grader.grading.notebook_run import Answer, NotebookRun, RunSettings
 from grader.loading.places import Layout
 from grader.model.author_files import importing_from
 from grader.model.course import Folders
@@ -46,16 +47,21 @@ def grading_launcher(folders: Folders, packages: Sequence[str], memory_mb: int) 
 class Recorder:
     """Puts questions to the reference."""
 
-    def __init__(self, folders: Folders, setting: Setting) -> None:
+    def __init__(self, folders: Folders, setting: RunSettings) -> None:
         self._folders, self.setting = folders, setting
         self.slowest = 0.0  # the time of the slowest statement so far
 
     def ask(
-        self, work: Work, file: str, layout: Layout, questions: Sequence[QuestionSpec], **changes: Any
+        self, work: Work, layout: Layout, questions: Sequence[QuestionSpec], **changes: Any
     ) -> dict[str, Answer]:
         folders = self._folders
-        with chdir(folders.public), importing_from(folders.public), importing_from(folders.hidden):
-            run = NotebookRun(replace(self.setting, **changes), work, file, layout, questions, {})
+        with (
+            chdir(folders.public),
+            importing_from(folders.public),
+            importing_from(folders.hidden),
+            CodeGuard(),
+        ):
+            run = NotebookRun(replace(self.setting, **changes), work, layout, questions, {})
             answers = run.collect()
         self.slowest = max(self.slowest, run.session.slowest)
         return answers
@@ -68,7 +74,7 @@ def recorder(
     with grading_launcher(folders, packages, memory_mb) as launcher, closing(Watchdog(memory_mb)) as watchdog:
         yield Recorder(
             folders,
-            Setting(
+            RunSettings(
                 spec=spec,
                 launcher=launcher,
                 watchdog=watchdog,

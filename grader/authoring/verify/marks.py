@@ -13,7 +13,7 @@ from grader.authoring.cases.evaluator import Case, Evaluator, as_in_a_submission
 from grader.authoring.verify.mutants import Mutant, guarded, unchanged
 from grader.authoring.verify.subject import Flaw, Subject
 from grader.errors import UsageError
-from grader.execution.handles import StudentError
+from grader.execution.connection import problem_of
 from grader.execution.limits import Stopped
 from grader.execution.remote_session import Exposure
 from grader.grading.cases import Cases
@@ -56,7 +56,7 @@ class Marks:
             import pytest
 
             place = place_of(error, item.path.parent) or str(item.path)
-            if not isinstance(error, StudentError | Stopped | AssertionError | pytest.fail.Exception):
+            if not (problem_of(error) or isinstance(error, Stopped | AssertionError | pytest.fail.Exception)):
                 raise UsageError(f"{place}: {summary(error)}")
             failures.append(f"{place}: {summary(error).splitlines()[0]}")
 

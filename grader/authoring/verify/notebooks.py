@@ -216,7 +216,7 @@ class _Trial:
 
     def _passes(self, work: Work) -> bool:
         answers = self._notebook(work).score(self._asked)
-        return all(one.share == 1 for name in self._names for one in answers[name].verdicts)
+        return all(answers[name].is_right for name in self._names)
 
     def _probed(self, work: Work, probes: Sequence[CellTest]) -> dict[str, str]:
         """How each probe's value prints, if it has one."""

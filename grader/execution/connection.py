@@ -1,0 +1,260 @@
+"""The connection over which an author's test reaches the student's process.
+
+It sends an operation and its arguments, and gives back data, a handle, or an exception like the student's.
+`held_objects.py` is the student's side.
+"""
+
+import builtins
+import io
+import pickle
+import sys
+from collections.abc import Callable, Collection
+from functools import lru_cache
+from types import BuiltinFunctionType, FunctionType, GeneratorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from grader.execution.handles import Handle, Link, link_of
+from grader.execution.held_objects import CONSTANTS, refill
+from grader.execution.limits import TimeBudget
+from grader.execution.protocol import (
+    MOST_OUTPUT_BYTES,
+    Access,
+    Ancestry,
+    CallBack,
+    CalledBack,
+    Raised,
+    Reply,
+    Returned,
+)
+from grader.execution.remote_session import Exposure, RemoteSession
+from grader.model.submission import Problem
+from grader.values.tensors import as_numpy, tensor_parts
+from grader.values.tree import MALFORMED, from_wire
+
+_MOST_ANCESTORS = 20
+# A class of these modules, or of the assignment's packages, is the same class in the grader.
+_STANDARD_LIBRARIES = ("builtins", "collections", "types", "typing", "enum", "re", "datetime", "numpy")
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_UNLISTED_CLASSES = {  # whose module is `builtins`, though it does not hold them
+    kind.__qualname__: kind
+    for kind in (FunctionType, BuiltinFunctionType, GeneratorType, ModuleType, *_VIEWS)
+}
+# Pickle rebuilds these libraries' objects through functions of theirs, which it must be able to name.
+_PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "pyarrow", "torch", "jax"})
+
+
+class Connection:
+    """Carries a test's operations to the student's process, and charges them to one budget.
+
+    `classes` are the names of the assignment's own. With `console`, what the student's code prints goes to
+    `sys.stdout`, and it gets a test's patched `input`.
+    """
+
+    def __init__(
+        self,
+        session: RemoteSession,
+        budget: TimeBudget,
+        exposure: Exposure,
+        *,
+        packages: Collection[str],
+        classes: Collection[str] = (),
+        console: bool,
+    ) -> None:
+        self.session, self.budget, self._exposure = session, budget, exposure
+        self._libraries = {name.partition(".")[0] for name in (*packages, *_STANDARD_LIBRARIES)}
+        self._classes, self._console = classes, console
+        self._handles: dict[tuple[int, int], Any] = {}  # by number and generation, so that `is` works
+        self._callbacks: list[Callable[..., Any]] = [_input]
+        self.changed: list[tuple[Any, Any]] = []  # each argument that a call changed, and a copy from before
+
+    def allows(self, operation: str, handle: Handle) -> bool:
+        """Whether the student's object may do a guarded operation, which `handles.py` defines.
+
+        It may meet data in an operator only if the test made it by calling one of the assignment's classes,
+        or by arithmetic on such an object. What a function gives in place of a number is neither.
+        """
+        return not operation.endswith(" data") or link_of(handle).is_instance
+
+    def attribute(self, name: str, owner: Handle | None = None) -> Any:
+        """An attribute of an object, or else of the student's module."""
+        value = self.run("attribute", name) if owner is None else self.run("getattr", owner, name)
+        if type(value) is Handle and name in self._classes:
+            link_of(value).is_class = True
+        return value
+
+    def run(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+        """As `ask`, for an operation that is the test's own doing, and may run the student's code."""
+        return self.ask(operation, *args, **kwargs)
+
+    def ask(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Have the student's process do an operation, and repeat here what that did to the arguments."""
+        self.session.make_ready(self.budget, self._exposure)
+        has_input = isinstance(sys.stdin, io.StringIO) or not isinstance(input, BuiltinFunctionType)
+        reader = self._callbacks.index(_input) if self._console and has_input else None
+        reply = self._exchange(Access(operation, self._pickle((args, kwargs)), reader))
+        while isinstance(reply, CallBack):
+            reply = self._exchange(self._call_back(reply))
+        if isinstance(reply, Raised):
+            error = _exception_class(reply.ancestry)(_Text(reply.text))
+            vars(error)["problem"] = reply.problem
+            raise error
+        try:
+            if not isinstance(reply, Returned):
+                raise TypeError
+            exceptions = reply.exceptions
+            value, changed = from_wire(reply.values, lambda number: self._handle(number, exceptions))
+            for key, now in changed.items():
+                self._repeat_change(kwargs[key] if isinstance(key, str) else args[key], now)
+        except MALFORMED:
+            raise self.session.reject(self.budget) from None
+        return value
+
+    def undo_changes(self) -> None:
+        while self.changed:
+            refill(*self.changed.pop())
+
+    def is_alive(self, handle: Handle) -> bool:
+        return self.session.is_running and link_of(handle).generation == self.session.generation
+
+    def classes_of(self, handle: Handle, *, itself: bool = False) -> list[type | None]:
+        """Its class, or the class that it is, and that one's bases. None stands for the student's own."""
+        known = link_of(handle).classes
+        if itself not in known:
+            known[itself] = [self._library_class(*names) for names in self.ask("lineage", handle, itself)]
+        return known[itself]
+
+    def _library_class(self, module: str, name: str) -> type | None:
+        """Nothing is imported, and no attribute is computed, on a student's word."""
+        if module == "builtins" and name in _UNLISTED_CLASSES:
+            return _UNLISTED_CLASSES[name]
+        found = sys.modules.get(module) if module.partition(".")[0] in self._libraries else None
+        kind = vars(found).get(name) if found else None
+        return kind if isinstance(kind, type) else None
+
+    def _exchange(self, request: Access | CalledBack) -> Reply:
+        reply = self.session.exchange(request, self.budget)
+        if isinstance(reply, Returned | Raised | CallBack) and reply.printed and self._passes_on_printing():
+            sys.stdout.write(reply.printed[:MOST_OUTPUT_BYTES])
+        return reply
+
+    def _passes_on_printing(self) -> bool:
+        return self._console
+
+    def _repeat_change(self, argument: Any, now: Any) -> None:
+        if parts := tensor_parts(argument):  # its array shares its memory
+            argument, now = parts.content, as_numpy(now)
+        if isinstance(argument, np.ndarray | list | dict | set):
+            self.changed.append((argument, argument.copy()))
+            refill(argument, now)
+
+    def _call_back(self, request: CallBack) -> CalledBack:
+        try:
+            args, kwargs = from_wire(request.arguments, lambda number: self._handle(number, {}))
+            return CalledBack(self._pickle(self._callbacks[request.target](*args, **kwargs)))
+        except Exception:
+            self.session.close()  # it would wait for this answer for ever
+            raise
+
+    def _handle(self, number: int | None, exceptions: dict[int, Ancestry]) -> Any:
+        """What stands for a held object. `except` needs a real class, so an exception's class gets one."""
+        if number is None:
+            raise ValueError("the value is too large")
+        if number < 0:
+            return CONSTANTS[-1 - number]
+        if number in exceptions:
+            return _exception_class(exceptions[number])
+        key = number, self.session.generation
+        if key not in self._handles:
+            self._handles[key] = Handle(Link(self, *key))
+        return self._handles[key]
+
+    def _pickle(self, value: Any) -> bytes:
+        data = io.BytesIO()
+        pickler = _Pickler(data, pickle.HIGHEST_PROTOCOL)
+        pickler.stand_in = self._stand_in
+        pickler.dump(value)
+        return data.getvalue()
+
+    def _stand_in(self, value: Any) -> tuple[str, int] | None:
+        """A test's own functions never leave the grader: their code and closures may be hidden."""
+        if type(value) is Handle:
+            if link_of(value).generation != self.session.generation:
+                raise RuntimeError("this object lived in a process of the student's that has ended")
+            return "handle", link_of(value).number
+        if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
+            return None
+        from_a_library = str(getattr(value, "__module__", "")).partition(".")[0] in _PICKLE_HELPERS
+        is_function = isinstance(value, FunctionType) or "cython_function" in type(value).__name__
+        has_no_state = is_function or isinstance(getattr(value, "__self__", None), type)
+        if from_a_library and has_no_state and "<" not in value.__qualname__:
+            return None
+        self._callbacks.append(value)
+        return "callback", len(self._callbacks) - 1
+
+
+class StudentModule:
+    """The `student` fixture: `student.name` is their function, class or value of that name."""
+
+    def __init__(self, current_connection: Callable[[], Connection]) -> None:
+        vars(self)["_connection"] = current_connection
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self._connection().attribute(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise TypeError(f"a test cannot replace student.{name}: pass the function as an argument")
+
+    def __repr__(self) -> str:
+        return "student"
+
+
+def problem_of(error: BaseException | None) -> Problem | None:
+    """What the student's code raised, if that is what this exception stands for."""
+    problem = getattr(error, "problem", None)
+    return problem if isinstance(problem, Problem) else None
+
+
+class _Pickler(pickle.Pickler):
+    stand_in: Callable[[Any], Any]
+
+    def persistent_id(self, obj: Any) -> Any:
+        return self.stand_in(obj)
+
+
+class _Text(str):
+    """An exception's text. A KeyError shows its argument's repr, and this has its quotes already."""
+
+    __slots__ = ()
+    __repr__ = str.__str__
+
+
+def _input(*prompt: Any) -> str:
+    return input(*prompt)
+
+
+def _exception_class(ancestry: Ancestry) -> type[Exception]:
+    """The class that stands in the grader for one of the student's, and has the same ancestors."""
+    made: dict[str, Any] = {}
+    kind = Exception
+    for name, bases in reversed(list(ancestry.items())[:_MOST_ANCESTORS]):
+        kind = made[name] = _class_named(name, tuple(made[base] for base in bases if base in made))
+    return kind
+
+
+@lru_cache(maxsize=1024)
+def _class_named(name: str, bases: tuple[Any, ...]) -> type[Exception]:
+    if name in ("object", "BaseException"):  # a student's `exit()` must not end the grader
+        return Exception
+    kind = vars(builtins).get(name) or vars(np.linalg).get(name)
+    needs_more_arguments = name.endswith(("codeError", "TranslateError", "Group"))
+    if isinstance(kind, type) and issubclass(kind, Exception) and not needs_more_arguments:
+        return kind
+    name = name[:100] if name.isidentifier() else "Exception"
+    try:
+        return type(name, bases or (Exception,), {})
+    except TypeError:  # the bases do not go together
+        return type(name, bases[:1], {})
