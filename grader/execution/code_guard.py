@@ -98,8 +98,7 @@ class CodeGuard:
 
     def _objection(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> str | None:
         """What the test may not do, if this event is such a thing."""
-        # The strings in a formula are not written out by the author, though its frame is among the callers.
-        callers = [one for one in _callers(frame) if one.f_code.co_filename not in self._formulas]
+        callers = _callers(frame)
         if _is_importer(frame):
             is_foreign = event == "compile" and not self._is_authors(arguments[1], callers)
             return f"import {Path(arguments[1]).name}" if is_foreign else None
@@ -117,14 +116,16 @@ class CodeGuard:
         if package in _CODE_WRITERS or (only_parses and package not in _INTERPRETERS):
             return None
         text = ast.unparse(source) if isinstance(source, ast.AST) else source.decode(errors="replace")
-        if _words(text) in map(_words, _literals(frame.f_code.co_consts for frame in callers)):
+        # A formula may itself be among the callers, and its strings are the student's.
+        written = [frame for frame in callers if frame.f_code.co_filename not in self._formulas]
+        if _words(text) in map(_words, _literals(frame.f_code.co_consts for frame in written)):
             return None
         if re.search(r"#.*coding[:=]", text):  # Python might read other characters than these
             return "evaluate a text that names its encoding"
         self._formulas.add(file or "<string>")
         # A formula may use the names that the author spells out, as in `eval(answer, {"x": x})`, and not the
         # other variables of the code that evaluates it: one may hold the expected value.
-        offered = _literals(frame.f_code.co_consts for frame in callers if _is_authors_code(frame))
+        offered = _literals(frame.f_code.co_consts for frame in written if _is_authors_code(frame))
         variables = set() if package else {*callers[0].f_locals, *dict.keys(callers[0].f_globals)}
         part = _unsafe_part(ast.parse(text), variables.difference(offered))
         return f"evaluate `{ast.unparse(part)[:_LONGEST_SHOWN]}`, which is no plain formula" if part else None
