@@ -10,6 +10,7 @@ from grader.execution.arguments import Arguments, pack_stored
 from grader.model.case_files import StoredCases
 from grader.values.comparison import targets_of, tolerances
 from grader.values.outline import Node, Record, item_of, length_of, outline_of
+from grader.values.tolerance import tolerance_for
 from grader.values.tree import Wire, from_wire, to_wire
 
 
@@ -27,6 +28,9 @@ class Cases:
         self.numbers = targets_of(self.vector)
         widening = np.frombuffer(stored.widening) if stored.widening else 0
         self.tolerance = tolerances(self.outline, self.vector, stored.rtol, stored.atol, widening)
+        self._narrowing = np.frombuffer(stored.narrowing) if stored.narrowing else None
+        if self._narrowing is not None:
+            self.tolerance -= self._narrowing
         self.case_of = self.outline.owners
 
     def __len__(self) -> int:
@@ -60,7 +64,10 @@ class Cases:
 
     def close(self, numbers: np.ndarray) -> np.ndarray:
         """Which of these lined-up numbers are within tolerance. NaN never is."""
-        return np.abs(numbers - self.numbers) <= self.tolerance  # type: ignore[no-any-return]
+        tolerance = self.tolerance
+        if self._narrowing is not None:
+            tolerance = tolerance_for(numbers, tolerance, self._narrowing)
+        return np.abs(numbers - self.numbers) <= tolerance  # type: ignore[no-any-return]
 
     def entries(self, cases: Iterable[int]) -> np.ndarray:
         nodes = (self.outline.nodes[case] for case in cases)

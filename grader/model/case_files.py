@@ -34,6 +34,7 @@ class StoredCases(Struct, frozen=True, omit_defaults=True):
     rtol: float = 0
     atol: float = 0
     widening: bytes | None = None  # what is added to the tolerance, where the answer is sensitive to rounding
+    narrowing: bytes | None = None  # what is taken off it for large numbers: see values/tolerance.py
     twins: Twins = Twins()
     numerical: bytes | None = None  # central differences, NaN where an entry is not a gradient
     numerical_error: bytes | None = None

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from grader.model.author_files import run_file
 from grader.model.names import NAME, resolve, short_name
 from grader.values import tensors
+from grader.values.tolerance import ATOL, RTOL
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -80,6 +81,7 @@ class Exercise(Struct, frozen=True):
     weight: float
     rtol: float
     atol: float
+    is_rtol_default: bool  # only then do large numbers get a narrower tolerance
     seconds: float
     call: Callable[..., Any] | None
     judge: Callable[..., Any] | None
@@ -113,6 +115,7 @@ class Variable(Struct, frozen=True):
     choices: tuple[str, ...]
     rtol: Annotated[float, msgspec.Meta(ge=0)]
     atol: Annotated[float, msgspec.Meta(ge=0)]
+    is_rtol_default: bool
     ordered: bool
     line: int
 
@@ -229,8 +232,8 @@ def exercise(
     gradient: Gradient | None = None,
     advice: Sequence[Advice] = (),
     weight: float = 1,
-    rtol: float = 1e-4,
-    atol: float = 1e-6,
+    rtol: float | None = None,
+    atol: float = ATOL,
     seconds: float | None = None,
     call: Callable[..., Any] | None = None,
     judge: Callable[..., Any] | None = None,
@@ -246,10 +249,31 @@ def exercise(
     if declarations is None:
         return  # checks.py was imported for its strategies
     declared = Exercise(
-        name, inputs, points, tuple(cover), cases, _names(returns), tuple(terms), dict(sizes or {}), gradient,
-        tuple(advice), weight, rtol, atol, _seconds(seconds, declarations), call, judge, any_shape, seeded,
-        _names(may_change), ordered, _top_level_line(declarations.path), forbid=_names(forbid), loops=loops,
-    )  # fmt: skip
+        name=name,
+        inputs=inputs,
+        points=points,
+        cover=tuple(cover),
+        cases=cases,
+        returns=_names(returns),
+        terms=tuple(terms),
+        sizes=dict(sizes or {}),
+        gradient=gradient,
+        advice=tuple(advice),
+        weight=weight,
+        rtol=RTOL if rtol is None else rtol,
+        atol=atol,
+        is_rtol_default=rtol is None,
+        seconds=_seconds(seconds, declarations),
+        call=call,
+        judge=judge,
+        any_shape=any_shape,
+        seeded=seeded,
+        may_change=_names(may_change),
+        ordered=ordered,
+        forbid=_names(forbid),
+        loops=loops,
+        line=_top_level_line(declarations.path),
+    )
     _validate(declared)
     _require_new(name, declarations)
     declarations.exercises[name] = declared
@@ -261,8 +285,8 @@ def variable(
     points: float,
     question: str = "",
     choices: Sequence[object] = (),
-    rtol: float = 1e-4,
-    atol: float = 1e-6,
+    rtol: float | None = None,
+    atol: float = ATOL,
     ordered: bool = False,
 ) -> None:
     """Grade the variable `name` by comparing it with the reference's own.
@@ -271,10 +295,19 @@ def variable(
     answer is one or more of them. With `ordered`, rows that have labels must come in the reference's order.
     """
     if declarations := _current.get():
-        given = {"name": name, "points": points, "question": question, "choices": [*map(str, choices)]}
-        rest = {"rtol": rtol, "atol": atol, "ordered": ordered, "line": _top_level_line(declarations.path)}
+        given = {
+            "name": name,
+            "points": points,
+            "question": question,
+            "choices": [*map(str, choices)],
+            "rtol": RTOL if rtol is None else rtol,
+            "atol": atol,
+            "is_rtol_default": rtol is None,
+            "ordered": ordered,
+            "line": _top_level_line(declarations.path),
+        }
         _require_new(name, declarations)
-        declarations.variables[name] = msgspec.convert(given | rest, Variable)
+        declarations.variables[name] = msgspec.convert(given, Variable)
 
 
 def written(name: str, *, points: float, prompt: str = "") -> None:

@@ -57,6 +57,7 @@ class VariableSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     expected: bytes = b""  # its wire form, in MessagePack
     rtol: float = 0
     atol: float = 0
+    narrowing: bytes = b""  # a vector to take off the tolerance: see values/tolerance.py
     ordered: bool = False
 
 

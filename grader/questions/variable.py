@@ -16,6 +16,7 @@ from grader.values.comparison import Mismatch, Pairing, lined_up, targets_of, to
 from grader.values.display import Display, path_to
 from grader.values.outline import Column, Grid, Members, Node, Outline, Record, length_of, outline_of
 from grader.values.summaries import LABELS
+from grader.values.tolerance import tolerance_for
 from grader.values.tree import Wire, from_wire, to_wire
 
 _KINDS = {"b": "True or False", "U": "a text", "S": "bytes", "N": "None", "M": "a date", "m": "a duration"}
@@ -137,8 +138,12 @@ def difference(name: str, spec: VariableSpec, value: Any) -> Difference | None:
     root = expected.nodes[0]
     mismatch = pairing.pair(root, got.nodes[0])
     vector = wire.vector()
-    gaps = np.abs(lined_up(vector, given.vector(), pairing.sources) - targets_of(vector))
-    wrong = np.flatnonzero(~(gaps <= tolerances(expected, vector, spec.rtol, spec.atol)))
+    numbers = lined_up(vector, given.vector(), pairing.sources)
+    tolerance = tolerances(expected, vector, spec.rtol, spec.atol)
+    if spec.narrowing and got.precisions.max(initial=0) <= np.finfo(float).eps:
+        taken_off = np.frombuffer(spec.narrowing)
+        tolerance = tolerance_for(numbers, tolerance - taken_off, taken_off)
+    wrong = np.flatnonzero(~(np.abs(numbers - targets_of(vector)) <= tolerance))
     if not mismatch and not wrong.size:
         return None
     first = mismatch.expected.start if mismatch else int(wrong[0])

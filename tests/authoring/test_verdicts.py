@@ -73,6 +73,29 @@ def total_and_gaps(x):
 
 def practice(x):
     return x + 1
+
+
+def bill(prices):
+    return round(prices.sum(), 2), prices.std()
+
+
+def with_tax(cents):
+    return round(cents * 1.05 / 100, 2)
+
+
+def arrival(start, hours):
+    return start + 3600 * hours
+
+
+def year(days):
+    return 2000 + days / 365.25
+
+
+def pressure(volume):
+    return 8.314462 * 300 / volume
+
+
+revenue = 1234567.89
 """
 
 CHECKS = """
@@ -80,7 +103,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from grader import assignment, exercise
+from grader import assignment, exercise, variable
 from grader.strategies import dense, number
 
 assignment(packages=["pandas"], data=["d.txt", "utils.py", "big.csv"])
@@ -106,6 +129,12 @@ exercise("rescaled", number(1, 2), **few)
 exercise("gradient", dense(3), **few)
 exercise("total_and_gaps", vectors, **few)
 exercise("practice", number(), points=0, cases=10)
+exercise("bill", dense(6, 1, 9).map(lambda x: (x * 123456.7).round(2)), **few)
+exercise("with_tax", st.integers(10**5, 10**6).map(lambda n: 10 * n), **few)
+exercise("arrival", st.tuples(st.floats(1e9, 2e9), st.floats(0, 48)), **few)
+exercise("year", number(0, 9000), **few)
+exercise("pressure", number(0.001, 0.1), **few)
+variable("revenue", points=1)
 """
 
 RIGHT = edited(
@@ -118,6 +147,21 @@ RIGHT = edited(
         "int(np.argmax(x))": "len(x) - 1 - np.argmax(x[::-1])",
         '.groupby("city")["price"].mean': '.groupby("city", sort=False)["price"].mean',
         "from utils import double": "from utils import *",
+        "round(prices.sum(), 2)": "sum(prices[::-1])",
+        "round(cents * 1.05 / 100, 2)": "(cents * 105 + 50) // 100 / 100",
+        "start + 3600 * hours": "float(np.float32(start)) + 3600 * hours",
+        "8.314462": "8.314",
+        "1234567.89": "0.1 + 1234567.79",
+    },
+)
+IN_FLOAT32 = edited(
+    REFERENCE,
+    {
+        "round(prices.sum(), 2)": "float(np.float32(prices).sum())",
+        "round(cents * 1.05 / 100, 2)": "np.round(np.float32(cents) * 1.05 / 100, 2)",
+        "start + 3600 * hours": "np.float32(start) + 3600 * np.float32(hours)",
+        "2000 + days": "2000 + np.float32(days)",
+        "1234567.89": "np.float32(1234568)",
     },
 )
 WRONG = edited(
@@ -138,6 +182,12 @@ WRONG = edited(
         "return double(w) * WEIGHTS": "OUT[:] = double(w) * WEIGHTS\n    return OUT\nOUT = np.zeros(3)",
         "x.sum(), []": "x.sum(), [0]",
         "x + 1": "x + 2",
+        "round(prices.sum(), 2)": "prices.sum() // 1",
+        "round(cents * 1.05 / 100, 2)": "cents * 105 // 100 / 100 + 0.01",
+        "3600 * hours": "3600 * (hours + 1)",
+        "365.25": "365",
+        "8.314462": "8.31",
+        "1234567.89": "1234567.88",
     },
 )
 BIG = "item,price\n" + "".join(f"item {row},{row * 7919 % 1000 + 1}.25\n" for row in range(30_000))
@@ -160,12 +210,14 @@ def course(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(course):
-    return grade(course, {"right.py": RIGHT, "wrong.py": WRONG}, "--jobs", 1, name="hw", course=course)
+    answers = {"right.py": RIGHT, "float32.py": IN_FLOAT32, "wrong.py": WRONG}
+    return grade(course, answers, "--jobs", 1, name="hw", course=course)
 
 
-def test_right_answers_get_full_marks(results):
-    assert [one["name"] for one in results["right"]["exercises"] if one["status"] != "passed"] == []
-    assert (results["right"]["score"], results["right"]["max_score"]) == (14, 14)
+@pytest.mark.parametrize("student", ["right", "float32"])
+def test_right_answers_get_full_marks(results, student):
+    assert [one["name"] for one in results[student]["exercises"] if one["status"] != "passed"] == []
+    assert (results[student]["score"], results[student]["max_score"]) == (20, 20)
 
 
 def test_wrong_answers_get_nothing(results):
@@ -176,7 +228,9 @@ def test_wrong_answers_get_nothing(results):
 def test_check_agrees(course, results):
     write_files(course, {"mine/wrong.py": WRONG})
     checked = grader("check", course / "mine/wrong.py", "--json", cwd=course / "assignments/hw", expect=1)
-    assert json.loads(checked.stdout)["exercises"] == results["wrong"]["exercises"]
+    assert (
+        json.loads(checked.stdout)["exercises"][:-1] == results["wrong"]["exercises"][:-1]
+    )  # but for the variable
 
 
 def test_examples_keep_their_types(results):

@@ -14,6 +14,7 @@ from grader.model.assignment import ExerciseSpec
 from grader.model.case_files import StoredCases, Twins
 from grader.model.declarations import Exercise
 from grader.values.outline import NONE, outline_of
+from grader.values.tolerance import narrowing
 from grader.values.tree import Wire, from_wire, to_wire
 
 _ROUNDINGS = 4
@@ -68,7 +69,9 @@ class Expectations:
         if scored and (ready.numbers == ready.numbers.round()).all():
             # Counts and indices are right or wrong, however large, even if they come as floats.
             widening = np.minimum(widening, _MOST_FOR_WHOLE_NUMBERS - ready.tolerance)
-        stored = replace(stored, widening=widening.tobytes() if widening.any() else None)
+        stored = replace(stored, widening=_stored(widening))
+        if scored and exercise.is_rtol_default and not any(case.precision > DOUBLE for case in cases):
+            stored = replace(stored, narrowing=_stored(narrowing(ready.outline, ready.vector, widening)))
         return self._with_gradient(stored, cases) if scored and self._spec.gradient else stored
 
     def _checked_answer(self, case: Case) -> Any:
@@ -156,6 +159,10 @@ def _is_lost_in_tolerance(cases: Cases) -> bool:
     """Whether the answers are floats so small that zeros would do for them all."""
     is_float = cases.outline.precisions > 0
     return bool(is_float.all() and cases.numbers.any() and (np.abs(cases.numbers) <= cases.tolerance).all())
+
+
+def _stored(vector: np.ndarray) -> bytes | None:
+    return vector.tobytes() if vector.any() else None
 
 
 def _joined(vectors: list[np.ndarray]) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.authoring.cases.specs import order_counts
-from grader.authoring.cases.ties import TieBreaker, may_rank
+from grader.authoring.cases.ties import TieBreaker, may_have_ties
 from grader.model.author_files import CASE_NOTE, run_file
 from grader.model.course import Folders
 from grader.model.declarations import Exercise
@@ -24,6 +24,8 @@ from grader.values.outline import outline_of
 
 _NUDGE = 1e-12  # relative: a continuous function cannot notice it
 _DIRECTIONS = 2
+_HALF_CENT = 0.005
+_LARGEST_IN_CENTS = 1e11  # far larger floats have no more than two decimals anyway
 _MOST_ENTRIES_NUDGED_ALONE = 40
 # An argument is taken for labels or counts if nudging it makes this share of all cases jump.
 _DISCRETE_IF_WHOLE, _DISCRETE = 1 / 3, 0.9
@@ -41,7 +43,9 @@ class Fairness:
         self._exercise, self._reference, self._names = exercise, reference, names
         filters = run_file(folders.fair_cases) if folders.fair_cases.is_file() else None
         self._authors_filter = getattr(filters, identifier_of(exercise.name), lambda *_: True)
-        self._tie_breaker = TieBreaker(folders, exercise) if may_rank(names) and not exercise.judge else None
+        self._tie_breaker = (
+            TieBreaker(folders, exercise) if may_have_ties(names) and not exercise.judge else None
+        )
         self._means_non_numbers = any(map(_NAMES_A_NON_NUMBER.fullmatch, names))
         self._ordered = False  # whether the order of labelled rows counts
         # A strategy that draws infinity is one of any floats, and its NaN does not stand for missing data.
@@ -184,7 +188,13 @@ class Fairness:
         room = tolerances(outline_of(expected), expected.vector(), exercise.rtol, exercise.atol) / 2
         # Under a very tight tolerance, a slope is no jump.
         room = np.maximum(room, 1e-7 * np.abs(others) + 1e-9)
+        if exercise.is_rtol_default:  # which may be narrowed until every cent counts
+            room = np.where(_is_in_cents(numbers) & _is_in_cents(others), np.minimum(room, _HALF_CENT), room)
         return not ((np.abs(numbers - others) <= room) | (np.isnan(numbers) & np.isnan(others))).all()
+
+
+def _is_in_cents(numbers: np.ndarray) -> np.ndarray:
+    return np.asarray((numbers == numbers.round(2)) & (np.abs(numbers) < _LARGEST_IN_CENTS))
 
 
 def _steps(case: Case) -> np.ndarray:

@@ -3,6 +3,7 @@
 A *ranking* is a call such as `max(words, key=len)`, `np.argsort` or `sort_values`. Right answers that rank by
 another method put equal keys in another order, and whole numbers and texts cannot be nudged to show this, as
 floats are. In the copy, each ranking is handed its items in their own order, or else in the opposite one.
+Rounding has ties too, at exactly half a cent, say. The copy rounds those up, or else down.
 """
 
 import ast
@@ -27,12 +28,13 @@ from grader.values.tree import Wire
 _KEYED = {"sorted", "sort", "max", "min"}  # without a key, the items that they tie are equal
 _OF_ARRAYS = {"argsort", "argmax", "argmin"}
 _OF_TABLES = {"sort_values", "nlargest", "nsmallest", "idxmax", "idxmin", "value_counts", "argmax", "argmin"}
-_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, "most_common", "mode"}
+_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, "most_common", "mode", "round"}
+_NUDGE = 1e-13  # relative
 _HOOK = "__rank__"
 
 
-def may_rank(names: Collection[str]) -> bool:
-    """Whether code that uses these names may hold a ranking."""
+def may_have_ties(names: Collection[str]) -> bool:
+    """Whether code that uses these names may hold a ranking, or round."""
     return not _UNKEYED.isdisjoint(names) or ("key=" in names and not _KEYED.isdisjoint(names))
 
 
@@ -56,6 +58,10 @@ class TieBreaker:
         name, owner = getattr(ranking, "__name__", ""), getattr(ranking, "__self__", None)
         if options.keys() & {"kind", "stable", "keep"}:  # an author who says how ties go means it
             return ranking(*args, **options)
+        if name == "round" and ranking in (round, np.round):
+            return self._round(ranking, *args, **options)
+        if name == "round" and hasattr(owner, "dtype"):  # a method of an array or a series
+            return self._round(np.round, owner, *args, **options)
         if type(owner).__module__.startswith("pandas") and name in _OF_TABLES:
             return _rank_table(owner, name, self._backwards, *args, **options)
         if name in _OF_ARRAYS and isinstance(owner, np.ndarray):
@@ -65,6 +71,11 @@ class TieBreaker:
         if self._backwards:
             return self._rank_backwards(ranking, owner, *args, **options)
         return ranking(*args, **options)
+
+    def _round(self, rounding: Callable[..., Any], value: Any, /, *args: Any, **options: Any) -> Any:
+        if isinstance(value, float) or getattr(value, "dtype", None) == np.float64:
+            value = value * (1 - _NUDGE if self._backwards else 1 + _NUDGE)
+        return rounding(value, *args, **options)
 
     def _rank_backwards(self, ranking: Callable[..., Any], owner: Any, /, *args: Any, **options: Any) -> Any:
         """Python's own rankings are stable, so they differ only when their items are turned round."""

@@ -24,6 +24,7 @@ from grader.model.submission import Problem, Work
 from grader.questions import variable
 from grader.questions.cell_tests import Verdict, as_printed, prints_alike
 from grader.values.outline import outline_of
+from grader.values.tolerance import narrowing
 from grader.values.tree import to_wire
 
 _LEAST_SECONDS = 120  # for each statement, so that a slow reference is measured and not stopped
@@ -142,11 +143,13 @@ def variable_specs(
         value = variable.as_choices(value, declared.choices)
         if not value or not value <= variable.as_choices(declared.choices):
             raise UsageError(f"{place}: the reference's {declared.name} is not among its choices.")
-    if outline_of(to_wire([value], lambda _: 0)).foreign:
+    wire = to_wire([value], lambda _: 0)
+    if outline_of(wire).foreign:
         raise UsageError(
             f"{place}: {declared.name} is {variable.form_of(value)}, which cannot be compared. "
             "Ask for a number, array or table that is worked out from it."
         )
+    taken_off = narrowing(outline_of(wire), wire.vector())
     shown = VariableSpec(
         form="" if declared.choices else variable.form_of(public.value), choices=declared.choices
     )
@@ -156,6 +159,7 @@ def variable_specs(
         expected=variable.stored(value),
         rtol=declared.rtol,
         atol=declared.atol,
+        narrowing=taken_off.tobytes() if declared.is_rtol_default and taken_off.any() else b"",
         ordered=declared.ordered,
     )
     return shown, graded
