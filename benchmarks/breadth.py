@@ -12,7 +12,7 @@ from benchmarks.measuring import Run, medians, scratch, show
 from benchmarks.ours import PYTHON, cost_by_form, grade, local_checks
 from benchmarks.students import COURSE, make_students
 
-ASSIGNMENTS = ["regularization", "solvers", "overfitting"]
+ASSIGNMENTS = ["regularization", "solvers", "overfitting", "networks"]
 
 
 def every_command(options: Namespace) -> None:

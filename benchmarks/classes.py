@@ -10,6 +10,7 @@ from random import Random
 from typing import Any
 
 from benchmarks.students import Student, make_students
+from grader.execution.launchers import write_files
 
 FORMS = ("mixed", "scripts", "notebooks", "plots")
 PLOTS, PLOT_BYTES = 30, 75_000  # 3 MB in base64
@@ -33,8 +34,12 @@ def write_class(folder: Path, assignment: str, students: Iterable[Student], form
     folder.mkdir(parents=True)
     written = Class(assignment, folder, list(students))
     for number, student in enumerate(written.students):
+        if student.package:
+            write_files(
+                folder / student.name, {path: text.encode() for path, text in student.package.items()}
+            )
         # In pairs, since right and wrong alternate.
-        if form == "scripts" or (form == "mixed" and number % 4 < 2):
+        elif form == "scripts" or (form == "mixed" and number % 4 < 2):
             (folder / f"{student.name}.py").write_text(student.script, encoding="utf-8")
         else:
             (folder / f"{student.name}.ipynb").write_text(

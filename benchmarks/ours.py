@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks.classes import Class, notebook, write_class
 from benchmarks.measuring import JOBS, Run, medians, run, scratch
 from benchmarks.students import COURSE, Student, make_students
+from grader.execution.launchers import write_files
+from grader.model.names import short_name
 
 PYTHON = Path(sys.executable)
 
@@ -53,7 +55,11 @@ def grade(
             exercises = {exercise["name"]: exercise for exercise in result["exercises"]}
             if not exercises:
                 raise SystemExit(f"numgrader did not grade {student.name}: {result['flags']}")
-            lost_points = [name for name, each in exercises.items() if each["score"] < each["max_score"]]
+            lost_points = [
+                short_name(name)
+                for name, each in exercises.items()
+                if each["score"] < each["max_score"] and each["status"] != "unmarked"
+            ]
             confirm("numgrader", student, lost_points)
             if student.endless and exercises[student.endless]["status"] != "timeout":
                 raise SystemExit(f"numgrader did not report a time-out for {student.name}.")
@@ -63,6 +69,9 @@ def grade(
 def students_folder(folder: Path, assignment: str, student: Student, suffix: str = ".py") -> Path:
     """A copy of the assignment, in which `student` has filled in the script or the notebook."""
     shutil.copytree(COURSE / "assignments" / assignment, folder)
+    if student.package:
+        write_files(folder, {path: text.encode() for path, text in student.package.items()})
+        return folder
     text = student.script if suffix == ".py" else notebook(student)
     (folder / f"{assignment}{suffix}").write_text(text, encoding="utf-8")
     return folder

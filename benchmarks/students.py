@@ -8,8 +8,10 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from random import Random
+from types import ModuleType
 
 from benchmarks import answers
+from grader.grading.assignment import Assignment
 
 COURSE = Path(__file__).resolve().parents[1]
 
@@ -20,6 +22,7 @@ class Student:
     cells: tuple[str, ...]
     wrong: frozenset[str]
     endless: str | None = None  # the wrong exercise that never ends
+    package: dict[str, str] | None = None  # the files, in place of cells
 
     @property
     def script(self) -> str:
@@ -35,7 +38,8 @@ def make_students(
         if assignment == "regularization":
             yield _learner(name, wrong, only_loops or number % 5 == 4, endless and number % 10 == 1, random)
         else:
-            yield _from_catalogue(name, wrong, assignment, random)
+            mixed = _mixed_package if assignment == "networks" else _mixed_script
+            yield mixed(name, wrong, assignment, random)
 
 
 def _learner(name: str, is_wrong: bool, loops: bool, is_endless: bool, random: Random) -> Student:
@@ -58,16 +62,50 @@ def _learner(name: str, is_wrong: bool, loops: bool, is_endless: bool, random: R
 
 
 @cache
-def _catalogue(assignment: str) -> dict[bool, list[tuple[str, frozenset[str]]]]:
-    """The tests' made-up answers, each with the exercises that it gets wrong, by whether there are any."""
+def _made_up(assignment: str) -> ModuleType:
+    """The tests' made-up answers: `RIGHT` has whole solutions, and `WRONG` those with what they get wrong."""
     sys.path[:0] = [str(COURSE / "tests"), str(COURSE / "tests" / "course")]
-    made_up = import_module(f"{assignment}_answers")
-    return {
-        False: [(script, frozenset()) for script in made_up.RIGHT.values()],
-        True: [(script, frozenset(wrong)) for script, wrong in made_up.WRONG.values()],
-    }
+    return import_module(f"{assignment}_answers")
 
 
-def _from_catalogue(name: str, is_wrong: bool, assignment: str, random: Random) -> Student:
-    script, wrong = random.choice(_catalogue(assignment)[is_wrong])
-    return Student(name, (f"# Homework by {name}", *map(ast.unparse, ast.parse(script).body)), wrong)
+def _mixed_script(name: str, is_wrong: bool, assignment: str, random: Random) -> Student:
+    """Each exercise comes from another made-up solution, so that few students have the same program."""
+    made_up = _made_up(assignment)
+    exercises = Assignment(COURSE / "assignments" / assignment).specs
+    sources = {exercise: random.choice(list(made_up.RIGHT.values())) for exercise in exercises}
+    wrong = set()
+    for script, mistakes in random.sample(list(made_up.WRONG.values()), is_wrong * random.choice([1, 1, 2])):
+        exercise = random.choice(sorted(mistakes))
+        sources[exercise] = script
+        wrong.add(exercise)
+    cells = [f"# Homework by {name}"]
+    for number, (exercise, script) in enumerate(sources.items()):
+        cells += _with_own_helpers(exercise, script, f"_{number}")
+    return Student(name, tuple(dict.fromkeys(cells)), frozenset(wrong))
+
+
+def _with_own_helpers(exercise: str, script: str, suffix: str) -> list[str]:
+    """The script's imports, one of its functions, and a renamed copy of each other that it calls."""
+    nodes = ast.parse(script).body
+    functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+    needed = [exercise]
+    for name in needed:
+        for node in ast.walk(functions[name]):
+            if isinstance(node, ast.Name) and node.id in functions and node.id != exercise:
+                needed += [node.id] * (node.id not in needed)
+                node.id += suffix
+    for name in needed[1:]:
+        functions[name].name += suffix
+    imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    return [ast.unparse(node) for node in (*imports, *map(functions.get, reversed(needed)))]
+
+
+def _mixed_package(name: str, is_wrong: bool, assignment: str, random: Random) -> Student:
+    """Each module comes from another made-up solution."""
+    made_up = _made_up(assignment)
+    styles = [made_up.REFERENCE, *made_up.RIGHT.values()]
+    files = {path: random.choice(styles)[path] for path in made_up.REFERENCE}
+    slipped, exercise = random.choice(list(made_up.WRONG.values())) if is_wrong else ({}, None)
+    files |= {path: text for path, text in slipped.items() if all(text != one[path] for one in styles)}
+    files = {path: f"# Homework by {name}\n{text}" for path, text in files.items()}
+    return Student(name, (), frozenset(filter(None, [exercise])), package=files)
