@@ -13,18 +13,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial, reduce
-from pkgutil import resolve_name
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from grader.execution.forbidden import Forbidden
 from grader.execution.protocol import Breach, Rules
 from grader.loading.statements import Statement
 from grader.model.names import split_name
 from grader.model.submission import Place
 from grader.pinpoint.sources import Sources
-from grader.values import tensors
 
 _WATCHER = "<the rules' watcher>"  # a constant that stands for it until the code is compiled
 # These run a Python loop for their caller.
@@ -32,13 +31,7 @@ _LOOPS = (map, filter, reduce, np.vectorize, np.frompyfunc, np.apply_along_axis,
 # Where a callable keeps the one that it wraps.
 _WRAPPED = ("__wrapped__", "__func__", "pyfunc", "func")
 _MOST_WRAPPERS = 8
-
-
-def find_forbidden(name: str) -> object:
-    """What an entry of `forbid` names: a function, class, method or module. Raises if there is none."""
-    with suppress(AttributeError):
-        return resolve_name(f"builtins:{name}")
-    return resolve_name(name)
+_MOST_VERDICTS = 1000  # that are remembered
 
 
 class Watcher:
@@ -50,7 +43,7 @@ class Watcher:
         self._places: list[Place] = []
         self._compiled: dict[Statement, dict[object, CodeType]] = {}
         self._rules: Rules | None = None
-        self._forbidden: list[tuple[str, object]] = []
+        self._forbidden: list[Forbidden] = []
         self._own: set[CodeType] = set()
         self._verdicts: dict[int, tuple[object, str | None]] = {}
         functions = [one for one in gc.get_objects() if type(one) is FunctionType]
@@ -61,11 +54,7 @@ class Watcher:
     @contextmanager
     def watching(self, rules: Rules, namespace: dict[str, Any]) -> Iterator[None]:
         """Afterwards the functions are as they were: they may be a notebook's own."""
-        self._forbidden, self._verdicts = [(name, find_forbidden(name)) for name in rules.forbid], {}
-        for other_forms in tensors.hooks("other_forms"):
-            self._forbidden += [
-                (name, form) for name, one in self._forbidden for form in other_forms(one, name)
-            ]
+        self._forbidden, self._verdicts = [*map(Forbidden, rules.forbid)], {}
         _, definition, method = split_name(rules.exercise)
         answer = namespace.get(rules.exercise)
         answer = getattr(answer, method, None) if method else answer
@@ -89,9 +78,11 @@ class Watcher:
             known = self._verdicts.get(id(value))
             if known is None:
                 known = value, self._rule_against(value)
+                # A bound method is new each time.
                 if (
-                    not hasattr(value, "__self__") and len(self._verdicts) < 1000
-                ):  # a bound method is new each time
+                    type(getattr(value, "__self__", sys)) is ModuleType
+                    and len(self._verdicts) < _MOST_VERDICTS
+                ):
                     self._verdicts[id(value)] = known
             if known[1] is not None:
                 self._breach(known[1], place)
@@ -131,9 +122,9 @@ class Watcher:
         assert self._rules
         with suppress(Exception):  # a student's object can do anything when it is looked at
             for one in _unwrapped(value):
-                for name, forbidden in self._forbidden:
-                    if _is_forbidden(one, name, forbidden):
-                        return name
+                for forbidden in self._forbidden:
+                    if forbidden.covers(one):
+                        return forbidden.name
                 if not self._rules.loops and _is_loop(one):
                     return ""
         return None
@@ -162,14 +153,12 @@ class Watcher:
         return code
 
     def _with_watcher(self, code: CodeType) -> CodeType:
-        constants = [
-            self._with_watcher(one)
-            if type(one) is CodeType
-            else self
-            if type(one) is str and one == _WATCHER
-            else one
-            for one in code.co_consts
-        ]
+        constants = list(code.co_consts)
+        for at, constant in enumerate(constants):
+            if type(constant) is CodeType:
+                constants[at] = self._with_watcher(constant)
+            elif type(constant) is str and constant == _WATCHER:
+                constants[at] = self
         return code.replace(co_consts=tuple(constants))
 
 
@@ -241,32 +230,3 @@ def _unwrapped(value: object) -> Iterator[object]:
 def _is_loop(value: object) -> bool:
     from_python = isinstance(value, np.ufunc) and value.__name__.endswith("(vectorized)")
     return from_python or isinstance(value, np.vectorize) or any(value is loop for loop in _LOOPS)
-
-
-def _is_forbidden(value: object, name: str, forbidden: object) -> bool:
-    owner, own_name = getattr(value, "__self__", None), getattr(value, "__name__", "")
-    is_bound = owner is not None and not isinstance(owner, ModuleType)
-    if value is forbidden or (is_bound and owner is forbidden):  # as in `np.add.reduce`
-        return True
-    if type(value) is forbidden and not isinstance(value, type):  # a layer that was made earlier
-        return True
-    kind = type(owner) if is_bound else getattr(value, "__objclass__", None)  # the class of a method
-    if isinstance(forbidden, ModuleType):
-        return _is_from(name, kind or value)
-    if kind is None:
-        return False
-    # "numpy.var" covers `x.var()`, which is the same function as a method.
-    package, home = name.partition(".")[0], kind.__module__.partition(".")[0]
-    is_twin = name.endswith(f".{own_name}") and home in (package, f"{package}lib")
-    return is_twin or getattr(kind, own_name, None) is forbidden
-
-
-def _is_from(module: str, value: object) -> bool:
-    """Whether a module, or one inside it, defines the value, or lists it as its own."""
-    if f"{getattr(value, '__module__', None)}.".startswith(f"{module}."):
-        return True
-    name = getattr(value, "__name__", "")
-    inside = (
-        vars(one) for path, one in list(sys.modules.items()) if one and f"{path}.".startswith(f"{module}.")
-    )
-    return any(names.get(name) is value and name in names.get("__all__", ()) for names in inside)

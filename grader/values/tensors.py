@@ -10,8 +10,7 @@ every adapter has, it has these:
 - `prepare()`, which imports the library and holds it to the CPU and to one thread.
 
 Where they apply, it also has `seed()`, `keeping_state()` (a context that restores what `seed` changes),
-`has_threads()` (whether a fork would be unsafe), `forget_compiled()` and `other_forms(function, name)` (what
-else a rule against that function forbids).
+`has_threads()` (whether a fork would be unsafe) and `forget_compiled()`.
 """
 
 import os

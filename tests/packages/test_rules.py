@@ -18,6 +18,9 @@ def variance(body, above="", below=""):
 FORBIDDEN = {
     "direct": variance("return np.var(x)  # here"),
     "method": variance("return (x + 0).var()  # here"),
+    "masked": variance("return np.ma.var(x)  # here"),
+    "subclass": variance("return x.view(Mine).var()[()]  # here", above="class Mine(np.ndarray): pass"),
+    "in_place": variance(f"x.tolist().sort()  # here\n    return {PLAIN}"),
     "alias": variance("return spread(x)  # here", above="from numpy import var as spread"),
     "computed": variance("return getattr(np, 'v' + 'ar')(x)  # here"),
     "table": variance("return WAYS[0](x)  # here", above="WAYS = [np.var]"),

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from grader.execution.rules import find_forbidden
+from grader.execution.forbidden import Forbidden
 from grader.execution.worker import caller
 from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
 from grader.model.course import Folders
@@ -105,7 +105,7 @@ def spec_of(
     _require_known([*exercise.may_change, *(name for name, _ in exercise.sizes.values())], parameters)
     for name in exercise.forbid:
         try:
-            find_forbidden(name)
+            Forbidden(name)
         except (ImportError, AttributeError, ValueError):
             raise LookupError(
                 f'forbid names {name!r}, which does not exist. Write it in full, as in "numpy.var"'

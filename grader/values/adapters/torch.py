@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib import import_module
-from inspect import isroutine
 from typing import Any
 
 import numpy as np
@@ -16,18 +15,6 @@ IMPORTS = {"torch.": "import torch"}
 HAS_TENSORS = True
 SEED = "import torch; torch.manual_seed(0)"
 COMPILES = False
-
-
-def other_forms(function: Any, name: str) -> list[Any]:
-    """PyTorch has many a function in several modules, and as a layer: `softmax` is also `nn.Softmax`."""
-    import torch
-
-    if not name.startswith("torch.") or not isroutine(function):
-        return []
-    word = name.rpartition(".")[2]
-    homes = (torch, torch.nn.functional, torch.special, torch.linalg)
-    layers = [layer for title, layer in vars(torch.nn).items() if title.lower() == word.replace("_", "")]
-    return [form for form in (*(vars(home).get(word) for home in homes), *layers) if callable(form)]
 
 
 def take_apart(value: Any) -> Parts | None:
