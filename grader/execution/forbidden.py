@@ -45,7 +45,7 @@ class Forbidden:
         return any(self._is_a_form(*definition) for definition in _definitions(value))
 
     def _is_a_form(self, definition: object, name: str, module: str, is_method: bool) -> bool:
-        if definition is self._target or definition is _METHODS_OF_BUILTINS.get(self.name):
+        if definition is self._target or definition is _METHODS_OF_BUILTINS.get(self.name, self._target):
             return True
         # Methods of two classes, such as `str.count` and `list.count`, may have only a name in common.
         if self._is_builtin or (is_method and self._is_method):
@@ -67,7 +67,7 @@ def _home(module: str) -> tuple[str, frozenset[str]]:
 def _owner_of(value: object) -> object:
     """The object that a method is bound to."""
     owner = getattr(value, "__self__", None)
-    return None if isinstance(owner, ModuleType) else owner
+    return None if isinstance(owner, ModuleType) or isinstance(value, type) else owner
 
 
 def _class_with_method(value: object) -> type | None:
