@@ -23,7 +23,7 @@ from benchmarks.measuring import scratch, show
 from benchmarks.students import COURSE
 from grader.classroom.folder import current_results, open_folder
 from grader.classroom.jobs import Task
-from grader.classroom.marking import Entry, Marking
+from grader.classroom.marking import MarkEntry, Marking
 from grader.classroom.run import Given, grade_class
 from grader.grading.results import bare_result
 from grader.model.course import Folders
@@ -84,7 +84,7 @@ def write_class(folder: Path, students: int, unmarked: int) -> None:
         question = marking.questions["why"]
         marking.save_item(question, "Names the penalty", 1, "Tam")
         for number, answer in enumerate(question.queue[:-unmarked]):
-            marking.give(question, answer, None, Entry((1,), comment=f"Comment {number % 50}"), "Tam", 0)
+            marking.give(question, answer, None, MarkEntry((1,), comment=f"Comment {number % 50}"), "Tam", 0)
         results.commit_marks(marking.changed)
 
 

@@ -347,7 +347,7 @@ def _known_attempt(attempts: list[StoredAttempt], new: StoredAttempt) -> StoredA
         before = [each for each in own if is_fetched(each) and _fetched_at(each) <= _fetched_at(new)]
         last = max(reversed(before), key=_fetched_at, default=None)
         return last if last and last.digest == new.digest else None
-    return next((each for each in own if _marks(each) == _marks(new)), None)
+    return next((each for each in own if _sameness(each) == _sameness(new)), None)
 
 
 def is_fetched(attempt: StoredAttempt) -> bool:
@@ -359,7 +359,8 @@ def _fetched_at(attempt: StoredAttempt) -> datetime:
     return datetime.fromisoformat(attempt.receipt.submitted_at or "")
 
 
-def _marks(attempt: StoredAttempt) -> tuple[object, ...]:
+def _sameness(attempt: StoredAttempt) -> tuple[object, ...]:
+    """Equal for two copies of one hand-in. The same files, handed in again, are another attempt."""
     receipt = attempt.receipt
     return attempt.digest, attempt.order, receipt.submitted_at or receipt.late, receipt.commit
 
@@ -388,11 +389,8 @@ def receive_replacements(record: Record, folder: Path) -> None:
         except SubmissionError as error:
             raise UsageError(f"In {folder}: {error}") from error
         current = record.attempts.get(record.settings.replacements.get(sender.id, 0))
-        if (
-            current
-            and current.migrated
-            and current.migrated.code in (code_digests(record.files_of(new)) or {""})
-        ):
+        migrated = current and current.migrated
+        if current and migrated and migrated.code in (code_digests(record.files_of(new)) or {""}):
             _give_files(record, current, new, sender)
         if not current or current.digest != new.digest:
             record.save_attempt(current := new, sender)

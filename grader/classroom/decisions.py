@@ -6,10 +6,11 @@ Nothing here is committed; the caller does that through `ResultsFolder`.
 
 from collections.abc import Iterator, Sequence
 
-from grader.classroom.adjustments import StudentIds
 from grader.classroom.record import Decision, Record, StoredAttempt
 from grader.classroom.standings import Standing, Standings, group_name, lateness
+from grader.classroom.students import StudentIds
 from grader.errors import UsageError
+from grader.intake.filenames import some_of
 from grader.reports.text import flag_title, out_of
 
 _LISTED_FILES = 10
@@ -38,7 +39,7 @@ class Decider:
         """Give 0 for as long as the student has handed in nothing."""
         if standing.counted:
             raise UsageError(f"{standing.id} handed in work. Accept its score, or adjust it.")
-        if "zero" in (each.kind for each in standing.decisions):
+        if standing.has_zero:
             raise UsageError(f"{standing.id} has a zero already.")
         return self._record.decide("zero", [standing.id], *self._signature)
 
@@ -105,9 +106,7 @@ def find_standings(standings: Standings, names: Sequence[str], *, withdrawn: boo
     """The students with these ids, as grades.csv or a spreadsheet spells them."""
     ids, found = StudentIds(standings.by_sender), []
     for name in names:
-        if not (student := ids.find(name)):
-            raise UsageError(f"No student has the id {name!r}. Copy it from grades.csv.")
-        found.append(standing := standings.by_sender[student])
+        found.append(standing := standings.by_sender[ids.find(name)])
         if (withdrawal := standing.student.withdrawal) and not withdrawn:
             raise UsageError(f"{name} is withdrawn. Undo decision {withdrawal.number} first.")
     return found
@@ -135,15 +134,17 @@ def history(standings: Standings, standing: Standing) -> Iterator[str]:
     yield from (f"  Accepted, {flag_title(flag.kind)}: {flag.message}" for flag in result.accepted)
     if rival := standing.student.rival:
         yield f"  May be the same student as {rival.id}."
-    attempts = [each for member in standing.team or [standing] for each in member.attempts]
-    for attempt in sorted(attempts, key=lambda each: each.number):
+    for attempt in standing.team_attempts:
         marker = " (counts)" if attempt is standing.counted else ""
         summary = attempt_summary(record, standing, attempt)
         yield f"  Attempt {attempt.number}{marker}: {summary}; {_files(attempt)}"
+    yield from (f"  Decision {each}" for each in decisions_about(record, standing))
+
+
+def decisions_about(record: Record, standing: Standing) -> list[str]:
+    """Each described, with those that were undone."""
     ids = set(standing.sender_ids)
-    yield from (
-        f"  Decision {describe(each)}" for each in record.decisions if ids.intersection(each.students)
-    )
+    return [describe(each) for each in record.decisions if not ids.isdisjoint(each.students)]
 
 
 def attempt_summary(record: Record, standing: Standing, attempt: StoredAttempt) -> str:
@@ -162,6 +163,4 @@ def attempt_summary(record: Record, standing: Standing, attempt: StoredAttempt) 
 
 
 def _files(attempt: StoredAttempt) -> str:
-    names = list(attempt.files)
-    more = f" and {len(names) - _LISTED_FILES:,} more" if len(names) > _LISTED_FILES else ""
-    return ", ".join(names[:_LISTED_FILES]) + more if names else "no files"
+    return some_of(attempt.files, _LISTED_FILES) or "no files"

@@ -8,19 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from grader.classroom.folder import current_results
-from grader.classroom.gradebook import (
-    Column,
-    choose_column,
-    column_points,
-    decimal_mark,
-    moodle_groups,
-    reasons_to_keep,
-)
+from grader.classroom.folder import current_standings
+from grader.classroom.gradebook import Column, Gradebook, column_points
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.intake import people
-from grader.intake.tables import Row, Sheet, number, read_sheet
+from grader.intake.tables import Row, number, read_sheet
 from grader.model.result import Result
 from grader.reports import text
 from grader.reports.pages import student_page
@@ -49,41 +42,45 @@ class Filling(Struct, frozen=True):
     kept: list[Remark]
 
 
-def export(folder: Path, gradebook: Path, out: Path, options: Options) -> list[str]:
-    """Writes the files to upload, and returns the lines to show."""
-    inputs = [gradebook, folder / "adjustments.csv", folder / "grades.csv", folder / "record.sqlite"]
+def export(folder: Path, source: Path, out: Path, options: Options) -> list[str]:
+    """Fills in a copy of the gradebook `source`, and returns the lines to show."""
+    inputs = [source, folder / "adjustments.csv", folder / "grades.csv", folder / "record.sqlite"]
     _require_new(out, inputs)
-    results = current_results(folder)
-    _require_points(results)
-    sheet = read_sheet(gradebook, people.recognise, people.EXPECTED)
-    names = {name for result in results.values() for name in (result.assignment, result.title) if name}
-    column = choose_column(sheet, options.column, names)
-    points = column_points(column, options.points)
-    filling = fill_column(results, sheet, column, points, scale=options.scale, drafts=options.drafts)
-    files = {out: sheet.edited(column.index, filling.cells)}
-
-    lines = [f"{out}: {text.counted(len(filling.cells), 'score')} in {column.title!r}, out of {points:g}."]
-    lines += filling.notes
-    if options.feedback:
-        _require_new(options.feedback, [*inputs, out])
-        site = "moodle" if people.is_moodle_worksheet(sheet) else "brightspace"
-        due = [s for s in dict.fromkeys(filling.students.values()) if _has_feedback(results[s], site)]
-        if not due:
-            raise UsageError(
-                "--feedback needs results from Moodle's download with its grading worksheet, "
-                "or from Brightspace's download."
-            )
-        files[options.feedback] = _feedback_zip(map(current_results(folder, whole={*due}).__getitem__, due))
-        lines.append(f"{options.feedback}: {text.counted(len(due), 'feedback page')}.")
-
+    with current_standings(folder) as standings:
+        results = {each.id: standings.result(each) for each in standings.in_class}
+        _require_points(results)
+        gradebook = Gradebook(read_sheet(source, people.recognise, people.EXPECTED))
+        names = {name for result in results.values() for name in (result.assignment, result.title) if name}
+        column = gradebook.choose_column(options.column, names)
+        points = column_points(column, options.points)
+        filling = fill_column(results, gradebook, column, points, scale=options.scale, drafts=options.drafts)
+        files = {out: gradebook.sheet.edited(column.index, filling.cells)}
+        scores = text.counted(len(filling.cells), "score")
+        lines = [f"{out}: {scores} in {column.title!r}, out of {points:g}.", *filling.notes]
+        if options.feedback:
+            _require_new(options.feedback, [*inputs, out])
+            site = "moodle" if gradebook.is_worksheet else "brightspace"
+            due = [
+                each
+                for each in dict.fromkeys(filling.students.values())
+                if _has_feedback(results[each], site)
+            ]
+            if not due:
+                raise UsageError(
+                    "--feedback needs results from Moodle's download with its grading worksheet, "
+                    "or from Brightspace's download."
+                )
+            whole = (standings.result(standings.by_sender[each], whole=True) for each in due)
+            files[options.feedback] = _feedback_zip(whole)
+            lines.append(f"{options.feedback}: {text.counted(len(due), 'feedback page')}.")
     for path, content in files.items():
         _write(path, content)
-    return [*lines, *section("Changed", filling.changed), *section("Left as they were", filling.kept)]
+    return [*lines, *listed("Changed", filling.changed), *listed("Left as they were", filling.kept)]
 
 
 def fill_column(
     results: Mapping[str, Result],
-    sheet: Sheet,
+    gradebook: Gradebook,
     column: Column,
     points: float,
     *,
@@ -95,8 +92,8 @@ def fill_column(
     total = max(result.max_score for result in results.values())
     scaled = _is_scaled(results.values(), total, points, scale)
 
-    students, kept = _students_by_row(sheet, results)
-    reasons = reasons_to_keep(sheet, column, post_drafts=drafts)
+    students, kept = _students_by_row(gradebook, results)
+    reasons = gradebook.reasons_to_keep(column, post_drafts=drafts)
     scores: dict[Row, tuple[str, float]] = {}
     for row, student in students.items():
         result = results[student]
@@ -104,7 +101,7 @@ def fill_column(
             kept.append((student, reason))
         elif result.score is not None:
             scores[row] = student, result.score / result.max_score * points if scaled else result.score
-    cells, changed = _cells(sheet, column, points, scores)
+    cells, changed = _cells(column, points, scores, gradebook.decimal_mark(column))
 
     notes = []
     if total != points:
@@ -136,15 +133,16 @@ def _is_scaled(results: Iterable[Result], total: float, points: float, wanted: b
     return wanted is not False
 
 
-def _students_by_row(sheet: Sheet, results: Mapping[str, Result]) -> tuple[dict[Row, str], list[Remark]]:
+def _students_by_row(
+    gradebook: Gradebook, results: Mapping[str, Result]
+) -> tuple[dict[Row, str], list[Remark]]:
     """Whose score belongs in each row, and a remark on each student and row that is left over."""
-    listed = people.read_people(sheet)
-    rows = list(listed)
+    rows = list(gradebook.people)
     identities = {student: result.receipt.identity for student, result in results.items()}
     names = {student: who.name for student, who in identities.items() if who.site == "moodle" and who.name}
-    groups, namesakes = moodle_groups(sheet, set(names.values())), Counter(names.values())
+    groups, namesakes = gradebook.moodle_groups(set(names.values())), Counter(names.values())
     alone = {student: who for student, who in identities.items() if names.get(student) not in groups}
-    matches = people.match(alone, list(listed.values()))
+    matches = people.match(alone, list(gradebook.people.values()))
 
     claims: dict[Row, list[str]] = defaultdict(list)
     doubtful = {
@@ -167,7 +165,7 @@ def _students_by_row(sheet: Sheet, results: Mapping[str, Result]) -> tuple[dict[
             doubtful.update(*fitting)
 
     students = {}
-    for row, person in listed.items():
+    for row, person in gradebook.people.items():
         claimants = [each for each in claims[row] if _is_claim(results[each])] or claims[row][:1]
         if len(claimants) == 1:
             students[row] = claimants[0]
@@ -187,25 +185,23 @@ def _is_claim(result: Result) -> bool:
 
 def _reason_to_hold(result: Result) -> str | None:
     if result.flags:
-        kinds = ", ".join(dict.fromkeys(text.flag_title(flag.kind) for flag in result.flags))
-        return f"is flagged: {kinds} ({text.out_of(result.score, result.max_score)})"
+        return f"is flagged: {text.flag_titles(result.flags)} ({text.out_of(result.score, result.max_score)})"
     if result.unmarked:
         return f"has {text.counted(len(result.unmarked), 'unmarked answer')}"
     return "was not graded" if result.score is None or not result.max_score else None
 
 
 def _cells(
-    sheet: Sheet, column: Column, points: float, scores: Mapping[Row, tuple[str, float]]
+    column: Column, points: float, scores: Mapping[Row, tuple[str, float]], decimal_mark: str
 ) -> tuple[dict[Row, str], list[Remark]]:
     """What to write in each row, and a remark on each score that is capped or replaces a grade."""
-    mark = decimal_mark(sheet, column)
     cells, remarks = {}, []
     for row, (student, exact) in scores.items():
         old, score = row[column.index], round(exact + 1e-9, 2)  # a half rounds up
         if column.capped and score > points:
             remarks.append((student, f"{score:g} is capped at {points:g}, as Moodle takes no more"))
             score = points
-        new = text.points(score).replace(".", mark)
+        new = text.points(score).replace(".", decimal_mark)
         if number(old) not in (None, score):
             remarks.append((student, f"{old} is replaced by {new}"))
         cells[row] = old if number(old) == score else new
@@ -242,7 +238,8 @@ def _write(path: Path, content: bytes) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def section(title: str, remarks: list[Remark]) -> Iterator[str]:
+def listed(title: str, remarks: list[Remark]) -> Iterator[str]:
+    """The lines that show some remarks under a title, or none if there are none."""
     if remarks := list(dict.fromkeys(remarks)):  # a group has several rows
         yield f"\n{title} ({len(remarks):,}):"
         yield from (f"  {who}: {remark}" for who, remark in remarks)

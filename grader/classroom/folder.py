@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from grader.classroom.arrivals import receive_replacements
 from grader.classroom.migration import has_earlier_run, migrate
-from grader.classroom.record import FILE_NAME, Record
+from grader.classroom.record import FILE_NAME, Record, brief
 from grader.classroom.standings import Standing, Standings
 from grader.classroom.students import follow_roster
 from grader.errors import UsageError
@@ -24,7 +24,7 @@ from grader.files import PARTIAL_SUFFIX, file_stem, folder_lock, write_whole
 from grader.model import fingerprints
 from grader.model.result import Result, for_student, to_json
 from grader.reports.class_tables import grades_csv
-from grader.reports.overview import Row, row_of
+from grader.reports.overview import StudentRow, row_of
 from grader.reports.pages import class_page, student_page
 
 ScoreChange = tuple[str, float | None, float | None]  # a student, their old score and their new one
@@ -34,14 +34,14 @@ LOCK_SECONDS = 2  # `grader review` holds the lock for a moment at a time, and a
 
 
 class ResultsFolder:
-    """Use `open_folder`. Then change `record`, and call `commit`, `write_views` and `finish` in turn."""
+    """Use `open_folder`. Then change `record`, and call `settle` and `finish`."""
 
     def __init__(self, path: Path, record: Record) -> None:
         self.path, self.record = path, record
         self.replacements = path / "replacements"
         self.adjustments = path / "adjustments.csv"
         self.class_reports = path / "grades.csv", path / "index.html"
-        self._rows: dict[str, Row] = {}
+        self._rows: dict[str, StudentRow] = {}
 
     def standings(self) -> Standings:
         """Where everyone stands, with the roster, the replacements and the adjustments as they are now."""
@@ -75,7 +75,6 @@ class ResultsFolder:
         record.remove_view_stamps(student for student in removed if student in stamps)
         for standing in standings.dropped:
             record.remove_sender(standing.student.senders[0])
-        record.settings.marked_since_reports &= not to_grade
         record.save_settings()
         record.commit()
         return outdated
@@ -87,8 +86,6 @@ class ResultsFolder:
             with suppress(FileNotFoundError):
                 # Deleting thousands of files can take seconds. Writing the view again uses this one up.
                 os.replace(view, view + PARTIAL_SUFFIX)  # noqa: PTH105
-        self.record.settings.marked_since_reports = True
-        self.record.save_settings()
         self.record.commit()
 
     def write_views(self, standings: Standings, students: Iterable[Standing]) -> None:
@@ -105,11 +102,19 @@ class ResultsFolder:
                 write_whole(Path(views[0]), to_json(for_student(result)))
             self.record.save_view_stamp(standing.id, self._stamp(standing, result))
 
-    def rows(self) -> list[Row]:
+    def settle(self) -> Standings:
+        """After a change that needs no grading: commit it, and write the students' views that it outdates."""
+        standings = self.standings()
+        self.write_views(standings, self.commit(standings))
+        return standings
+
+    def rows(self) -> list[StudentRow]:
         """Each student's, as of their last views."""
         return [row for _, row in sorted(self._rows.items())]
 
-    def finish(self, reports: tuple[bytes, bytes] | None = None) -> tuple[list[Row], list[ScoreChange]]:
+    def finish(
+        self, reports: tuple[bytes, bytes] | None = None
+    ) -> tuple[list[StudentRow], list[ScoreChange]]:
         """Write the class's reports. Gives its rows, and the scores that changed since the last reports.
 
         `reports` are those of `render_reports`, for a caller who has made them already.
@@ -118,7 +123,6 @@ class ResultsFolder:
         table, page = reports or render_reports(rows)
         write_whole(self.class_reports[1], page)
         write_whole(self.class_reports[0], table)  # last, since it shows that the run finished
-        settings.marked_since_reports = False
         before, settings.reported = settings.reported, {row.student: row.score for row in rows}
         self.record.save_settings()
         self.record.commit()
@@ -142,12 +146,12 @@ class ResultsFolder:
                 status = os.stat(view)  # noqa: PTH116
                 files.append((status.st_size, status.st_mtime_ns))
         # The fingerprint stands for all that the checks gave.
-        outline = replace(result, exercises=(), notes=(), code=(), output="", plots=())
+        outline = replace(brief(replace(result, exercises=())), notes=())
         marks = [exercise.mark for exercise in result.exercises]
         return fingerprints.digest(encode((outline, marks, self.record.settings.context, files)))
 
 
-def render_reports(rows: list[Row]) -> tuple[bytes, bytes]:
+def render_reports(rows: list[StudentRow]) -> tuple[bytes, bytes]:
     """The contents of grades.csv and index.html."""
     return grades_csv(rows), class_page(rows).encode()
 
@@ -214,30 +218,18 @@ def _no_results(path: Path) -> UsageError:
     return UsageError(f"{path} holds no results. Give the --out folder of grader grade.")
 
 
-def current_results(path: Path, *, whole: Collection[str] = ()) -> dict[str, Result]:
-    """The result of each student in the class as it stands now.
-
-    One with no flags and nothing unmarked may be posted.
-    Only those of the students in `whole` have the parts that only a page shows.
-    """
+def current_results(path: Path) -> dict[str, Result]:
+    """The brief result of each student in the class. One with no flags and nothing unmarked may be posted."""
     with current_standings(path) as standings:
-        return {each.id: standings.result(each, whole=each.id in whole) for each in standings.in_class}
+        return {each.id: standings.result(each) for each in standings.in_class}
 
 
 @contextmanager
 def current_standings(path: Path) -> Iterator[Standings]:
     """The standings of a class whose last run finished."""
-    with ExitStack() as stack:
-        # `grader review` takes the reports away while it has the lock, so a second look waits for that.
-        for writing in (False, True):
-            folder = stack.enter_context(open_folder(path, writing=writing))
-            if folder.class_reports[0].exists() or folder.record.settings.marked_since_reports:
-                break
-            stack.close()
-        else:
-            raise UsageError(
-                f"{path} has no grades.csv, so grading has not finished. Run grader grade again."
-            )
+    with open_folder(path, writing=False) as folder:
+        if folder.record.settings.is_grading:
+            raise UsageError(f"Grading has not finished in {path}. Wait, or run grader grade again.")
         standings = folder.standings()
         if not standings.in_class:
             raise UsageError(f"{path} has no students, or all of them are withdrawn.")

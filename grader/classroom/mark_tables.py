@@ -9,30 +9,31 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from grader.classroom.adjustments import StudentIds
-from grader.classroom.marking import Answer, Entry, Marking, Member, Question, describe
+from grader.classroom.marking import MarkEntry, Marking, MarkQueue, Member, SharedAnswer, describe
 from grader.classroom.marks import BLANK
 from grader.classroom.record import StoredMark
+from grader.classroom.students import StudentIds
 from grader.errors import UsageError
-from grader.intake.tables import Row, Sheet, heading, number, read_sheet
+from grader.intake.filenames import fold
+from grader.intake.tables import Row, Sheet, heading, read_points, read_sheet_with
 from grader.model import fingerprints
-from grader.reports.class_tables import Value, csv_table
+from grader.reports.class_tables import Value, csv_table, unguarded
 from grader.reports.text import counted
 
-_MARK_COLUMNS = (
-    "student",
-    "question",
-    "points",
-    "comment",
-    "max_points",
-    "rubric_items",
-    "marked_by",
-    "version",
-)
-_RUBRIC_COLUMNS = ("question", "points", "item", "counts_from")
-_GUARD = re.compile(r"""(^|;)'(?=[ "]*[=+\-@＝＋－＠])""")  # what `csv_table` puts before a formula
+_MARK_COLUMNS = "student question points comment max_points rubric_items marked_by version"
+_RUBRIC_COLUMNS = "question points item counts_from"
+
+
+class _Edit(Struct, frozen=True):
+    """The mark that one row gives."""
+
+    row: Row
+    question: MarkQueue
+    answer: SharedAnswer
+    member: Member
+    entry: MarkEntry
 
 
 def marks_csv(marking: Marking) -> bytes:
@@ -50,48 +51,48 @@ def marks_csv(marking: Marking) -> bytes:
                 rows.append(
                     (student, question.name, points, comment, question.max_score, chosen, who, version)
                 )
-    return csv_table(_MARK_COLUMNS, rows)
+    return csv_table(_MARK_COLUMNS.split(), rows)
 
 
 def _cells(
-    marking: Marking, question: Question, member: Member, mark: StoredMark | None
+    marking: Marking, question: MarkQueue, member: Member, mark: StoredMark | None
 ) -> tuple[float | None, str]:
-    return (
-        (marking.marks.points(mark, question.max_score, member.checked), mark.comment) if mark else (None, "")
-    )
+    """The points and the comment."""
+    if not mark:
+        return None, ""
+    return marking.marks.points(mark, question.max_score, member.checked), mark.comment
 
 
 def _stamp(points: float | None, comment: str) -> str:
     """The same for a mark before and after a spreadsheet has saved it."""
-    words = re.sub(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff]+", " ", _GUARD.sub(r"\1", comment)).strip()
+    words = re.sub(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff]+", " ", unguarded(comment)).strip()
     return fingerprints.digest("" if points is None else f"{points:z.6f}", words)[:8]
 
 
 def read_marks(marking: Marking, path: Path, who: str, *, overwrite: bool) -> str:
     """Give the marks of the rows that were edited. Returns a sentence on what was done."""
-    sheet, column = _read(path, _MARK_COLUMNS, required=3)
+    sheet, rows = _read(path, _MARK_COLUMNS)
     ids = StudentIds(marking.standings.by_sender)
-    edits: dict[tuple[Question, Answer], dict[str, tuple[Row, Entry]]] = defaultdict(dict)
+    edits: dict[SharedAnswer, list[_Edit]] = defaultdict(list)
     lines: dict[tuple[str, str], int] = {}
-    for row in sheet.rows:
+    for row, cells in rows.items():
         with _blaming(sheet, row):
-            text, cell = row[column["student"]], row[column["points"]]
-            points, comment = _points(cell) if cell else None, _GUARD.sub(r"\1", row[column["comment"]])
-            key, _, exported = row[column["version"]].removeprefix("v").partition("-")
-            if exported == _stamp(points, comment) or not (exported or cell or comment):
+            points = read_points(cells["points"]) if cells["points"] else None
+            comment = unguarded(cells["comment"]) if "comment" in cells else None
+            key, _, exported = cells.get("version", "").removeprefix("v").partition("-")
+            if _stamp(points, comment or "") == (exported or _stamp(None, "")):
                 continue  # nobody edited it, so it must not undo what has been marked since
-            question = _question(marking, row[column["question"]])
-            if not (sender := ids.find(text)):
-                raise UsageError(f"no student has the id {text!r}. Copy it from grades.csv.")
-            if (student := marking.standings.by_sender[sender].id) not in question.by_student:
+            question = _question(marking, cells["question"])
+            student = marking.standings.by_sender[ids.find(cells["student"])].id
+            if student not in question.by_student:
                 raise UsageError(f"{student} has no answer to {question.name}. Use adjustments.csv.")
             if (first := lines.setdefault((student, question.name), row.line)) != row.line:
                 raise UsageError(f"line {first} marks {question.name} for {student} too.")
             answer, member = question.by_student[student]
             mark = marking.mark_of(member)
             old_points, old_comment = _cells(marking, question, member, mark)
-            if column["comment"] is None or _stamp(None, comment) == _stamp(None, old_comment):
-                comment = old_comment
+            if comment is None or _stamp(None, comment) == _stamp(None, old_comment):
+                comment = old_comment  # with the line breaks that a cell cannot keep
             if _stamp(points, comment) == _stamp(old_points, old_comment):
                 continue
             if points is None:
@@ -105,40 +106,31 @@ def read_marks(marking: Marking, path: Path, who: str, *, overwrite: bool) -> st
                     f"{mark.who} has marked this answer: {describe(mark)}. "
                     "Edit a newly written file, or say that this one replaces such marks."
                 )
-            entry = Entry(mark.items, points, comment, mark.lines) if mark else Entry((), points, comment)
-            edits[question, answer][student] = row, entry
-    for (question, answer), entries in edits.items():
-        _give(marking, sheet, question, answer, entries, who)
+            entry = (
+                MarkEntry(mark.items, points, comment, mark.lines) if mark else MarkEntry((), points, comment)
+            )
+            edits[answer].append(_Edit(row, question, answer, member, entry))
+    for of_one_answer in edits.values():
+        _give(marking, sheet, of_one_answer, who)
     count = sum(map(len, edits.values()))
-    return f"{counted(count, 'mark')} changed; {counted(len(sheet.rows) - count, 'row')} had nothing new."
+    return f"{counted(count, 'mark')} changed; {counted(len(rows) - count, 'row')} had nothing new."
 
 
-def _give(
-    marking: Marking,
-    sheet: Sheet,
-    question: Question,
-    answer: Answer,
-    entries: dict[str, tuple[Row, Entry]],
-    who: str,
-) -> None:
+def _give(marking: Marking, sheet: Sheet, edits: list[_Edit], who: str) -> None:
     """A row speaks for one student. The mark is a shared one only if it is the same for all who share it."""
-    has_personal = any((mark := marking.mark_of(each)) and mark.student for each in answer.members)
-    # Points for a blank are for something else that a student did, and must not pass to later blanks.
-    is_special = answer.key == BLANK and any(entry.points or entry.comment for _, entry in entries.values())
+    answer, entry = edits[0].answer, edits[0].entry
     is_shared = (
         answer.is_written
-        and not is_special
-        and not has_personal
-        and len(entries) == len(answer.members)
-        and len({entry for _, entry in entries.values()}) == 1
+        and [edit.entry for edit in edits] == [entry] * len(answer.members)
+        and not marking.personal_marks(answer)
+        # Points for a blank are for something else that a student did, and must not pass to later blanks.
+        and not (answer.key == BLANK and (entry.points or entry.comment))
     )
-    for student, (row, entry) in entries.items():
-        only = None if is_shared else question.by_student[student][1]
+    for edit in edits[:1] if is_shared else edits:
+        only = None if is_shared else edit.member
         last = marking.latest(answer, only)
-        with _blaming(sheet, row):
-            marking.give(question, answer, only, entry, who, last.number if last else 0)
-        if is_shared:
-            return
+        with _blaming(sheet, edit.row):
+            marking.give(edit.question, answer, only, edit.entry, who, last.number if last else 0)
 
 
 def rubrics_csv(marking: Marking) -> bytes:
@@ -148,18 +140,18 @@ def rubrics_csv(marking: Marking) -> bytes:
         for rubric in rubrics
         for item in rubric.items
     ]
-    return csv_table(_RUBRIC_COLUMNS, rows)
+    return csv_table(_RUBRIC_COLUMNS.split(), rows)
 
 
 def read_rubrics(marking: Marking, path: Path, who: str, *, overwrite: bool) -> str:
     """Add the items that the rubrics lack. Returns a sentence on what was done."""
-    sheet, column = _read(path, _RUBRIC_COLUMNS, required=3)
-    changed, starts = 0, dict[Question, tuple[Row, bool]]()
-    for row in sheet.rows:
+    sheet, rows = _read(path, _RUBRIC_COLUMNS)
+    changed, starts = 0, dict[MarkQueue, tuple[Row, bool]]()
+    for row, cells in rows.items():
         with _blaming(sheet, row):
-            question, points = _question(marking, row[column["question"]]), _points(row[column["points"]])
-            text = " ".join(_GUARD.sub(r"\1", row[column["item"]]).split())
-            if start := heading(row[column["counts_from"]]):
+            question, points = _question(marking, cells["question"]), read_points(cells["points"])
+            text = " ".join(unguarded(cells["item"]).split())
+            if start := heading(cells.get("counts_from", "")):
                 if start not in ("full", "zero", "0"):
                     raise UsageError("counts_from must be full or zero.")
                 if starts.setdefault(question, (row, start == "full"))[1] != (start == "full"):
@@ -168,7 +160,7 @@ def read_rubrics(marking: Marking, path: Path, who: str, *, overwrite: bool) -> 
             old = next((each for each in items if each.text.casefold() == text.casefold()), None)
             if old and old.points != points and not overwrite:
                 raise UsageError(f"“{text}” is worth {old.points:g} here. Say that the file replaces that.")
-            if not old or replace(old, points=points) != old:
+            if not old or old.points != points:
                 marking.save_item(question, text, points, who, old)
                 changed += 1
     for question, (row, full) in starts.items():
@@ -177,21 +169,12 @@ def read_rubrics(marking: Marking, path: Path, who: str, *, overwrite: bool) -> 
     return f"{counted(changed, 'rubric item')} added or changed."
 
 
-def _read(path: Path, columns: Sequence[str], required: int) -> tuple[Sheet, dict[str, int | None]]:
-    """The table, and where each column is. The first few must be there."""
-
-    def positions(row: Row) -> dict[str, int | None]:
-        titles = [heading(cell) for cell in row.cells]
-        return {name: titles.index(heading(name)) if heading(name) in titles else None for name in columns}
-
-    sheet = read_sheet(
-        path,
-        lambda row: None not in list(positions(row).values())[:required],
-        f"the columns {', '.join(columns[:required])}",
-    )
-    if sheet.rows:
-        sheet.require_aligned()
-    return sheet, positions(sheet.header)
+def _read(path: Path, titles: str) -> tuple[Sheet, dict[Row, dict[str, str]]]:
+    """The table, and each row's cells by their titles. The first three columns must be there."""
+    sheet = read_sheet_with(path, " ".join(titles.split()[:3]))
+    sheet.require_aligned()
+    columns = {title: at for title in titles.split() if (at := sheet.header.column(title)) is not None}
+    return sheet, {row: {title: row[at] for title, at in columns.items()} for row in sheet.rows}
 
 
 @contextmanager
@@ -202,13 +185,12 @@ def _blaming(sheet: Sheet, row: Row) -> Iterator[None]:
         raise sheet.error(row, f"{error} Nothing was changed.") from None
 
 
-def _question(marking: Marking, name: str) -> Question:
-    if not (found := name if name in marking.questions else StudentIds(marking.questions).find(name)):
+def _question(marking: Marking, name: str) -> MarkQueue:
+    spelt = {fold(each): question for each, question in marking.questions.items()}
+    if not (question := marking.questions.get(name) or spelt.get(fold(name))):
         raise UsageError(f"there is no question {name!r}. This class has {', '.join(marking.questions)}.")
-    return marking.questions[found]
+    return question
 
 
-def _points(cell: str) -> float:
-    if (points := number(cell)) is None:
-        raise UsageError(f"{cell!r} is not a clear number of points. Write it as 2.5 or -1.")
-    return points
+# How each kind of file is written, and how it is read.
+TABLES = {"marks": (marks_csv, read_marks), "rubrics": (rubrics_csv, read_rubrics)}

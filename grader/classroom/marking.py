@@ -34,7 +34,7 @@ class Member(Struct):
     checked: float  # the score from the checks
 
 
-class Answer(Struct, eq=False):
+class SharedAnswer(Struct, eq=False):
     """What is marked at once: a written answer with all its copies, or all that have one diagnosis."""
 
     key: str
@@ -44,17 +44,19 @@ class Answer(Struct, eq=False):
     members: list[Member] = []
 
 
-class Question(Struct, eq=False):
+class MarkQueue(Struct, eq=False):
+    """One question, with the answers that the class gave to it."""
+
     name: str
     max_score: float
     guide: MarkingGuide | None = None
     is_written: bool = False
-    answers: dict[str, Answer] = {}  # by key
-    queue: list[Answer] = []  # those that are offered for marking, in order
-    by_student: dict[str, tuple[Answer, Member]] = {}
+    answers: dict[str, SharedAnswer] = {}  # by key
+    queue: list[SharedAnswer] = []  # those that are offered for marking, in order
+    by_student: dict[str, tuple[SharedAnswer, Member]] = {}
 
 
-class Entry(Struct, frozen=True):
+class MarkEntry(Struct, frozen=True):
     """A mark as a marker enters it."""
 
     items: tuple[int, ...] = ()
@@ -83,11 +85,11 @@ class Marking:
     def __init__(self, standings: Standings) -> None:
         self.standings, self.record, self.marks = standings, standings.record, standings.marks
         self.changed: set[Standing] = set()  # whose results may differ, since the caller last cleared it
-        self.questions: dict[str, Question] = {}
+        self.questions: dict[str, MarkQueue] = {}
         for standing in standings.in_class:
             self._add(standing)
         for guide in self.record.settings.guides:
-            question = self.questions.setdefault(guide.exercise, Question(guide.exercise, guide.points))
+            question = self.questions.setdefault(guide.exercise, MarkQueue(guide.exercise, guide.points))
             question.guide, question.is_written = guide, True
         for question in self.questions.values():
             question.queue = _queue(question)
@@ -99,7 +101,7 @@ class Marking:
             return
         for exercise in checked.exercises:
             name, written = exercise.name, exercise.answer
-            question = self.questions.get(name) or Question(name, exercise.max_score)
+            question = self.questions.get(name) or MarkQueue(name, exercise.max_score)
             self.questions[name] = question
             question.is_written |= bool(written)
             member = Member(standing, identify(exercise, attempt), exercise.score)
@@ -110,31 +112,35 @@ class Marking:
                     title = clipped(" ".join(text[:1000].split()), 120) or "a figure"
                 key = member.id.key
                 is_wrong = key != RIGHT and checked.file is not None
-                answer = question.answers[key] = Answer(key, bool(written), title, is_wrong)
+                answer = question.answers[key] = SharedAnswer(key, bool(written), title, is_wrong)
             answer.members.append(member)
             question.by_student[standing.id] = answer, member
 
     def mark_of(self, member: Member) -> StoredMark | None:
         return self.marks.find(member.id, member.standing.sender_ids)
 
-    def worth(self, question: Question, answer: Answer, mark: StoredMark) -> float:
+    def worth(self, question: MarkQueue, answer: SharedAnswer, mark: StoredMark) -> float:
         """The points of a written answer, or the points back before any student's score caps them."""
         top = question.max_score
         if answer.is_written:
             return self.marks.points(mark, top)
         return min(max(self.marks.rubric_points(question.name, mark.items, top) + mark.offset, -top), top)
 
-    def is_marked(self, answer: Answer) -> bool:
+    def is_marked(self, answer: SharedAnswer) -> bool:
         return all(map(self.mark_of, answer.members))
 
-    def latest(self, answer: Answer, only: Member | None) -> StoredMark | None:
+    def personal_marks(self, answer: SharedAnswer) -> int:
+        """How many of those who share it have a mark of their own."""
+        return sum(bool(mark and mark.student) for mark in map(self.mark_of, answer.members))
+
+    def latest(self, answer: SharedAnswer, only: Member | None) -> StoredMark | None:
         """The last version of the shared mark, or of the personal mark of `only`. It may be a removal."""
         if only:
             return self.marks.latest(only.id, only.standing.sender_ids)
         marks = filter(None, (self.marks.latest(member.id) for member in answer.members))
         return max(marks, key=lambda mark: mark.number, default=None)
 
-    def history(self, question: Question, members: Sequence[Member]) -> list[StoredMark]:
+    def history(self, question: MarkQueue, members: Sequence[Member]) -> list[StoredMark]:
         """Every version of the marks that these students' answers had, newest first."""
         names = {
             name for member in members for name in (member.id.key, member.id.personal_key, member.id.origin)
@@ -148,11 +154,11 @@ class Marking:
             and (mark.key in names or not names.isdisjoint(mark.origins))
         ]
 
-    def progress(self, question: Question) -> Progress:
+    def progress(self, question: MarkQueue) -> Progress:
         left = [sum(not self.mark_of(member) for member in answer.members) for answer in question.queue]
         return Progress(left.count(0), len(left), sum(left))
 
-    def comments(self, question: Question) -> list[str]:
+    def comments(self, question: MarkQueue) -> list[str]:
         """The comments that can be reused, commonest first. A personal one may name its student."""
         shared = [mark for mark in self.marks.in_force(question.name) if not mark.student]
         used = Counter(
@@ -160,7 +166,7 @@ class Marking:
         )
         return [text for text, _ in used.most_common() if text]
 
-    def holders(self, question: Question) -> dict[str, str]:
+    def holders(self, question: MarkQueue) -> dict[str, str]:
         """The marker who has each answer open, by its key."""
         moment = now()
         claims = self.record.claims.items()
@@ -168,7 +174,7 @@ class Marking:
             each.key: who for who, each in claims if each.question == question.name and each.until > moment
         }
 
-    def claim(self, question: Question, answer: Answer, who: str) -> None:
+    def claim(self, question: MarkQueue, answer: SharedAnswer, who: str) -> None:
         """Keep an unmarked answer from other markers for a while, unless one of them has it."""
         held, holder = self.record.claims.get(who), self.holders(question).get(answer.key)
         if self.is_marked(answer) or holder not in (None, who):
@@ -176,7 +182,9 @@ class Marking:
         if not (holder and held and held.until - now() > CLAIM_TIME / 2):
             self.record.save_claim(who, Claim(question.name, answer.key, now() + CLAIM_TIME))
 
-    def claim_next(self, question: Question, who: str, after: Answer | None = None) -> Answer | None:
+    def claim_next(
+        self, question: MarkQueue, who: str, after: SharedAnswer | None = None
+    ) -> SharedAnswer | None:
         """Hand a marker the next unmarked answer that no other has. With no `after`, theirs comes first."""
         holders, queue = self.holders(question), question.queue
         if after in queue:
@@ -194,10 +202,10 @@ class Marking:
 
     def give(
         self,
-        question: Question,
-        answer: Answer,
+        question: MarkQueue,
+        answer: SharedAnswer,
         only: Member | None,
-        entry: Entry | None,
+        entry: MarkEntry | None,
         who: str,
         seen: int,
     ) -> None:
@@ -228,7 +236,9 @@ class Marking:
         self.marks.add(mark)
         self.changed.update(member.standing for member in members)
 
-    def _filled(self, mark: StoredMark, question: Question, answer: Answer, entry: Entry) -> StoredMark:
+    def _filled(
+        self, mark: StoredMark, question: MarkQueue, answer: SharedAnswer, entry: MarkEntry
+    ) -> StoredMark:
         items = [each for each in self.marks.rubric(question.name).items if each.number in entry.items]
         numbers, top = tuple(each.number for each in items), question.max_score
         if set(entry.items) - set(numbers):
@@ -253,7 +263,7 @@ class Marking:
         return replace(mark, summary="; ".join([worth, *(f"{e.text} ({signed(e.points)})" for e in items)]))
 
     def save_item(
-        self, question: Question, text: str, worth: float, who: str, old: RubricItem | None = None
+        self, question: MarkQueue, text: str, worth: float, who: str, old: RubricItem | None = None
     ) -> None:
         """Add a rubric item, or change the one that was `old` when the marker saw it."""
         rubric, text = self.marks.rubric(question.name), " ".join(_text(text).split())
@@ -279,7 +289,7 @@ class Marking:
             rubric = replace(rubric, from_full=worth < 0 and question.is_written)
         self._save_rubric(question, replace(rubric, items=items), who, f"added “{text}” ({signed(worth)})")
 
-    def delete_item(self, question: Question, old: RubricItem, who: str) -> None:
+    def delete_item(self, question: MarkQueue, old: RubricItem, who: str) -> None:
         rubric = self.marks.rubric(question.name)
         self._require_unchanged(rubric, old)
         if uses := self.item_uses(question)[old.number]:
@@ -289,7 +299,7 @@ class Marking:
         items = tuple(each for each in rubric.items if each != old)
         self._save_rubric(question, replace(rubric, items=items), who, f"deleted “{old.text}”")
 
-    def count_from(self, question: Question, full: bool, who: str) -> None:
+    def count_from(self, question: MarkQueue, full: bool, who: str) -> None:
         """Say whether the items are added to full marks, or to 0."""
         rubric = self.marks.rubric(question.name)
         if full == rubric.from_full:
@@ -301,7 +311,7 @@ class Marking:
         change = f"counts from {'full marks' if full else '0'}"
         self._save_rubric(question, replace(rubric, from_full=full), who, change)
 
-    def item_uses(self, question: Question) -> Counter[int]:
+    def item_uses(self, question: MarkQueue) -> Counter[int]:
         """How many marks hold each item."""
         return Counter(item for mark in self.marks.in_force(question.name) for item in mark.items)
 
@@ -310,7 +320,7 @@ class Marking:
             raise UsageError("This item was changed while you had it open. Look at the rubric again.")
 
     def _save_rubric(
-        self, question: Question, rubric: Rubric, who: str, change: str, item: RubricItem | None = None
+        self, question: MarkQueue, rubric: Rubric, who: str, change: str, item: RubricItem | None = None
     ) -> None:
         self.marks.save_rubric(replace(rubric, who=who, when=now(), change=change))
         if item:
@@ -319,7 +329,7 @@ class Marking:
                     self.changed.add(member.standing)
 
 
-def _queue(question: Question) -> list[Answer]:
+def _queue(question: MarkQueue) -> list[SharedAnswer]:
     """Written answers are shuffled, differently for each question. Diagnoses come commonest first."""
     answers = question.answers.values()
     if question.is_written:

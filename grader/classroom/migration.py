@@ -75,6 +75,7 @@ def migrate(record: Record, folder: Path) -> None:
         raise UsageError(f"{folder} mixes the results of several assignments. Use another folder.")
     settings = record.settings
     settings.run, settings.blank = 1, _blank(next(iter(current.values()))[1])
+    settings.is_grading = not (folder / "grades.csv").exists()  # a run wrote it last
     if (folder / ".roster.csv").is_file():
         settings.rosters = [read_roster(folder / ".roster.csv", as_release_0_1=True)]
 

@@ -68,7 +68,7 @@ class Settings(Struct):
     replacements: dict[str, int] = {}  # the attempt that each file now in replacements/ is, by sender
     reported: dict[str, float | None] = {}  # the scores when the class's reports were last written
     guides: tuple[MarkingGuide, ...] = ()  # for staff alone, as the latest run found them
-    marked_since_reports: bool = False  # so if the class's reports are missing, no run is unfinished
+    is_grading: bool = False  # a run has begun and not finished
     markers: dict[str, str] = {}  # a digest of the token in each invited marker's link, by name
 
 
@@ -307,16 +307,11 @@ class Record:
 
     def save_result(self, attempt: StoredAttempt, file: str | None, result: Result) -> None:
         """Keep what the checks gave for an attempt. `file` is the one that staff chose, if they did."""
-        exercises = tuple(
-            replace(each, counterexample=None, answer=each.answer and _brief(each.answer))
-            for each in result.exercises
-        )
-        brief = replace(result, exercises=exercises, code=(), modules={}, output="", plots=())
-        texts = encode(brief).decode(), encode(result).decode()
+        texts = encode(brief(result)).decode(), encode(result).decode()
         self._run("REPLACE INTO results VALUES (?, ?, ?, ?)", attempt.number, file or "", *texts)
 
     def result(self, attempt: StoredAttempt, file: str | None, *, whole: bool = False) -> Result | None:
-        """Unless `whole`, it lacks what only the student's page shows, and is far quicker to read."""
+        """Unless `whole`, it is `brief`, and far quicker to read."""
         query = f"SELECT {'json' if whole else 'brief'} FROM results WHERE attempt = ? AND file = ?"
         found = self._run(query, attempt.number, file or "")
         return msgspec.json.decode(found[0][0], type=Result) if found else None
@@ -351,7 +346,16 @@ class Record:
             return self._database.execute(statement, values).fetchall()
 
 
-def _brief(answer: WrittenAnswer) -> WrittenAnswer:
+def brief(result: Result) -> Result:
+    """The result without what only the student's page shows."""
+    exercises = tuple(
+        replace(each, counterexample=None, answer=each.answer and _with_digests(each.answer))
+        for each in result.exercises
+    )
+    return replace(result, exercises=exercises, code=(), modules={}, output="", plots=())
+
+
+def _with_digests(answer: WrittenAnswer) -> WrittenAnswer:
     """With digests in place of figures, which is enough to tell which answers are identical."""
     return replace(answer, figures=tuple(map(fingerprints.digest, answer.figures)))
 

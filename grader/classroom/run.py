@@ -28,7 +28,7 @@ from grader.intake.student_files import choose_work
 from grader.model.assignment import Manifest
 from grader.model.result import Result
 from grader.model.submission import Work
-from grader.reports.overview import Row
+from grader.reports.overview import StudentRow
 
 _COMMIT_SECONDS = 0.25  # a commit waits for the disk, so results are committed in batches
 _READ_AHEAD_BYTES = 100_000  # of submitted files
@@ -44,7 +44,7 @@ class Given(Struct, frozen=True):
 
 
 class ClassRun(Struct, frozen=True):
-    rows: list[Row]
+    rows: list[StudentRow]
     changes: list[ScoreChange]
     graded: int  # students whose code was run
     remarks: dict[str, list[str]]  # the students to whom each sentence applies
@@ -72,12 +72,14 @@ def grade_class(
             waiting[standing.counted.number, standing.file].append(standing)
     if waiting:
         pool.prove(len(waiting))
+    record.settings.is_grading = bool(waiting)
     outdated = folder.commit(standings, {each for sharing in waiting.values() for each in sharing})
     folder.write_views(standings, outdated)
     graded = 0
     if waiting:
         collect_garbage_as_usual()
         graded = _grade_all(folder, standings, list(waiting.values()), manifest, pool, on_progress)
+    record.settings.is_grading = False
     return ClassRun(*folder.finish(), graded, _remarks(standings, seen_again))
 
 

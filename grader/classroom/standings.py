@@ -84,6 +84,17 @@ class Standing(Struct, eq=False):
         return [sender.id for sender in self.student.senders]
 
     @property
+    def has_zero(self) -> bool:
+        """Whether staff gave them 0 for handing in nothing."""
+        return any(each.kind == "zero" for each in self.decisions)
+
+    @property
+    def team_attempts(self) -> list[StoredAttempt]:
+        """Their own, and those of the rest of their team, in the order in which they came."""
+        attempts = (each for member in self.team or [self] for each in member.attempts)
+        return sorted(attempts, key=lambda each: each.number)
+
+    @property
     def facts(self) -> set[str]:
         """The work that staff would see if they looked now."""
         return {f"attempt {each.digest}" for member in self.team or [self] for each in member.offered}
@@ -161,8 +172,7 @@ class Standings:
         """Those that staff may choose, by number: the student's own, and their group's."""
         return {
             each.number: each
-            for member in standing.team or [standing]
-            for each in member.attempts
+            for each in standing.team_attempts
             if not each.receipt.replacement or each.number in self._replacements
         }
 
@@ -208,44 +218,48 @@ class Standings:
         )
 
     def _before_acceptance(self, standing: Standing, whole: bool) -> Result:
-        student, attempt, blank = standing.student, standing.counted, self.record.settings.blank
-        assert blank
-        checked = attempt and self.record.result(attempt, standing.file, whole=whole)
-        result, flags = checked or blank, [*student.flags, *standing.flags]
-        accepted: tuple[Flag, ...] = ()
+        student, attempt, result = standing.student, standing.counted, self.record.settings.blank
+        assert result
+        flags = [*student.flags, *standing.flags]
         absence = [flag for sender in student.senders for flag in sender.absence]
-        if not attempt:
-            absence = absence or [standing.absence]
-            if any(each.kind == "zero" for each in standing.decisions):
-                result, accepted = replace(result, score=0.0, raw_score=0.0), tuple(absence)
-            else:
-                flags[:0] = absence
-        elif not checked:
-            flags.append(_NOT_GRADED if attempt.can_be_graded else _OUTDATED)
-        else:
+        if not attempt and standing.has_zero:
+            result = replace(result, score=0.0, raw_score=0.0, accepted=tuple(absence or [standing.absence]))
+        elif not attempt:
+            flags[:0] = absence or [standing.absence]
+        elif checked := self.record.result(attempt, standing.file, whole=whole):
             result = self.marks.applied(checked, attempt, standing.sender_ids)
             flags += checked.flags
             if not self._is_current(checked) and "outdated" not in (flag.kind for flag in flags):
-                flags.append(_NOT_GRADED if attempt.can_be_graded else _OUTDATED)
+                flags.append(_ungraded_flag(attempt))
             # Work that could not be fetched or read cannot have earned more than full marks.
             if not attempt.receipt.replacement and checked.raw_score != checked.max_score:
+                failures = (flag for flag in absence if flag.kind != "no_submission")
                 flags += [
-                    Flag(flag.kind, f"{flag.message} An earlier attempt was graded.")
-                    for flag in absence
-                    if flag.kind != "no_submission"
+                    Flag(each.kind, f"{each.message} An earlier attempt was graded.") for each in failures
                 ]
-        row, sections = student.row, (each.section for each in reversed(student.senders))
-        receipt = replace(
-            standing.receipt,
-            identity=student.identity,
-            section=(row and row.section) or next(filter(None, sections), None),
-            group=(row and row.group) or standing.receipt.group,
-            due=standing.due,
-        )
+        else:
+            flags.append(_ungraded_flag(attempt))
         result = replace(
-            result, student=student.id, receipt=receipt, flags=tuple(dict.fromkeys(flags)), accepted=accepted
+            result, student=student.id, receipt=_receipt(standing), flags=tuple(dict.fromkeys(flags))
         )
         return adjusted(result, standing.adjustments)
+
+
+def _ungraded_flag(attempt: StoredAttempt) -> Flag:
+    return _NOT_GRADED if attempt.can_be_graded else _OUTDATED
+
+
+def _receipt(standing: Standing) -> Receipt:
+    """That of the attempt that counts, with all that is known of the student."""
+    student, row = standing.student, standing.student.row
+    sections = (sender.section for sender in reversed(student.senders))
+    return replace(
+        standing.receipt,
+        identity=student.identity,
+        section=(row and row.section) or next(filter(None, sections), None),
+        group=(row and row.group) or standing.receipt.group,
+        due=standing.due,
+    )
 
 
 def _due(student: Student, attempts: list[StoredAttempt], due: str | None) -> str | None:

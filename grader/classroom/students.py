@@ -15,6 +15,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from grader.classroom.record import Decision, Record, Sender
+from grader.errors import UsageError
 from grader.intake.filenames import fold
 from grader.intake.people import BY_NAME, NO_FIT, Fit, Index, contradict, with_canvas_ids
 from grader.intake.roster import RosterRow
@@ -83,6 +84,30 @@ def combined(identities: Sequence[Identity]) -> Identity:
         next((each.site for each in identities if each.site), None),
         {kind: value for each in reversed(identities) for kind, value in each.ids.items()},
     )
+
+
+class StudentIds:
+    """The ids of a class, by the ways in which staff and spreadsheets spell them."""
+
+    def __init__(self, students: Collection[str]) -> None:
+        self._spellings: dict[str, list[str]] = defaultdict(list)
+        for student in students:
+            self._spellings[_loosely(student)].append(student)
+
+    def find(self, text: str) -> str:
+        """Raises UsageError unless exactly one student fits."""
+        fitting = self._spellings.get(_loosely(text), []) if text else []
+        if len(fitting) > 1:
+            fitting = [student for student in fitting if fold(student) == fold(text)]
+        if len(fitting) != 1:
+            raise UsageError(f"no student has the id {text!r}. Copy it from grades.csv.")
+        return fitting[0]
+
+
+def _loosely(student: str) -> str:
+    """Without what grades.csv changes to keep an id inert, and the zeros that a spreadsheet drops."""
+    plain = " ".join(re.sub(r"(^|;)'|[\x00-\x1f\x7f-\x9f]", r"\1 ", fold(student)).split()).replace("; ", ";")
+    return plain.lstrip("0") if plain.isdigit() else plain
 
 
 class Roster:
@@ -176,6 +201,7 @@ def find_students(record: Record, roster: Roster) -> dict[str, Student]:
 
 
 def _joined(record: Record, roster: Roster) -> dict[str, Student]:
+    """The student of each sender, by the decisions alone."""
     by_sender = {each.id: Student([each], roster.fit(each)) for each in record.senders.values()}
     for decision in record.in_force("same"):
         kept, *others = dict.fromkeys(by_sender[each] for each in decision.students)
@@ -281,6 +307,7 @@ def _follow_edited_rows(record: Record, roster: Roster) -> None:
 
 
 def _join_by_row(record: Record, roster: Roster) -> None:
+    """Where just two students fit a row, make them one, by the rules of docs/record.md."""
     claims = _claims(dict.fromkeys(_joined(record, roster).values()))
     contested = {row: claimants for row, claimants in claims.items() if len(claimants) == 2}
     if not contested:
@@ -304,10 +331,11 @@ def _join_by_row(record: Record, roster: Roster) -> None:
         share = sum(on_roster) / len(on_roster)
         if not (older.is_absent or newer.is_absent):
             kept, joined = older, newer
+            is_unmistakable = _UNMISTAKABLE.search(sender.name) is not None
             sure = (
                 is_new
                 and share == 1
-                and (not is_by_file_name or len(on_roster) >= _ENOUGH_FILES or _is_unmistakable(sender))
+                and (not is_by_file_name or len(on_roster) >= _ENOUGH_FILES or is_unmistakable)
                 and max(older.fit.rank, newer.fit.rank) < BY_NAME
                 and roster.listed_once[row]
                 and words[fold(sender.name)] <= 1
@@ -328,10 +356,6 @@ def _download(sender: Sender) -> tuple[str, int]:
     return dirname(sender.keys[0]), sender.run
 
 
-def _is_unmistakable(sender: Sender) -> bool:
-    return _UNMISTAKABLE.search(sender.name) is not None
-
-
 def _files_on_roster(record: Record, roster: Roster) -> dict[tuple[str, int], list[bool]]:
     """Whether each file of each download fits a row. If some do not, it may be an unlisted section's."""
     fits = defaultdict(list)
@@ -347,6 +371,7 @@ def _words(person: Identity) -> set[str]:
 
 
 def _add_absent(record: Record, roster: Roster) -> None:
+    """Add a sender for each row that no submission fits."""
     students = list(dict.fromkeys(_joined(record, roster).values()))
     claims, in_doubt = _claims(students), _rows_in_doubt(students)
     known = {sender.keys[0] for sender in record.senders.values() if sender.kind == "roster"}
@@ -373,6 +398,7 @@ def _add_absent(record: Record, roster: Roster) -> None:
 
 
 def _labels(person: Identity) -> dict[str, str]:
+    """Each thing that could serve as their id, by its kind, with the likeliest first."""
     email = person.email or ""
     labels = {
         **{kind: person.ids.get(kind) for kind in ("submission", "username", "student_id")},

@@ -12,13 +12,13 @@ from grader.intake.people import NO_FIT, Index, agree, contradict, settle
 from grader.model.result import Result
 from grader.model.submission import Identity
 from grader.reports.class_tables import Value, csv_table
-from grader.reports.text import flag_title, out_of
+from grader.reports.text import flag_titles, out_of
 
 # A site gives these afresh for each assignment, so the same one may be another person's next time.
 _PASSING_IDS = ("moodle_id", "brightspace_id", "canvas_anonymous_id", "repository", "submission")
 
 
-class _Entry(Struct, frozen=True):
+class _ClassMember(Struct, frozen=True):
     """One student of one folder."""
 
     result: Result
@@ -56,7 +56,7 @@ def join_folders(folders: Sequence[Path]) -> tuple[list[Result], list[Person]]:
     return list(blanks), sorted(people, key=lambda person: person.student)
 
 
-def _read(folder: Path) -> tuple[Result, list[_Entry]]:
+def _read(folder: Path) -> tuple[Result, list[_ClassMember]]:
     entries = []
     with current_standings(folder) as standings:
         for standing in standings.in_class:
@@ -68,12 +68,12 @@ def _read(folder: Path) -> tuple[Result, list[_Entry]]:
             # Which namesake has the bare id depends on who came first.
             is_label = identity.site in (None, "nbgrader") and not student.has_namesake
             in_doubt = any(flag.kind == "ambiguous_identity" for flag in result.flags)
-            entries.append(_Entry(result, replace(identity, ids=ids), student.id * is_label, in_doubt))
+            entries.append(_ClassMember(result, replace(identity, ids=ids), student.id * is_label, in_doubt))
         assert standings.record.settings.blank
         return standings.record.settings.blank, entries
 
 
-def _add_class(people: list[Person], entries: list[_Entry], folder: int) -> None:
+def _add_class(people: list[Person], entries: list[_ClassMember], folder: int) -> None:
     known = [person for person in people if not person.in_doubt]
     index = Index([person.identity for person in known])
     fits = [NO_FIT if each.in_doubt else index.fit(each.label, each.identity) for each in entries]
@@ -125,5 +125,4 @@ def term_csv(folders: Sequence[Path], blanks: Sequence[Result], people: Sequence
 def _why_blank(result: Result | None) -> str:
     if not result:
         return "not found there"
-    kinds = ", ".join(dict.fromkeys(flag_title(flag.kind) for flag in result.flags)) or "unmarked"
-    return f"{kinds} ({out_of(result.score, result.max_score)})"
+    return f"{flag_titles(result.flags) or 'unmarked'} ({out_of(result.score, result.max_score)})"

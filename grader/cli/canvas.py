@@ -1,18 +1,18 @@
 """The command `canvas`, which fetches an assignment's submissions from Canvas and posts its grades."""
 
 import argparse
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.cli.options import progress_bar
+from grader.classroom.export import listed
+from grader.cli.options import add_results, progress_bar, require_extra, show
 from grader.errors import UsageError
 from grader.files import folder_lock
-from grader.reports.text import counted, inert
+from grader.reports.text import counted
 
 if TYPE_CHECKING:
     from grader.integrations.canvas.api import CanvasAssignment
-    from grader.integrations.canvas.post import Plan
+    from grader.integrations.canvas.post import PostPlan
 
 _URL = "the assignment's page, such as https://canvas.example.edu/courses/123/assignments/4567"
 _TOKEN = "Your own access token must be in the environment variable GRADER_CANVAS_TOKEN."
@@ -26,7 +26,7 @@ def add_canvas_arguments(parser: argparse.ArgumentParser) -> None:
     fetch.add_argument("--out", type=Path, required=True, metavar="DIR", help="the class's folder")
     fetch.set_defaults(action=_fetch)
     post = actions.add_parser("post", help="give each student their score and their page", epilog=_TOKEN)
-    post.add_argument("results", metavar="RESULTS_DIR", type=Path, help="the --out folder of grader grade")
+    add_results(post)
     post.add_argument("url", metavar="URL", help=_URL)
     post.add_argument(
         "--scale", action=argparse.BooleanOptionalAction, help="whether to scale scores to Canvas's points"
@@ -36,10 +36,7 @@ def add_canvas_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_canvas(args: argparse.Namespace) -> int:
-    if not find_spec("canvasapi"):
-        raise UsageError(
-            "This needs the extra `canvas`. In the grader's source, run: pip install '.[canvas]'"
-        )
+    require_extra("canvas", "canvasapi")
     from grader.integrations.canvas.api import CanvasAssignment
     from grader.integrations.canvas.connection import parse_address, read_token
 
@@ -50,56 +47,55 @@ def run_canvas(args: argparse.Namespace) -> int:
 def _fetch(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
     from grader.integrations.canvas.fetch import fetch_submissions
 
-    with progress_bar("files") as show:
-        done = fetch_submissions(canvas, args.out, show)
+    with progress_bar("files") as on_progress:
+        done = fetch_submissions(canvas, args.out, on_progress)
     latest = [student.attempts[-1] for student in done.students if student.attempts]
-    _show(
+    show(
         *(f"{student}: {reason}" for student, reason in done.failures.items()),
         f"{done.title}: {len(latest):,} of {counted(len(done.students), 'student')} handed something in, "
         f"{sum(attempt.late for attempt in latest):,} of them late.",
         f"Fetched {counted(done.downloaded, 'new file')} into {args.out}.",
     )
     if done.failures:
-        _show("Run this again for the rest. Until then, grading flags those students.")
+        show("Run this again for the rest. Until then, grading flags those students.")
     return 1 if done.failures else 0
 
 
 def _post(args: argparse.Namespace, canvas: "CanvasAssignment") -> int:
-    from grader.classroom.export import section
     from grader.integrations.canvas.post import plan_post, post
 
     if not args.results.is_dir():
         raise UsageError(f"There is no folder {args.results}. Give the --out folder of grader grade.")
+    # Two posts at once would each find a page missing, and each add it.
     with folder_lock(args.results, ".post.lock"):
         plan = plan_post(canvas, args.results, args.scale)
         _show_plan(plan, canvas)
         if not plan.to_post:
-            _show("\nThere is nothing to post.")
+            show("\nThere is nothing to post.")
             return 0
         if not (args.yes or _agrees(f"\nPost to {counted(len(plan.to_post), 'student')}? [y/N] ")):
-            _show("Nothing was posted.")
+            show("Nothing was posted.")
             return 1
-        with progress_bar("students") as show:
-            outcome = post(canvas, plan, show)
-    _show(
-        *section("Points that Canvas's late policy deducts", outcome.deducted),
-        *section("Not posted", outcome.failed),
+        with progress_bar("students") as on_progress:
+            outcome = post(canvas, plan, on_progress)
+    show(
+        *listed("Points that Canvas's late policy deducts", outcome.deducted),
+        *listed("Not posted", outcome.failed),
         f"\nPosted to {outcome.posted:,} of {counted(len(plan.to_post), 'student')}.",
     )
     if outcome.failed:
-        _show("Run this again for the rest: nothing is posted twice.")
+        show("Run this again for the rest: nothing is posted twice.")
     return 1 if outcome.failed else 0
 
 
-def _show_plan(plan: "Plan", canvas: "CanvasAssignment") -> None:
-    from grader.classroom.export import section
+def _show_plan(plan: "PostPlan", canvas: "CanvasAssignment") -> None:
     from grader.integrations.canvas.post import describe
 
     assignment = plan.assignment
     when = "after you post grades in Canvas's gradebook" if assignment.post_manually else "at once"
-    _show(
-        *section("To post", [describe(grade) for grade in plan.to_post]),
-        *section("Left as they are", plan.kept),
+    show(
+        *listed("To post", [describe(grade) for grade in plan.to_post]),
+        *listed("Left as they are", plan.kept),
         f"\n{assignment.name}, out of {assignment.points_possible:g}, at {canvas.address}",
         *plan.notes,
         f"To post: {len(plan.to_post):,}. Up to date: {plan.up_to_date:,}. Students see new grades {when}.",
@@ -112,7 +108,3 @@ def _agrees(question: str) -> bool:
     except EOFError:
         print("\nThere was no answer. To post without being asked, give --yes.")
         return False
-
-
-def _show(*lines: str) -> None:
-    print(inert("\n".join(lines)), flush=True)

@@ -1,7 +1,6 @@
 """The commands that work on a class's record: `decide` and `term`."""
 
 import argparse
-import getpass
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,10 +8,11 @@ from grader.classroom.decisions import Decider, describe, find_standings, histor
 from grader.classroom.folder import open_folder
 from grader.classroom.record import Decision
 from grader.classroom.standings import Standing, Standings
+from grader.cli.options import add_action, add_results, add_staff_name, show, staff_name, valid_text
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.reports.class_tables import changed_scores
-from grader.reports.text import counted, flag_title, inert, out_of
+from grader.reports.text import counted, flag_title, out_of
 
 _ACTIONS = {
     "show": "list these students' flags, attempts and decisions",
@@ -28,14 +28,11 @@ _ACTIONS = {
 
 
 def add_decide_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "\n".join(["actions:", *(f"  {name:<10} {text}" for name, text in _ACTIONS.items())])
-    parser.add_argument("results", metavar="DIR", type=Path, help="the --out folder of grader grade")
-    action = "with none, the flags and the decisions are listed"
-    parser.add_argument("action", metavar="ACTION", choices=_ACTIONS, nargs="?", help=action)
+    add_results(parser)
+    add_action(parser, _ACTIONS, nargs="?", help="with none, the flags and the decisions are listed")
     parser.add_argument("ids", metavar="ID", nargs="*", help="as in grades.csv")
     parser.add_argument("--why", metavar="TEXT", default="", help="the reason, which only staff see")
-    parser.add_argument("--by", metavar="NAME", help="who decided (default: your login)")
+    add_staff_name(parser)
     parser.add_argument(
         "--flag", metavar="KIND", help="in place of ids: everyone with this flag and no other"
     )
@@ -50,25 +47,20 @@ def run_decide(args: argparse.Namespace) -> int:
             standings = folder.standings()
             lines = [line for each in _named(standings, args) for line in history(standings, each)]
             lines = lines or list(_overview(standings))
-        _print(lines)  # with the record closed, so that a pager holds up no run
+        show(*lines)  # with the record closed, so that a pager holds up no run
         return 0
     with open_folder(args.results) as folder:
         decisions = _decide(folder.standings(), args)
-        standings = folder.standings()
-        folder.write_views(standings, folder.commit(standings))
+        standings = folder.settle()
         rows, changes = folder.finish()
-    _print(f"Decision {describe(each)}" for each in decisions)
+    show(*(f"Decision {describe(each)}" for each in decisions))
     if changes:
-        print(f"\n{changed_scores(changes).rstrip()}\n")
+        print(f"\n{changed_scores(changes)}\n")
     named = {standings.by_sender[each].id for decision in decisions for each in decision.students}
-    _print(
-        f"{row.student} is flagged, {flag_title(flag.kind)}: {flag.message}"
-        for row in rows
-        if row.student in named
-        for flag in row.flags
-    )
+    flags = ((row.student, flag) for row in rows if row.student in named for flag in row.flags)
+    show(*(f"{student} is flagged, {flag_title(flag.kind)}: {flag.message}" for student, flag in flags))
     if any(flag.kind == "not_graded" for row in rows for flag in row.flags):
-        _print([f"Next: grader grade {rows[0].assignment} --out {args.results}"])
+        show(f"Next: grader grade {rows[0].assignment} --out {args.results}")
     return 0
 
 
@@ -95,7 +87,7 @@ def _named(standings: Standings, args: argparse.Namespace) -> list[Standing]:
 
 
 def _decide(standings: Standings, args: argparse.Namespace) -> list[Decision]:
-    decider = Decider(standings, staff_name(args.by), _valid(args.why))
+    decider = Decider(standings, staff_name(args.by), valid_text(args.why))
     if args.action == "undo":
         if not all(map(str.isdecimal, args.ids)):
             raise UsageError(f"Undo takes decisions' numbers, which `grader decide {args.results}` lists.")
@@ -108,19 +100,6 @@ def _decide(standings: Standings, args: argparse.Namespace) -> list[Decision]:
     return [getattr(decider, args.action)(standing) for standing in dict.fromkeys(named)]
 
 
-def staff_name(given: str | None) -> str:
-    """The name that --by gave, or else the user's login."""
-    try:
-        return _valid((given or "").strip() or getpass.getuser())
-    except (KeyError, OSError):
-        raise UsageError("Say who you are, with --by NAME.") from None
-
-
-def _valid(text: str) -> str:
-    """An argument may hold bytes that are not text."""
-    return text.encode(errors="replace").decode()
-
-
 def _overview(standings: Standings) -> Iterable[str]:
     flagged = [result for each in standings.in_class if (result := standings.result(each)).flags]
     yield f"{counted(len(flagged), 'student')} flagged"
@@ -129,11 +108,6 @@ def _overview(standings: Standings) -> Iterable[str]:
         yield f"  {result.student} ({out_of(result.score, result.max_score)}): {kinds}"
     yield counted(len(standings.record.decisions), "decision")
     yield from (f"  {describe(each)}" for each in standings.record.decisions)
-
-
-def _print(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(inert(line))
 
 
 def add_term_arguments(parser: argparse.ArgumentParser) -> None:
@@ -152,7 +126,7 @@ def run_term(args: argparse.Namespace) -> int:
     args.out.parent.mkdir(parents=True, exist_ok=True)
     write_whole(args.out, term_csv(folders, blanks, people))
     unsettled = sum(None in person.scores(len(folders)) for person in people)
-    _print([f"{args.out}: {counted(len(people), 'student')} in {counted(len(folders), 'folder')}."])
+    show(f"{args.out}: {counted(len(people), 'student')} in {counted(len(folders), 'folder')}.")
     if unsettled:
         print(f"{unsettled:,} of them have no total. The column 'unsettled' says why.")
     return 0

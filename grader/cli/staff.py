@@ -6,12 +6,12 @@ import os
 import re
 import shutil
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.cli.options import add_assignment, progress_bar, wants_colour
+from grader.cli.options import add_assignment, add_results, progress_bar, show, wants_colour
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model.course import Folders
@@ -57,12 +57,8 @@ def run_grade(args: argparse.Namespace) -> int:
     manifest = folders.require_built()
     if missing := [path for path in args.submissions if not path.exists()]:
         raise UsageError(f"There is no file or folder {missing[0]}.")
-    if any(
-        path.resolve() in (args.out.resolve(), args.out.resolve() / "students") for path in args.submissions
-    ):
-        raise UsageError(
-            f"The results would be written among the submissions. Try --out {args.out / 'results'}."
-        )
+    if {args.out.resolve(), args.out.resolve() / "students"} & {path.resolve() for path in args.submissions}:
+        raise UsageError(f"The results would lie among the submissions. Try --out {args.out / 'results'}.")
     if not (args.submissions or args.out.is_dir()):
         raise UsageError(f"There is no folder {args.out}. Name the submissions to grade.")
     args.out.mkdir(parents=True, exist_ok=True)
@@ -76,9 +72,12 @@ def run_grade(args: argparse.Namespace) -> int:
         context = context_fingerprint(
             folders, manifest, isolated=not args.no_isolation, pinpoint=not args.no_pinpoint
         )
-        with open_folder(args.out, assignment=manifest.name) as folder, progress_bar("students") as show:
+        with (
+            open_folder(args.out, assignment=manifest.name) as folder,
+            progress_bar("students") as on_progress,
+        ):
             folder.record.settings.guides = read_guides(folders.hidden)
-            finished = grade_class(folder, given, manifest, context, pool, show)
+            finished = grade_class(folder, given, manifest, context, pool, on_progress)
     if folder.record.settings.rosters and not args.roster:
         print("Using the roster of an earlier run. To do without, add --forget roster.")
     _report(finished, args.out)
@@ -109,19 +108,18 @@ def _pool(args: argparse.Namespace, folders: Folders) -> "Pool":
 
 
 def _report(finished: "ClassRun", out: Path) -> None:
+    from grader.intake.filenames import some_of
     from grader.reports.class_tables import changed_scores, class_summary
-    from grader.reports.text import inert
 
-    print(class_summary(finished.rows, colour=wants_colour()).rstrip("\n"), end="\n\n")
+    print(class_summary(finished.rows, colour=wants_colour()), end="\n\n")
     if finished.changes:
-        print(changed_scores(finished.changes).rstrip("\n"), end="\n\n")
+        print(changed_scores(finished.changes), end="\n\n")
     for remark, students in finished.remarks.items():
-        more = f" and {len(students) - _LISTED:,} more" if len(students) > _LISTED else ""
-        print(inert(f"{remark}: {', '.join(students[:_LISTED])}{more}."))
+        show(f"{remark}: {some_of(students, _LISTED)}.")
     if finished.remarks or any(row.flags for row in finished.rows):
-        print(inert(f"To look into a student: grader decide {out} show ID"))
+        show(f"To look into a student: grader decide {out} show ID")
     if any(row.unmarked for row in finished.rows):
-        print(inert(f"To mark the written answers: grader review {out}"))
+        show(f"To mark the written answers: grader review {out}")
     print(f"Graded {finished.graded} of {len(finished.rows)} in this run.")
     print(f"Open {out / 'index.html'}, or {out / 'grades.csv'}.")
 
@@ -142,11 +140,11 @@ def _positive(text: str) -> int:
 
 
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", metavar="RESULTS_DIR", type=Path, help="the --out folder of grader grade")
+    add_results(parser)
     parser.add_argument("gradebook", metavar="GRADEBOOK", type=Path, help="the file from the course site")
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the filled-in copy to write")
     parser.add_argument("--column", metavar="TITLE", help="the column to fill, if there are several")
-    parser.add_argument("--points", metavar="N", type=points, help="its points, if the file does not say")
+    parser.add_argument("--points", metavar="N", type=_points, help="its points, if the file does not say")
     parser.add_argument(
         "--scale",
         action=argparse.BooleanOptionalAction,
@@ -158,19 +156,18 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def points(text: str) -> float:
-    value = float(text)
-    if not 0 < value < math.inf:
-        raise ValueError(text)
-    return value
+def _points(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError("must be a number above 0")
 
 
 def run_export(args: argparse.Namespace) -> int:
     from grader.classroom.export import Options, export
-    from grader.reports.text import inert
 
     options = Options(args.column, args.points, args.scale, args.drafts, args.feedback)
-    print(inert("\n".join(export(args.results, args.gradebook, args.out, options))))
+    show(*export(args.results, args.gradebook, args.out, options))
     return 0
 
 
@@ -193,16 +190,15 @@ def add_fetch_arguments(parser: argparse.ArgumentParser) -> None:
 def run_fetch(args: argparse.Namespace) -> int:
     from grader.integrations.fetch import fetch_class
     from grader.integrations.repository_list import read_list
-    from grader.reports.text import inert
 
     listed = read_list(args.list)
     if not shutil.which("git"):
         raise UsageError("Fetching needs git, which is not installed.")
-    with progress_bar("repositories") as show:
-        fetched = fetch_class(listed, args.out, args.token_host, show)
+    with progress_bar("repositories") as on_progress:
+        fetched = fetch_class(listed, args.out, args.token_host, on_progress)
     for each in fetched:
         for flag in each.flags:
-            print(inert(f"{each.student}: {flag.message}"))
+            show(f"{each.student}: {flag.message}")
     count = sum(each.commit is not None for each in fetched)
     print(f"Fetched {count} of {len(fetched)} into {args.out}.")
     return 0 if count else 1

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.cli.options import wants_colour
+from grader.cli.options import show, wants_colour
 from grader.errors import SubmissionError, UsageError
 from grader.execution.launchers import SubprocessLauncher
 
@@ -62,6 +62,8 @@ def run_check(args: argparse.Namespace) -> int:
 
 def _reported(args: argparse.Namespace) -> "Result":
     result = checked(args.path, fuzz=args.fuzz, plots=bool(args.html), pinpoint=not args.no_pinpoint)
+    from grader.files import write_whole
+
     if args.json:
         from grader.model.result import for_student, to_json
 
@@ -69,15 +71,13 @@ def _reported(args: argparse.Namespace) -> "Result":
     else:
         from grader.reports.terminal import render
 
-        print(render(result, colour=wants_colour()).rstrip("\n"))
+        print(render(result, colour=wants_colour()))
     if args.html:
-        from grader.files import write_whole
         from grader.reports.pages import student_page
 
         write_whole(args.html, student_page(result).encode())
         print(f"Wrote {args.html}", file=sys.stderr)
     if args.junit:
-        from grader.files import write_whole
         from grader.reports.junit import junit_xml
 
         write_whole(args.junit, junit_xml(result))
@@ -123,7 +123,6 @@ def add_update_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_update(args: argparse.Namespace) -> int:
     from grader.authoring.release.update import update
-    from grader.reports.text import inert
 
-    print(inert(update(Path(), args.source)))
+    show(update(Path(), args.source))
     return 0

@@ -24,6 +24,7 @@ from grader.intake.filenames import (
     fold,
     is_archive,
     is_code,
+    is_code_or_archive,
     is_staff_file,
     is_staff_folder,
     is_tar,
@@ -194,7 +195,7 @@ def _is_container(entry: Entry) -> bool:
 
 
 def _may_hold_code(entry: Entry) -> bool:
-    return entry.kind != "file" or is_code(entry.name) or is_archive(entry.name)
+    return entry.kind != "file" or is_code_or_archive(entry.name)
 
 
 def _is_released_folder(path: Path) -> bool:

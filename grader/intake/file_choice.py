@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from posixpath import basename, dirname, splitext
 
 from grader.errors import UnreadableError
-from grader.intake.filenames import is_document, is_packed
+from grader.intake.filenames import is_document, is_packed, some_of
 from grader.intake.sources import STRING_OR_COMMENT, EmptyError, read_code, without_strings
 from grader.intake.text import as_utf8
 from grader.model.submission import Cell, Flag, Place, Work
@@ -143,8 +143,7 @@ def choose_script(
             and file.graded_code(names, blank) != chosen.graded_code(names, blank)
         ]
         if rivals:
-            message = f"{chosen.path} was graded, but there is different work in {some_of(rivals)}."
-            flags.append(Flag("several_candidates", message))
+            flags.append(rivals_flag(chosen.path, rivals))
         unfinished = len(worked[chosen]) < len(exercises)
         doubts = [
             str(error)
@@ -166,8 +165,7 @@ def choose_script(
         unopened = [path for path in files if is_document(path) and not _is_graders_own(path)]
     doubts += [f"{path} is not a script or notebook." for path in unopened]
     if doubts:
-        message = f"{chosen.path} was graded, but the work may be in another file."
-        flags.append(Flag("unreadable", " ".join([message, *doubts[:_MOST_NAMED]])))
+        flags.append(elsewhere_flag(chosen.path, doubts))
     elif not worked and chosen.definitions.keys() & exercises and not chosen.conflict_marker():
         message = f"The exercises in {chosen.path} are as they were handed out. Was the work saved in it?"
         flags.append(Flag("untouched", message))
@@ -180,6 +178,18 @@ def _work(
     used = _with_modules(chosen, readable, files)
     flags += conflict_flags(used)
     return Work(chosen.path, chosen.cells, _beside(used, files), tuple(flags), in_text=chosen.in_text)
+
+
+def rivals_flag(chosen: str, rivals: Sequence[str]) -> Flag:
+    return Flag(
+        "several_candidates", f"{chosen} was graded, but there is different work in {some_of(rivals)}."
+    )
+
+
+def elsewhere_flag(chosen: str, doubts: Sequence[str]) -> Flag:
+    """`doubts` say what is wrong with each of the other files."""
+    message = f"{chosen} was graded, but the work may be in another file."
+    return Flag("unreadable", " ".join([message, *doubts[:_MOST_NAMED]]))
 
 
 def conflict_flags(used: Sequence[CodeFile]) -> list[Flag]:
@@ -336,11 +346,6 @@ def _mentions(data: bytes, phrases: Iterable[str]) -> bool:
     return any(phrase.encode() in text for phrase in phrases)
 
 
-def some_of(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join(paths[:_MOST_NAMED]) + more
-
-
 def _no_code(files: Mapping[str, bytes]) -> str:
-    found = f", only {some_of(list(files))}" if files else ""
+    found = f", only {some_of(files)}" if files else ""
     return f"There is no Python script or notebook with the exercises{found}."

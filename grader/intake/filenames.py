@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
+from itertools import islice
 
 from grader.intake.entries import Entry, listing
 
@@ -31,6 +33,10 @@ def is_tar(name: str) -> bool:
 def is_archive(name: str) -> bool:
     """Whether it is an archive of a kind that is opened."""
     return name[-4:].lower() == ".zip" or is_tar(name)
+
+
+def is_code_or_archive(name: str) -> bool:
+    return is_code(name) or is_archive(name)
 
 
 def is_packed(name: str) -> bool:
@@ -69,6 +75,12 @@ def fold(name: str) -> str:
     if name.isascii():
         return name.lower()
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+
+
+def some_of(names: Collection[str], most: int = 5) -> str:
+    """The first few of some names, for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(islice(names, most)) + more
 
 
 def contents(entry: Entry) -> list[Entry]:

@@ -4,17 +4,19 @@ The copy may come from our stub, from Otter's or nbgrader's release, or be the i
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
+from posixpath import basename, dirname, join
 
 from msgspec.structs import replace
 
 from grader.errors import UnreadableError
-from grader.intake.file_choice import with_helpers
-from grader.intake.filenames import is_document, is_packed
+from grader.intake.file_choice import elsewhere_flag, rivals_flag, with_helpers
+from grader.intake.filenames import is_document, is_packed, some_of
 from grader.intake.sources import EmptyError, read_every_cell
 from grader.model.notebook import NotebookSpec, ReleasedCell
-from grader.model.submission import CellKind, Flag, Notebook, NotebookCell, Work
+from grader.model.submission import Cell, CellKind, Flag, Notebook, NotebookCell, Work
 
 BOUNDARY = re.compile(r"\s*#\s*(begin|end)\s+(question|prompt|solution|tests)\b", re.I)
 IGNORED_CELL = re.compile(r"##\s*ignore\s*##|#\s*ignore", re.I)
@@ -72,15 +74,14 @@ def read_notebook(path: str, data: bytes) -> Notebook:
     ]
     if any(cell.kind == "raw" and BOUNDARY.match(cell.text) for cell in parts):
         parts = list(_solutions_of_master(parts))
-    return Notebook(path, tuple(cell for cell in parts if not _is_a_tools(cell)))
+    return Notebook(path, tuple(cell for cell in parts if not _belongs_to_a_tool(cell)))
 
 
-def _is_a_tools(cell: NotebookCell) -> bool:
+def _belongs_to_a_tool(cell: NotebookCell) -> bool:
     if cell.kind == "code" and _SET_UP in cell.text:
         return len(cell.text.split("\n")) < 12  # a longer one has had work typed into it
-    return cell.kind != "code" and cell.text.replace("<!-- END QUESTION -->", "").lstrip().startswith(
-        _TOOLS_TEXT
-    )
+    text = cell.text.replace("<!-- END QUESTION -->", "").lstrip()
+    return cell.kind != "code" and text.startswith(_TOOLS_TEXT)
 
 
 def _solutions_of_master(cells: Iterable[NotebookCell]) -> Iterator[NotebookCell]:
@@ -100,29 +101,29 @@ def _solutions_of_master(cells: Iterable[NotebookCell]) -> Iterator[NotebookCell
 
 
 class _Copy:
-    """A readable file, beside the released notebook that it is most like."""
+    """A readable file, and the released notebook that it is most like."""
 
-    def __init__(self, notebook: Notebook, released: Mapping[str, Sequence[ReleasedCell]]) -> None:
-        self.notebook = notebook
-        lines = {line for cell in notebook.cells for line in lines_of(cell.text)}
-        if notebook.cells and notebook.cells[0].number is None:  # an export has the text as comments
-            lines |= {line.lstrip("# ") for line in lines}
-        given = {
-            name: {line for cell in cells for line in lines_of(cell.text)} for name, cells in released.items()
-        }
-        stem = notebook.file.rpartition("/")[2].rpartition(".")[0]
-        fits = {name: len(lines & own) / (len(own) or 1) for name, own in given.items()}
-        self.name = max(
-            fits, key=lambda name: (fits[name] if fits[name] >= _LEAST_FIT else 0, name == f"{stem}.ipynb")
-        )
-        self.fits = fits[self.name] >= _LEAST_FIT
-        self.is_named = self.name == f"{stem}.ipynb"
+    def __init__(self, notebook: Notebook, released: Mapping[str, tuple[ReleasedCell, ...]]) -> None:
+        self.notebook, self.path = notebook, notebook.file
         self.is_script = bool(notebook.cells) and notebook.cells[0].number is None
-        self.work = {
-            line for line in lines - given[self.name] if not (self.is_script and line.startswith("#"))
-        }
+        lines = {line for cell in notebook.cells for line in lines_of(cell.text)}
+        if self.is_script:  # an export has the text as comments
+            lines |= {line.lstrip("# ") for line in lines}
+        given = {name: _released_lines(cells) for name, cells in released.items()}
+        shares = {name: len(lines & own) / (len(own) or 1) for name, own in given.items()}
+        fitting = {name: share for name, share in shares.items() if share >= _LEAST_FIT}
+        own_name = f"{basename(self.path).rpartition('.')[0]}.ipynb"
+        self.original = max(released, key=lambda name: (fitting.get(name, 0), name == own_name))
+        self.is_named = self.original == own_name
+        self.is_likely = self.is_named or self.original in fitting
+        self.work = lines - given[self.original]  # the lines that the student wrote
         if self.is_script:
-            self.work = {line for line in self.work if f"# {line}" not in lines}
+            self.work = {line for line in self.work if not line.startswith("#") and f"# {line}" not in lines}
+
+
+@lru_cache(maxsize=16)
+def _released_lines(cells: tuple[ReleasedCell, ...]) -> set[str]:
+    return {line for cell in cells for line in lines_of(cell.text)}
 
 
 def choose_notebooks(
@@ -131,58 +132,61 @@ def choose_notebooks(
     """The work, and its rivals: other copies that hold other work. `file` is one that must be graded."""
     copies, damaged = _read_copies(files, spec, file)
     if not copies:
-        found = f", only {', '.join(list(files)[:_MOST_NAMED])}" if files else ""
+        found = f", only {some_of(files)}" if files else ""
         raise UnreadableError(" ".join(damaged[:_MOST_NAMED]) or f"There is no notebook{found}.")
     chosen: dict[str, _Copy] = {}
     flags, rivals = [], []
     for name in spec.cells:
-        own = [copy for copy in copies if copy.name == name]
-        likely = [copy for copy in own if copy.fits or copy.is_named]
-        if not (
-            own := [copy for copy in own if copy.notebook.file == file]
-            or likely
-            or own * (len(spec.cells) == 1)
-        ):
+        own = [copy for copy in copies if copy.original == name]
+        candidates = (
+            [copy for copy in own if copy.path == file]
+            or [copy for copy in own if copy.is_likely]
+            or (own if len(spec.cells) == 1 else [])
+        )
+        if not candidates:
             flags.append(Flag("wrong_file", f"None of the files is a copy of {name}."))
             continue
-        best = chosen[name] = max(
-            own, key=lambda copy: (bool(copy.work), not copy.is_script, len(copy.work), copy.is_named)
-        )
-        others = [
-            copy for copy in own if copy.work - best.work and not (copy.is_script and not best.is_script)
-        ]
+        chosen[name], others = _best_of(candidates)
         if others:
-            rivals += [copy.notebook.file for copy in others]
-            named = ", ".join(copy.notebook.file for copy in others[:_MOST_NAMED])
-            flags.append(
-                Flag(
-                    "several_candidates",
-                    f"{best.notebook.file} was graded, but there is different work in {named}.",
-                )
-            )
+            rivals += others
+            flags.append(rivals_flag(chosen[name].path, others))
     if not chosen:
         raise UnreadableError(f"None of the files is a copy of {' or '.join(spec.cells)}.")
-    first = next(iter(chosen.values())).notebook.file
+    first = next(iter(chosen.values())).path
     if not any(copy.work for copy in chosen.values()):
-        damaged += [
-            f"{path} is not a notebook." for path in files if is_packed(path) or path.endswith(".pdf")
-        ]
+        unopened = (path for path in files if is_packed(path) or path.endswith(".pdf"))
+        damaged += [f"{path} is not a notebook." for path in unopened]
         if not damaged:
             flags.append(Flag("untouched", f"{first} is as it was handed out. Was the work saved in it?"))
     if damaged and not file:
-        message = f"{first} was graded, but the work may be in another file."
-        flags.append(Flag("unreadable", " ".join([message, *damaged[:_MOST_NAMED]])))
-    work = Work(first, ())
+        flags.append(elsewhere_flag(first, damaged))
+    return _work(chosen, files, spec, flags), rivals
+
+
+def _best_of(copies: list[_Copy]) -> tuple[_Copy, list[str]]:
+    """The one to grade, and the paths of those with work that it lacks. An export is no notebook's rival."""
+    best = max(copies, key=lambda copy: (bool(copy.work), not copy.is_script, len(copy.work), copy.is_named))
+    others = (copy for copy in copies if best.is_script or not copy.is_script)
+    return best, [copy.path for copy in others if copy.work - best.work]
+
+
+def _work(
+    chosen: dict[str, _Copy], files: Mapping[str, bytes], spec: NotebookSpec, flags: list[Flag]
+) -> Work:
+    """The chosen copies, with the files that any of them needs. The first is the graded file."""
+    first = next(iter(chosen.values())).path
+    cells: tuple[Cell, ...] = ()
+    beside: dict[str, bytes] = {}
     for copy in reversed(chosen.values()):
         with suppress(EmptyError):
-            found_work = with_helpers(copy.notebook.file, files)
-            cells = found_work.cells if copy.notebook.file == first else ()
-            work = Work(first, cells, work.beside | found_work.beside, (*work.flags, *found_work.flags))
-    folder = first.rpartition("/")[0]
-    modules = {f"{name}.py": f"{folder}/{name}.py".lstrip("/") for name in spec.students_modules}
-    beside = work.beside | {name: files[path] for name, path in modules.items() if path in files}
+            work = with_helpers(copy.path, files)
+            cells = work.cells if copy.path == first else ()
+            beside |= work.beside
+            flags = [*flags, *work.flags]
+    modules = {f"{name}.py": join(dirname(first), f"{name}.py") for name in spec.students_modules}
+    beside |= {name: files[path] for name, path in modules.items() if path in files}
     notebooks = {name: copy.notebook for name, copy in chosen.items()}
-    return replace(work, beside=beside, flags=(*flags, *work.flags), notebooks=notebooks), rivals
+    return Work(first, cells, beside, tuple(flags), notebooks=notebooks)
 
 
 def _read_copies(
@@ -191,20 +195,19 @@ def _read_copies(
     """The files that may be a copy, and what is wrong with those that cannot be read."""
     copies, damaged = [], []
     for path in sorted(files):
-        is_notebook = ".ipynb" in path.lower() and not is_document(path)
-        hidden = "/." in f"/{path}"
-        if len(files) == 1 or path == file or (not hidden and (is_notebook or path.endswith(".py"))):
-            try:
-                copy = _Copy(read_notebook(path, files[path]), spec.cells)
-            except UnreadableError as error:
-                if path == file:
-                    raise
-                damaged += [str(error)] if is_notebook or len(files) == 1 else []
-            else:
-                # A script beside a notebook is a helper module, unless it is plainly an export.
-                copies += (
-                    [copy]
-                    if is_notebook or copy.fits or copy.is_named or len(files) == 1 or path == file
-                    else []
-                )
+        is_hidden = "/." in f"/{path}"
+        is_notebook = ".ipynb" in path.lower() and not (is_document(path) or is_hidden)
+        is_meant = is_notebook or len(files) == 1 or path == file
+        if not is_meant and (is_hidden or not path.endswith(".py")):
+            continue
+        try:
+            copy = _Copy(read_notebook(path, files[path]), spec.cells)
+        except UnreadableError as error:
+            if path == file:
+                raise
+            if is_meant:
+                damaged.append(str(error))
+            continue
+        if is_meant or copy.is_likely:  # any other script is a helper module, and not an export
+            copies.append(copy)
     return copies, damaged

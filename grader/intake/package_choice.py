@@ -12,7 +12,8 @@ from posixpath import basename, commonpath, dirname
 from msgspec.structs import replace
 
 from grader.errors import UnreadableError
-from grader.intake.file_choice import CodeFile, conflict_flags, named_data, some_of
+from grader.intake.file_choice import CodeFile, conflict_flags, named_data, rivals_flag
+from grader.intake.filenames import some_of
 from grader.intake.sources import EmptyError
 from grader.model.assignment import Manifest
 from grader.model.names import names_in, split_name
@@ -26,11 +27,11 @@ def with_package(
     files: Mapping[str, bytes],
     manifest: Manifest,
     file: str | None,
-    choose_script: Callable[[Mapping[str, bytes], str | None], Work],
+    choose_among: Callable[[Mapping[str, bytes], str | None], Work],
 ) -> Work:
     """The work in a submission of an assignment that has a package. `file` is one that was chosen already.
 
-    `choose_script` finds the script or notebook among the files that are no part of the package.
+    `choose_among` finds the script or notebook among the files that are no part of the package.
     """
     names = [spec.name for spec in manifest.exercises]
     finder = _Finder({path: files[path] for path in files if "/." not in f"/{path}"}, manifest.modules, names)
@@ -41,7 +42,7 @@ def with_package(
         return package
     try:
         others = {path: files[path] for path in files if path not in finder.claimed}
-        script = choose_script(others, file if file in others else None)
+        script = choose_among(others, file if file in others else None)
     except UnreadableError as error:
         if not package.modules:
             raise
@@ -76,8 +77,8 @@ class _Finder:
     def work(self, file: str | None) -> Work:
         trees = self._trees()
         if not trees:
-            found = f", only {some_of(list(self._files))}" if self._files else ""
-            message = f"There is no {some_of(list(self._exercises))}{found}."
+            found = f", only {some_of(self._files)}" if self._files else ""
+            message = f"There is no {some_of(self._exercises)}{found}."
             return Work("", (), flags=(Flag("wrong_file", message),))
         tree, flags = self._best_of(trees, file if file in self.claimed else None)
         if not flags and not any(self._worked(module, tree[module]) for module in self._exercises):
@@ -182,8 +183,7 @@ class _Finder:
             and self._code(path).graded_code(names, stub) != code.graded_code(names, stub)
         ]
         if rivals:
-            message = f"{own} was graded, but there is different work in {some_of(rivals)}."
-            flags.append(Flag("several_candidates", message))
+            flags.append(rivals_flag(own, rivals))
         return sorted(flags, key=lambda flag: flag.message)
 
     def _imported(self, tree: dict[str, str]) -> dict[str, str]:

@@ -30,7 +30,7 @@ _HEADINGS = {
     "last": "lastname last surname familyname nachname nom nomdefamille apellido apellidos sobrenome "
     "cognome achternaam",
 }
-_FIELDS = {title: (field, rank) for field, all in _HEADINGS.items() for rank, title in enumerate(all.split())}
+_FIELDS = {title: (field, rank) for field, own in _HEADINGS.items() for rank, title in enumerate(own.split())}
 _IDS = ("submission", "canvas_id", "moodle_id", "student_id", "username", "github", "repository")
 _PARTICIPANT = re.compile(r"[^\W\d][^\d@]*?\s?(\d+)")
 _SITE_IDS = ("canvas_id", "moodle_id")
@@ -42,7 +42,7 @@ EXPECTED = "a column such as name, email, username or student id"
 
 def columns(header: Row) -> dict[str, int]:
     """Which column holds each field of an identity."""
-    titles = [heading(cell) for cell in header.cells]
+    titles = header.titles
     known = sorted((_FIELDS[title], column) for column, title in enumerate(titles) if title in _FIELDS)
     found = {field: column for (field, _), column in reversed(known)}
     from_canvas = {"sisuserid", "sisloginid"} & set(titles) or {"student", "section"} <= set(titles)
@@ -64,13 +64,14 @@ def recognise(row: Row) -> int:
 
 def is_moodle_worksheet(sheet: Sheet) -> bool:
     """Told by shape, because its headings follow the user's language. It begins with `Participant 123`."""
-    cells = (row[_participant_column(sheet)] for row in sheet.rows)
+    column = _participant_column(sheet)
+    cells = (row[column] for row in sheet.rows)
     words = {cell.rstrip("0123456789 ") for cell in cells if _PARTICIPANT.fullmatch(cell)}
     return len(words) == 1 and (fold(min(words)) == "participant" or _has_moodle_dates(sheet.header))
 
 
 def _participant_column(sheet: Sheet) -> int:
-    return next((index for index, cell in enumerate(sheet.header.cells) if heading(cell) == "identifier"), 0)
+    return sheet.header.column("identifier") or 0
 
 
 def _has_moodle_dates(header: Row) -> bool:
@@ -81,7 +82,7 @@ def _has_moodle_dates(header: Row) -> bool:
 
 def is_points_row(row: Row) -> bool:
     """Canvas's row of each column's maximum."""
-    return any("points possible" in cell.lower() for cell in row.cells)
+    return "points possible" in "\n".join(row.cells).lower()
 
 
 def read_people(sheet: Sheet) -> dict[Row, Identity]:

@@ -38,19 +38,14 @@ def read_roster(path: Path, *, as_release_0_1: bool = False) -> list[RosterRow]:
     listed = people.read_people(sheet)
     if not listed:
         raise UsageError(f"The roster {path} lists no students.")
-    section = _columns(sheet, _SECTION)
-    group, due = ([], []) if as_release_0_1 else (_columns(sheet, _GROUP), _due_columns(sheet))
+    section = sheet.header.columns(_SECTION)
+    group, due = ([], []) if as_release_0_1 else (sheet.header.columns(_GROUP), _due_columns(sheet))
     return [
         RosterRow(
             identity, next(_cells(row, section), None), next(_cells(row, group), None), _due(sheet, row, due)
         )
         for row, identity in listed.items()
     ]
-
-
-def _columns(sheet: Sheet, titles: str) -> list[int]:
-    present = [heading(cell) for cell in sheet.header.cells]
-    return [present.index(title) for title in titles.split() if title in present]
 
 
 def _cells(row: Row, columns: list[int]) -> Iterator[str]:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from grader.errors import RefusedError, SubmissionError, UnreadableError
 from grader.intake import limits
 from grader.intake.entries import DiskEntry, Entry, Part, whole
-from grader.intake.file_choice import choose_script, some_of, with_helpers
-from grader.intake.filenames import fold, is_archive, is_code, is_document, without_junk
+from grader.intake.file_choice import choose_script, with_helpers
+from grader.intake.filenames import fold, is_archive, is_code, is_document, some_of, without_junk
 from grader.intake.text import unicode_text
 from grader.model.assignment import Manifest
 from grader.model.names import split_name
@@ -126,12 +126,8 @@ class _Reader:
         if self._bad_archives and not self._code:
             raise next(iter(self._bad_archives.values()))
         files = {path: self._read(entry) for path, entry in self._code.items()}
-        room = limits.DATA_BYTES
-        for size, path in sorted((e.size(), path) for path, e in self._data.items())[: limits.DATA_FILES]:
-            if size > min(room, limits.DATA_FILE_BYTES):
-                break
-            room -= size
-            files[path] = self._data[path].read()
+        sizes = {path: self._data[path].size() for path in sorted(self._data)}
+        files |= {path: self._data[path].read() for path in limits.data_that_fits(sizes)}
         if self._data and not files:
             raise UnreadableError(f"{next(iter(self._data))} is not a script or a notebook.")
         # Named but empty, so that a stub beside one of them is flagged and not taken for an earned zero.
@@ -151,7 +147,7 @@ def choose_work(
         rest = replace(manifest, modules={}, exercises=plain)
         return with_package(files, manifest, file, lambda others, one: choose_work(others, rest, one)[0]), []
     if file and file not in files:
-        raise UnreadableError(f"{file} was chosen, but the submission holds only {some_of(list(files))}.")
+        raise UnreadableError(f"{file} was chosen, but the submission holds only {some_of(files)}.")
     if manifest.notebook and manifest.notebook.cells:
         from grader.intake.notebooks import choose_notebooks
 

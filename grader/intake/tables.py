@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -32,6 +32,20 @@ class Row(Struct, frozen=True):
     def __getitem__(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
+    @property
+    def titles(self) -> list[str]:
+        """The cells of a header, each as `heading` spells it."""
+        return [heading(cell) for cell in self.cells]
+
+    def columns(self, titles: str) -> list[int]:
+        """Where a header has these titles, in their order. They are separated by spaces."""
+        own = self.titles
+        return [own.index(title) for title in map(heading, titles.split()) if title in own]
+
+    def column(self, titles: str) -> int | None:
+        """Where a header has the first of these titles that it has."""
+        return next(iter(self.columns(titles)), None)
+
 
 class Sheet(Struct, frozen=True):
     """A table, with all that is needed to write it back as it was saved."""
@@ -46,13 +60,19 @@ class Sheet(Struct, frozen=True):
     def error(self, row: Row, message: str) -> UsageError:
         return UsageError(f"{self.path}, line {row.line}: {message}")
 
+    @contextmanager
+    def blaming(self, row: Row) -> Iterator[None]:
+        """Puts the file and the line before the message of any UsageError."""
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(row, str(error)) from None
+
     def require_aligned(self) -> None:
+        width, advice = len(self._fields(self.header)), f"Quote any value that holds {self.separator!r}."
         for row in self.rows:
-            if len(row.cells) > len(self._fields(self.header)):
-                raise self.error(
-                    row,
-                    f"there are more cells than headings. Quote any value that holds {self.separator!r}.",
-                )
+            if len(row.cells) > width:
+                raise self.error(row, f"there are more cells than headings. {advice}")
 
     def edited(self, column: int, values: Mapping[Row, str]) -> bytes:
         """The file with new values in one column, and every other byte as it was."""
@@ -91,6 +111,22 @@ def number(cell: str) -> float | None:
     if not _NUMBER.fullmatch(text) or _THOUSANDS.fullmatch(text):
         return None
     return float(text.replace(",", "."))
+
+
+def read_points(cell: str) -> float:
+    if (points := number(cell.strip())) is None:
+        raise UsageError(f"{cell[:40]!r} is not a clear number of points. Write it as 2.5 or -1.")
+    return round(points, 6)
+
+
+def read_sheet_with(path: Path, titles: str) -> Sheet:
+    """The table in a file, whose header must have all of these titles."""
+    *others, last = wanted = titles.split()
+    return read_sheet(
+        path,
+        lambda row: len(row.columns(titles)) == len(wanted),
+        f"the columns {', '.join(others)} and {last}",
+    )
 
 
 def read_sheet(

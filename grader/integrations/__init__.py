@@ -1,1 +1,1 @@
-"""Outside services, one file each: GitHub, Classroom 50, Gradescope, and students' git repositories."""
+"""Outside services: Canvas, GitHub, Classroom 50, Gradescope, and students' git repositories."""

@@ -13,14 +13,15 @@ from msgspec.structs import replace
 from grader.errors import UsageError
 from grader.files import file_stem, folder_lock, write_whole
 from grader.intake.entries import DiskEntry
-from grader.intake.sites.fetched import RECORD, Fetched, Record, read_record
+from grader.intake.sites import read_listing
+from grader.intake.sites.fetched import LIST, Fetched, Listing
 from grader.integrations.git import FetchError, Repository, write_commit
 from grader.integrations.repository_list import Listed
 from grader.model.formats import readable_json
 from grader.model.submission import Flag
 
 _AT_ONCE = 4
-_SUFFIX = "-repository"  # so that no id names the record, or a folder that grading passes over
+_SUFFIX = "-repository"  # so that no id names the list, or a folder that grading passes over
 _INTERRUPTED = Flag("not_fetched", "The fetch was interrupted. Staff: run `grader fetch` again.")
 
 
@@ -29,30 +30,29 @@ def fetch_class(
 ) -> list[Fetched]:
     out = out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    if not (out / RECORD).exists() and any(not path.name.startswith(".") for path in out.iterdir()):
+    if not (out / LIST).exists() and any(not path.name.startswith(".") for path in out.iterdir()):
         raise UsageError(f"{out} holds files that were not fetched. Use an empty folder for --out.")
     with folder_lock(out):
         pending = _cleared(listed, out)
         fetched = _fetch_all(listed, pending, out, token_host, on_progress)
-        _record(fetched, out)
+        _write_list(fetched, out)
     return fetched
 
 
 def _cleared(listed: Sequence[Listed], out: Path) -> list[Fetched]:
     """From here on, a run that is killed leaves every student flagged, and nobody with older files."""
-    earlier = read_record(DiskEntry.at(out / RECORD)) if (out / RECORD).exists() else []
+    path = out / LIST
+    earlier = read_listing(DiskEntry.at(path), Listing, "fetch").students if path.exists() else []
     pending = [
         Fetched(each.student, each.identity, file_stem(each.student) + _SUFFIX, flags=(_INTERRUPTED,))
         for each in listed
     ]
-    _record([replace(each, commit=None, flags=(_INTERRUPTED,)) for each in earlier] or pending, out)
-    ours = {each.folder for each in earlier}
-    for path in out.iterdir():
-        if path.name in ours:
-            shutil.rmtree(path)
+    _write_list([replace(each, commit=None, flags=(_INTERRUPTED,)) for each in earlier] or pending, out)
+    for name in {each.folder for each in earlier} & {each.name for each in out.iterdir()}:
+        shutil.rmtree(out / name)
     if taken := [each.folder for each in pending if (out / each.folder).exists()]:
         raise UsageError(f"{out / taken[0]} is in the way, and was not fetched. Move it.")
-    _record(pending, out)
+    _write_list(pending, out)
     return pending
 
 
@@ -91,5 +91,5 @@ def _fetch_all(
         threads.shutdown(cancel_futures=True)
 
 
-def _record(students: list[Fetched], out: Path) -> None:
-    write_whole(out / RECORD, readable_json(Record(students=students)))
+def _write_list(students: list[Fetched], out: Path) -> None:
+    write_whole(out / LIST, readable_json(Listing(students=students)))

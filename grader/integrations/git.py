@@ -20,7 +20,7 @@ import psutil
 
 from grader.errors import SubmissionError
 from grader.intake import limits
-from grader.intake.filenames import is_archive, is_code
+from grader.intake.filenames import is_code, is_code_or_archive
 from grader.model.submission import Flag
 
 TOKEN_VARIABLE = "GRADER_GIT_TOKEN"
@@ -197,13 +197,8 @@ def _items(repository: Repository, commit: str) -> Iterator[_Item]:
 
 def _worth_reading(files: list[_Item]) -> list[_Item]:
     """All code, and no more other files than grading could use."""
-    code = [item for item in files if is_code(item.path) or is_archive(item.path)]
-    data, room = [], limits.DATA_BYTES
-    for item in sorted({*files} - {*code}, key=lambda item: (item.size, item.path))[: limits.DATA_FILES]:
-        room -= item.size
-        if room >= 0 and item.size <= limits.DATA_FILE_BYTES:
-            data.append(item)
-    return code + data
+    data = {item: item.size for item in files if not is_code_or_archive(item.path)}
+    return [item for item in files if item not in data] + limits.data_that_fits(data)
 
 
 def _write(folder: Path, name: str, content: bytes) -> None:

@@ -33,15 +33,6 @@ _FAULT = (
     "NOT GRADED: the autograder failed, through no fault of yours. Gradescope needs a number, "
     "so the 0 is a placeholder and not your score. Please tell your instructor."
 )
-_NOTHING_TO_GRADE = (
-    "NOT GRADED: this submission could not be graded. Gradescope needs a number, "
-    "so the 0 is a placeholder. Mend what is reported here and submit again, or ask your instructor."
-)
-
-
-_Time = Annotated[datetime, msgspec.Meta(tz=True)]
-
-
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.stat")
 _GRADESCOPE_DEFAULT_MB = 768
 _OURS_MB = 368  # our own processes, the assignment's packages and Gradescope's harness
@@ -113,7 +104,7 @@ def results_json(public: Result, hidden: Result, visibility: str) -> bytes:
     ]
     notice = ""
     if hidden.score is None:
-        notice = _FAULT if any(flag.kind == "grader_fault" for flag in hidden.flags) else _NOTHING_TO_GRADE
+        notice = _FAULT
         tests.insert(0, {"name": "Not graded", "status": "failed", "output": notice, "visibility": "visible"})
     else:
         tests += [
@@ -163,6 +154,9 @@ def _test(exercise: ExerciseResult, file: str | None, kind: str, visibility: str
         "output": render_explanation(exercise, file),
         "visibility": visibility,
     }
+
+
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class _Dates(Struct, frozen=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
-from grader.intake.tables import Row, heading, read_sheet
+from grader.intake.tables import Row, read_sheet
 from grader.model.submission import Flag, Identity
 
 _HEADINGS = {
@@ -67,13 +67,7 @@ def read_list(path: Path) -> list[Listed]:
 
 
 def _columns(header: Row) -> dict[str, int]:
-    titles = [heading(cell) for cell in header.cells]
-    return {
-        field: titles.index(title)
-        for field, known in _HEADINGS.items()
-        for title in reversed(known.split())  # the first that is there counts
-        if title in titles
-    }
+    return {field: at for field, titles in _HEADINGS.items() if (at := header.column(titles)) is not None}
 
 
 def _recognise(row: Row) -> int:

@@ -1,1 +1,1 @@
-"""Step 4: every report, each a function of results."""
+"""Every report, each a function of results: text for a terminal, pages, tables and JUnit XML."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from grader.reports.overview import Overview, Row, exercise_names, head_count, in_order, overview_of
+from grader.reports.overview import Overview, StudentRow, exercise_names, head_count, in_order, overview_of
 from grader.reports.terminal import Line, joined, paragraphs
 from grader.reports.text import NOT_GRADED, counted, flag_title, inert, out_of, percent, points, signed
 
@@ -18,12 +18,13 @@ _LISTED_MISTAKES = 8
 Value = str | float | None
 
 # A spreadsheet that splits on semicolons starts a new cell after each one, whatever the quoting.
-_FORMULA_START = re.compile(r"""(^|;)(?=[ "]*[=+\-@＝＋－＠])""")
+_FORMULA = r"""(?=[ "]*[=+\-@＝＋－＠])"""
+_FORMULA_START, _GUARDED_START = re.compile(rf"(^|;){_FORMULA}"), re.compile(rf"(^|;)'{_FORMULA}")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _LATE = {True: "yes", False: "no", None: None}
 
 
-def class_summary(rows: Iterable[Row], *, colour: bool) -> str:
+def class_summary(rows: Iterable[StudentRow], *, colour: bool) -> str:
     overview = overview_of(rows)
     sections = (_students, _pass_rates, _mistakes, _flags, _totals)
     return joined(paragraphs(*(section(overview) for section in sections)), colour=colour)
@@ -118,7 +119,7 @@ def _score(score: float | None) -> str:
     return NOT_GRADED if score is None else points(score)
 
 
-def grades_csv(rows: Iterable[Row]) -> bytes:
+def grades_csv(rows: Iterable[StudentRow]) -> bytes:
     ordered = in_order(rows)
     exercises = exercise_names(ordered)
     ids = sorted({key for row in ordered for key in row.receipt.identity.ids})
@@ -143,7 +144,12 @@ def csv_table(header: Sequence[str], rows: Iterable[Sequence[Value]]) -> bytes:
     return text.getvalue().encode("utf-8")
 
 
-def _values(row: Row, exercises: list[str], ids: list[str]) -> list[Value]:
+def unguarded(cell: str) -> str:
+    """Without the apostrophes that `csv_table` put before what looks like a formula."""
+    return _GUARDED_START.sub(r"\1", cell)
+
+
+def _values(row: StudentRow, exercises: list[str], ids: list[str]) -> list[Value]:
     receipt, identity = row.receipt, row.receipt.identity
     scores = {exercise.name: exercise.score for exercise in row.exercises if exercise.status != "unmarked"}
     return [

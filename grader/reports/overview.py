@@ -1,7 +1,7 @@
 """A class in figures, for the class's page and tables.
 
-A `Row` is the small part of one student's result that those reports need, so that a large class fits in
-memory. An `Overview` holds all the rows, and the statistics over them.
+A `StudentRow` is the small part of one student's result that those reports need, so that a large class
+fits in memory. An `Overview` holds all the rows, and the statistics over them.
 """
 
 import statistics
@@ -46,7 +46,7 @@ class ExerciseRow(Struct, frozen=True):
     hidden_example: tuple[tuple[str, str], ...] = ()  # labels and values, for staff alone
 
 
-class Row(Struct, frozen=True, kw_only=True):
+class StudentRow(Struct, frozen=True, kw_only=True):
     assignment: str
     title: str
     version: str
@@ -83,9 +83,9 @@ class Row(Struct, frozen=True, kw_only=True):
         return [*flags, *(remark for remark, applies in others.items() if applies)]
 
 
-def row_of(result: Result) -> Row:
+def row_of(result: Result) -> StudentRow:
     graded = () if result.score is None else result.exercises
-    return Row(
+    return StudentRow(
         assignment=result.assignment,
         title=result.title or result.assignment,
         version=result.version,
@@ -173,24 +173,24 @@ class Mistake(Struct, frozen=True):
 class Overview(Struct, frozen=True):
     """Students with no file that could be graded are in `rows` and `flags`, and in no statistic."""
 
-    rows: list[Row]  # by student
+    rows: list[StudentRow]  # by student
     scores: list[float]
     max_score: float
     spread: Spread | None
     exercises: list[PassRate]
     mistakes: list[Mistake]  # commonest first
-    flags: dict[str, list[tuple[Row, str]]]  # by kind: the student and the message
+    flags: dict[str, list[tuple[StudentRow, str]]]  # by kind: the student and the message
 
 
-def in_order(rows: Iterable[Row]) -> list[Row]:
+def in_order(rows: Iterable[StudentRow]) -> list[StudentRow]:
     return sorted(rows, key=lambda row: (row.student.casefold(), row.student))
 
 
-def exercise_names(rows: Iterable[Row]) -> list[str]:
+def exercise_names(rows: Iterable[StudentRow]) -> list[str]:
     return list(dict.fromkeys(exercise.name for row in rows for exercise in row.exercises))
 
 
-def overview_of(unordered: Iterable[Row]) -> Overview:
+def overview_of(unordered: Iterable[StudentRow]) -> Overview:
     rows = _with_signatures_grouped(in_order(unordered))
     graded = [row for row in rows if row.file is not None]
     scores = [row.score for row in graded if row.score is not None]
@@ -223,7 +223,7 @@ def head_count(overview: Overview) -> str:
     return ", ".join([f"{len(overview.scores):,} graded", *others])
 
 
-def _with_signatures_grouped(rows: list[Row]) -> list[Row]:
+def _with_signatures_grouped(rows: list[StudentRow]) -> list[StudentRow]:
     """Gives a mistake of their own to answers with no known cause that are wrong in just the same way."""
     counts = Counter((each.name, each.signature) for row in rows for each in row.exercises if each.signature)
     titles: dict[tuple[str, str | None], str] = {}
@@ -249,7 +249,7 @@ def _spread(scores: list[float], max_score: float) -> Spread:
     return Spread(statistics.fmean(scores), statistics.median(scores), min(scores), max(scores), full_marks)
 
 
-def _pass_rate(name: str, rows: list[Row], graded: int) -> PassRate:
+def _pass_rate(name: str, rows: list[StudentRow], graded: int) -> PassRate:
     answers = [exercise for row in rows for exercise in row.exercises if exercise.name == name]
     passed = sum(answer.status == "passed" for answer in answers)
     unmarked = sum(answer.status == "unmarked" for answer in answers)
@@ -257,7 +257,7 @@ def _pass_rate(name: str, rows: list[Row], graded: int) -> PassRate:
     return PassRate(name, passed, mean, answers[0].max_score, unmarked)
 
 
-def _ranked_mistakes(rows: list[Row], names: list[str]) -> list[Mistake]:
+def _ranked_mistakes(rows: list[StudentRow], names: list[str]) -> list[Mistake]:
     students: defaultdict[str, set[str]] = defaultdict(set)
     exercises: defaultdict[str, set[str]] = defaultdict(set)
     mends: dict[str | None, Mend] = {}

@@ -19,7 +19,7 @@ from grader.files import file_stem
 from grader.model.result import CheckResult, ExerciseResult, LineComment, Result, Status
 from grader.model.submission import Cell, Place
 from grader.reports import text
-from grader.reports.overview import ExerciseRow, Overview, Row, exercise_row, head_count, overview_of
+from grader.reports.overview import ExerciseRow, Overview, StudentRow, exercise_row, head_count, overview_of
 from grader.reports.text import check_message, example_rows, status_of, tally, unix_newlines
 
 Run = tuple[str, str | None]  # some lines of code, and an anchor if they are one marked line
@@ -241,11 +241,11 @@ def _anchor(cell: int | None, line: int) -> str:
     return f"line-{line}" if cell is None else f"cell-{cell}-line-{line}"
 
 
-def class_page(rows: Iterable[Row]) -> str:
+def class_page(rows: Iterable[StudentRow]) -> str:
     return render("class.html", CLASS_ASSETS, served=False, link=_link, **class_values(rows))
 
 
-def class_values(rows: Iterable[Row]) -> dict[str, Any]:
+def class_values(rows: Iterable[StudentRow]) -> dict[str, Any]:
     """What class.html is filled in with, but for `link`, which gives the address of a row's student."""
     overview = overview_of(rows)
     names = [exercise.name for exercise in overview.exercises]
@@ -264,16 +264,16 @@ def class_values(rows: Iterable[Row]) -> dict[str, Any]:
     }
 
 
-def _link(row: Row) -> str:
+def _link(row: StudentRow) -> str:
     return f"students/{quote(file_stem(row.student))}.html"
 
 
-def _answers(row: Row, names: list[str]) -> list[ExerciseRow | None]:
+def _answers(row: StudentRow, names: list[str]) -> list[ExerciseRow | None]:
     by_name = {exercise.name: exercise for exercise in row.exercises}
     return [by_name.get(name) for name in names]
 
 
-def _mistake_ranks(row: Row, ranks: dict[str, int]) -> str:
+def _mistake_ranks(row: StudentRow, ranks: dict[str, int]) -> str:
     made = {ranks[title] for exercise in row.exercises for title in exercise.mistakes if title in ranks}
     return " ".join(map(str, sorted(made)))
 

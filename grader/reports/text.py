@@ -4,10 +4,11 @@ Inert text can be printed on a terminal or in a CI log without acting there as a
 """
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from grader.model.result import CheckResult, Counterexample, ExerciseResult, Result, Status
-from grader.model.submission import Place
+from grader.model.submission import Flag, Place
 
 # GitHub's runner obeys "::" at the start of a line and "##[" anywhere. Its string comparison may
 # skip characters such as variation selectors, so only ASCII counts as breaking either one up.
@@ -99,6 +100,10 @@ def counted(count: int, noun: str) -> str:
 
 def flag_title(kind: str) -> str:
     return kind.replace("_", " ")
+
+
+def flag_titles(flags: Iterable[Flag]) -> str:
+    return ", ".join(dict.fromkeys(flag_title(flag.kind) for flag in flags))
 
 
 def heading(result: Result) -> str:

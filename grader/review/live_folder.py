@@ -20,7 +20,7 @@ from grader.classroom.marking import Marking
 from grader.classroom.record import FILE_NAME, Record
 from grader.classroom.standings import Standing
 from grader.errors import UsageError
-from grader.reports.overview import Row, row_of
+from grader.reports.overview import StudentRow, row_of
 
 _PAUSE_SECONDS = 0.5  # without a request, before views are written
 _BATCH = 20  # students whose views are written at once; a request may have to wait for that
@@ -40,10 +40,12 @@ class LiveFolder:
         self._open: tuple[ResultsFolder, Marking] | None = None
         self._inputs: object = None
         self._unwritten: dict[Standing, None] = {}  # students whose views are missing
+        self._lacks_reports = False  # grades.csv and index.html
         self._last_request = 0.0
         self._stopping = threading.Event()
         self._writer = threading.Thread(target=self._write_in_pauses, daemon=True)
-        self._invited: dict[str, str] = {}
+        # `Settings.markers`, as last committed. Reading it needs no lock, so a stranger's request is cheap.
+        self.invited: dict[str, str] = {}
 
     def __enter__(self) -> "LiveFolder":
         with self.transaction():
@@ -61,11 +63,6 @@ class LiveFolder:
         finally:
             with self._turn:
                 self._drop()
-
-    @property
-    def invited(self) -> dict[str, str]:
-        """`Settings.markers`, as last committed. It needs no lock, so a stranger's request is cheap."""
-        return self._invited
 
     @contextmanager
     def transaction(self, *, is_request: bool = True) -> Iterator[Marking]:
@@ -106,6 +103,7 @@ class LiveFolder:
             try:
                 folder.record.settings.run += 1
                 self._settle(folder)
+                self._finish(folder)
             except BaseException:
                 folder.record.close()
                 self._open = None
@@ -114,13 +112,15 @@ class LiveFolder:
         return self._open
 
     def _settle(self, folder: ResultsFolder) -> None:
-        """Work everything out afresh, commit, and bring the views up to date."""
+        """Work everything out afresh, commit, and bring the students' views up to date."""
         self._inputs = self._inputs_now(folder)
-        standings = folder.standings()
         (self.path / "students").mkdir(exist_ok=True)
-        folder.write_views(standings, folder.commit(standings))
-        folder.finish()
-        self._open, self._unwritten = (folder, Marking(standings)), {}
+        self._open = folder, Marking(folder.settle())
+        self._unwritten, self._lacks_reports = {}, True
+
+    def _finish(self, folder: ResultsFolder, reports: tuple[bytes, bytes] | None = None) -> None:
+        folder.finish(reports)
+        self._lacks_reports = False
 
     def _inputs_now(self, folder: ResultsFolder) -> object:
         """It differs once another command has changed the record, or staff have edited their files."""
@@ -133,10 +133,11 @@ class LiveFolder:
             # Those who are waiting have no views to remove.
             folder.commit_marks(each for each in marking.changed if each not in self._unwritten)
             self._unwritten.update(dict.fromkeys(marking.changed))
+            self._lacks_reports = True
             marking.changed.clear()
         else:
             marking.record.commit()
-        self._invited = dict(marking.record.settings.markers)
+        self.invited = dict(marking.record.settings.markers)
 
     def _drop(self) -> None:
         """Forget the class, with all that was not committed."""
@@ -150,7 +151,7 @@ class LiveFolder:
         self._settle(self._open[0])
         return self._open[1]
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[StudentRow]:
         """Within a transaction: each student's row of the class's page."""
         assert self._open
         folder, marking = self._open
@@ -170,8 +171,7 @@ class LiveFolder:
 
     def _write_some(self) -> bool:
         """Write a few of the missing views. False if there were none."""
-        opened = self._open
-        if not (opened and opened[0].record.settings.marked_since_reports):
+        if not (self._open and self._lacks_reports):
             return False
         with self.transaction(is_request=False) as marking:
             assert self._open
@@ -185,5 +185,5 @@ class LiveFolder:
         reports = render_reports(rows)  # for a large class this is slow, so no request waits for it
         with self.transaction(is_request=False) as later:
             if later is marking and versions == (len(record.marks), len(record.rubrics)):
-                folder.finish(reports)
+                self._finish(folder, reports)
         return True

@@ -7,10 +7,9 @@ from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from msgspec import Struct
 
-from grader.classroom.marking import Answer, Entry, Marking, Member, Question, describe
+from grader.classroom.marking import MarkEntry, Marking, MarkQueue, Member, SharedAnswer, describe
 from grader.classroom.record import RubricItem, StoredMark
-from grader.errors import UsageError
-from grader.intake.tables import number
+from grader.intake.tables import read_points
 from grader.model.result import ExerciseResult, LineComment, Result
 from grader.model.submission import Cell
 from grader.reports.pages import lines_of
@@ -26,8 +25,8 @@ screens = Blueprint("marking", __name__)
 class Subject(Struct):
     """What an address says to mark."""
 
-    question: Question
-    answer: Answer
+    question: MarkQueue
+    answer: SharedAnswer
     only: Member | None  # the student of a personal mark
     shown: Member  # whose copy of the answer is on the screen
 
@@ -50,7 +49,7 @@ class CodeLine(Struct):
         return f"line-{self.file or self.cell}-{self.number}"
 
 
-def _question(marking: Marking) -> Question:
+def _question(marking: Marking) -> MarkQueue:
     if not (question := marking.questions.get(request.args.get("question", ""))):
         raise NotFoundError("This class has no such question.")
     return question
@@ -111,7 +110,7 @@ def _previous(marking: Marking, subject: Subject) -> str | None:
     return earlier[-1] if earlier else None
 
 
-def _rubric_values(marking: Marking, question: Question) -> dict[str, object]:
+def _rubric_values(marking: Marking, question: MarkQueue) -> dict[str, object]:
     return {
         "question": question,
         "rubric": marking.marks.rubric(question.name),
@@ -137,7 +136,7 @@ def next_answer() -> ResponseReturnValue:
         return _hand_out(marking, question, question.answers.get(request.args.get("after", "")))
 
 
-def _hand_out(marking: Marking, question: Question, after: Answer | None) -> ResponseReturnValue:
+def _hand_out(marking: Marking, question: MarkQueue, after: SharedAnswer | None) -> ResponseReturnValue:
     if answer := marking.claim_next(question, marker(), after):
         return redirect(url_for(".answer", question=question.name, answer=answer.key), 303)
     return redirect(url_for(".answers", question=question.name), 303)
@@ -155,7 +154,8 @@ def answer() -> str:
         # A personal mark begins as a copy of the shared one.
         mark = _live(last) or (only and marking.mark_of(only))
         holder = None if only or marking.is_marked(answer) else marking.holders(question).get(answer.key)
-        example = exercise.counterexample
+        example, lines = exercise.counterexample, mark.lines if mark else ()
+        history = marking.history(question, [only] if only else answer.members)
         return screen(
             "answer.html",
             **_rubric_values(marking, question),
@@ -171,19 +171,12 @@ def answer() -> str:
             mark=mark,
             is_own=bool(_live(last)),
             typed=mark and _typed(marking, subject, mark),
-            line_comments={(each.file, each.cell, each.line): each.text for each in mark.lines}
-            if mark
-            else {},
+            line_comments={(each.file, each.cell, each.line): each.text for each in lines},
             seen=last.number if last else 0,
             holder=holder if holder != marker() else None,
-            personal=0
-            if only
-            else sum(bool((m := marking.mark_of(e)) and m.student) for e in answer.members),
+            personal=0 if only else marking.personal_marks(answer),
             comments=marking.comments(question)[:_REUSABLE_COMMENTS],
-            history=[
-                (each, describe(each))
-                for each in marking.history(question, [only] if only else answer.members)
-            ],
+            history=[(each, describe(each)) for each in history],
             previous=None if only else _previous(marking, subject),
         )
 
@@ -203,7 +196,7 @@ def save_mark() -> ResponseReturnValue:
         return _hand_out(marking, question, answer)
 
 
-def _entry(marking: Marking, subject: Subject) -> Entry:
+def _entry(marking: Marking, subject: Subject) -> MarkEntry:
     form, lines = request.form, []
     if any(name.startswith("line-") for name in form):
         for run in _code(*_work(marking, subject), whole=True):
@@ -212,13 +205,7 @@ def _entry(marking: Marking, subject: Subject) -> Entry:
             ]
     typed = form.get("points", "").strip()
     items = tuple(map(whole_number, form.getlist("item")))
-    return Entry(items, _points(typed) if typed else None, form.get("comment", ""), tuple(lines))
-
-
-def _points(text: str) -> float:
-    if (points := number(text.strip())) is None:
-        raise UsageError(f"{text[:40]!r} is not a clear number of points. Write it as 2.5 or -1.")
-    return round(points, 6)
+    return MarkEntry(items, read_points(typed) if typed else None, form.get("comment", ""), tuple(lines))
 
 
 @screens.route("/rubric", methods=["GET", "POST"])
@@ -229,13 +216,15 @@ def rubric() -> str:
         if request.method == "POST":
             old = None
             if form.get("number"):
-                old = RubricItem(whole_number(form["number"]), form["old_text"], _points(form["old_points"]))
+                old = RubricItem(
+                    whole_number(form["number"]), form["old_text"], read_points(form["old_points"])
+                )
             if "count_from" in form:
                 marking.count_from(question, form["count_from"] == "full", marker())
             elif old and "delete" in form:
                 marking.delete_item(question, old, marker())
             else:
-                marking.save_item(question, form["text"], _points(form["points"]), marker(), old)
+                marking.save_item(question, form["text"], read_points(form["points"]), marker(), old)
         elif "student" not in request.args and (
             answer := question.answers.get(request.args.get("answer", ""))
         ):

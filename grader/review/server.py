@@ -18,8 +18,8 @@ from flask.typing import ResponseReturnValue
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from grader.classroom import mark_tables
 from grader.classroom.folder import open_folder
+from grader.classroom.mark_tables import TABLES
 from grader.classroom.marking import ConflictError
 from grader.errors import UsageError
 from grader.reports.pages import CLASS_ASSETS, class_values
@@ -52,10 +52,6 @@ _REFUSAL = (
     "This address has no valid token. Open the link that `grader review` printed, or the one that you were "
     "sent. The link of whoever starts the server is new each time.\n"
 )
-_TABLES = {
-    "marks": (mark_tables.marks_csv, mark_tables.read_marks),
-    "rubrics": (mark_tables.rubrics_csv, mark_tables.read_rubrics),
-}
 
 screens = Blueprint("course", __name__)
 
@@ -201,7 +197,7 @@ def markers() -> ResponseReturnValue:
 @screens.get("/<any(marks, rubrics):table>.csv")
 def download(table: str) -> Response:
     with site().folder.transaction() as marking:
-        content = _TABLES[table][0](marking)
+        content = TABLES[table][0](marking)
     return Response(content, headers={"Content-Disposition": "attachment"}, mimetype="text/csv")
 
 
@@ -212,7 +208,7 @@ def upload(table: str) -> ResponseReturnValue:
         request.files["file"].save(path)
         try:
             with site().folder.transaction() as marking:
-                done = _TABLES[table][1](marking, path, marker(), overwrite="replace" in request.form)
+                done = TABLES[table][1](marking, path, marker(), overwrite="replace" in request.form)
         except UsageError as error:
             raise type(error)(str(error).replace(str(path), "The file")) from None
     return redirect(url_for(".home", said=done), 303)

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ from typing import Any
 from flask import Blueprint, redirect, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
-from grader.classroom.decisions import Decider, attempt_summary, describe, find_standings
+from grader.classroom.decisions import Decider, attempt_summary, decisions_about, describe, find_standings
 from grader.classroom.marking import Marking
 from grader.classroom.standings import Standing, Standings
 from grader.errors import UsageError
@@ -22,7 +22,7 @@ from grader.model import fingerprints
 from grader.model.result import Result
 from grader.model.submission import Cell
 from grader.reports.markdown import PICTURE
-from grader.reports.overview import Row
+from grader.reports.overview import StudentRow
 from grader.reports.pages import listing, student_values
 from grader.reports.text import clipped, out_of
 from grader.review.access import NotFoundError, marker, screen, site, whole_number
@@ -42,15 +42,11 @@ def _standing(standings: Standings) -> Standing:
     return standing
 
 
-def _flagged() -> list[Row]:
+def _flagged() -> list[StudentRow]:
     """The queue. Those with the rarest kind of flag come first, so that absences bury no fault."""
-    by_kind = defaultdict(list)
-    for row in site().folder.rows():
-        if row.flags:
-            by_kind[row.flags[0].kind].append(row)
-    return [
-        row for kind in sorted(by_kind, key=lambda kind: (len(by_kind[kind]), kind)) for row in by_kind[kind]
-    ]
+    flagged = [row for row in site().folder.rows() if row.flags]
+    counts = Counter(row.flags[0].kind for row in flagged)
+    return sorted(flagged, key=lambda row: (counts[row.flags[0].kind], row.flags[0].kind))
 
 
 @screens.get("/flags")
@@ -96,7 +92,7 @@ def _choices(standings: Standings, standing: Standing, result: Result) -> Iterat
             yield f"different {rival.id}", f"This and {rival.id} are different students"
         if kinds and result.score is not None and "not_graded" not in kinds:
             yield "accept", f"Accept the score as it is, {out_of(result.score, result.max_score)}"
-        if not attempt and "zero" not in (each.kind for each in standing.decisions):
+        if not (attempt or standing.has_zero):
             yield "zero", "Give 0, for as long as nothing is handed in"
         if standing.group and not standing.team:
             yield "share", "Their group hands in together: share its work among the members"
@@ -117,8 +113,7 @@ def student() -> str:
     with site().folder.transaction() as marking:
         standings, record = marking.standings, marking.record
         standing = _standing(standings)
-        result, ids = standings.result(standing, whole=True), set(standing.sender_ids)
-        attempts = [each for member in standing.team or [standing] for each in member.attempts]
+        result = standings.result(standing, whole=True)
         queue = [row.student for row in _flagged()]
         values = student_values(result)
         values["next_steps"] = []  # those are the student's
@@ -129,9 +124,9 @@ def student() -> str:
             standing=standing,
             path=site().folder.path,
             rival=_rival(standings, standing),
-            attempts=[(each, attempt_summary(record, standing, each)) for each in attempts],
+            attempts=[(each, attempt_summary(record, standing, each)) for each in standing.team_attempts],
             most_files=_MOST_FILES,
-            decisions=[describe(each) for each in record.decisions if ids.intersection(each.students)],
+            decisions=decisions_about(record, standing),
             choices=list(_choices(standings, standing, result)),
             seen=_seen(standings, standing, result),
             queue=queue,
@@ -231,11 +226,10 @@ def _notebook_parts(cells: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:
 
     for number, cell in enumerate(cells[: _MOST_PARTS + 1], 1):
         source = joined(cell["source"])
-        yield (
-            ("markdown", source)
-            if cell["cell_type"] == "markdown"
-            else ("code", listing(Cell(number, source), set()))
-        )
+        if cell["cell_type"] == "markdown":
+            yield "markdown", source
+        else:
+            yield "code", listing(Cell(number, source), set())
         for bundle in (*cell.get("attachments", {}).values(), *cell.get("outputs", ())):
             data = bundle.get("data", bundle)
             pictures = (
@@ -246,7 +240,5 @@ def _notebook_parts(cells: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:
             elif "ename" in data:
                 yield "output", joined(f"{data['ename']}: {data.get('evalue', '')}")
             else:
-                yield (
-                    "output",
-                    joined(data.get("text") or data.get("text/plain") or "(an output that is not shown)"),
-                )
+                text = data.get("text") or data.get("text/plain") or "(an output that is not shown)"
+                yield "output", joined(text)

@@ -75,11 +75,11 @@ def test_namesakes_are_told_apart_or_joined(staff):
 
 
 def test_a_join_by_the_roster_stays_undone(staff):
-    staff.grade("late", files={"late/ada.py": 100})
-    assert "same ada, ada-" in staff.decide("show", "ada")
+    staff.grade("late", files={"late/cy.py": 100})
+    assert "same cy, cy-" in staff.decide("show", "cy")
     staff.decide("undo", 1)
     staff.grade("late", "c")
-    assert staff.table()["ada"] == "90 ambiguous_identity"
+    assert staff.table()["cy"] == "no_submission ambiguous_identity"
 
 
 def test_a_stranger_can_be_said_to_be_an_absent_student(staff):
@@ -100,7 +100,7 @@ def test_a_withdrawn_student_stays_out_but_their_new_work_is_kept(staff):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("accept eve nobody", "No student has the id 'nobody'"),
+        ("accept eve nobody", "no student has the id 'nobody'"),
         ("accept eve ada", "ada has no flag"),
         ("accept cy", "no score to accept"),
         ("zero cy ada", "ada handed in work"),

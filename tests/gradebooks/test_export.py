@@ -3,6 +3,7 @@
 import argparse
 import csv
 import io
+import sys
 import zipfile
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from support.downloads import write_class
-from support.stand_in import Staff, work
+from support.stand_in import Staff, StandInPool, work
 
 from grader.cli import staff as command
 from grader.errors import UsageError
@@ -135,9 +136,10 @@ def test_a_replacement_edited_since_grading_holds_the_score_back(course):
     assert course.export(CANVAS.format("", "")) == CANVAS.format("12.5", "").encode()
 
 
-def test_a_run_that_stopped_midway_is_refused(course):
-    course.grade(CANVAS_SCORES)
-    (course.results / "grades.csv").unlink()
+def test_a_run_that_stopped_midway_is_refused(course, monkeypatch):
+    monkeypatch.setattr(StandInPool, "grade", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        course.grade(CANVAS_SCORES)
     with pytest.raises(UsageError, match="not finished"):
         course.export(CANVAS.format("", ""))
 

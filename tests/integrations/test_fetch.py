@@ -107,7 +107,7 @@ def test_history_is_left_behind_and_a_huge_commit_refused(tmp_path, monkeypatch)
     push(tmp_path / "once", {"data.bin": b""})
     monkeypatch.setattr(limits, "TOTAL_BYTES", limits.MB)
     students = listed(tmp_path, "student,url\nnow,now\nonce,once")
-    now, once = fetch_class(students, tmp_path / "class", "localhost", lambda: None)
+    now, once = fetch_class(students, tmp_path / "class", "localhost", lambda *_: None)
     assert once.commit and not once.flags
     assert not now.commit and "limit of 1 MB" in now.flags[0].message
 
@@ -119,7 +119,7 @@ def test_git_is_stopped_at_its_limits(tmp_path, monkeypatch, limit, words):
     monkeypatch.setenv("PATH", str(slow.parent), prepend=os.pathsep)
     monkeypatch.setattr(git_module, limit, 0)
     [ada] = fetch_class(
-        listed(tmp_path, "student,url\nada,bin"), tmp_path / "class", "localhost", lambda: None
+        listed(tmp_path, "student,url\nada,bin"), tmp_path / "class", "localhost", lambda *_: None
     )
     assert words in ada.flags[0].message
 
@@ -139,7 +139,7 @@ def test_an_interrupted_fetch_leaves_no_stale_grade(tmp_path):
     push(tmp_path / "ada", {"regularization.py": RIGHT})
     fetch(tmp_path, ["ada,ada"])
 
-    def interrupt():
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

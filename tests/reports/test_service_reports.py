@@ -175,14 +175,11 @@ def test_gradescope_shows_only_public_results_at_once():
     assert "Graded file: ada.py" in data["output"]
 
 
-@pytest.mark.parametrize(
-    ("kind", "says"), [("grader_fault", "no fault of yours"), ("unreadable", "submit again")]
-)
-def test_gradescope_says_at_once_that_a_zero_was_not_earned(kind, says):
-    result = replace(FAULT, flags=(Flag(kind, "The cause."),))
+def test_gradescope_says_at_once_that_a_zero_was_not_earned():
+    result = replace(FAULT, flags=(Flag("grader_fault", "The cause."),))
     data = json.loads(results_json(result, result, "hidden"))
     assert data["output"].startswith("NOT GRADED")
-    assert says in data["output"]
+    assert "no fault of yours" in data["output"]
     assert "The cause." in data["output"]
     assert data["extra_data"]["graded"] is False
 

@@ -3,6 +3,7 @@
 import json
 
 from made_up_class import DOT, Instructor, Marker, script
+from support.processes import wait_until
 
 from grader.classroom.folder import current_results
 
@@ -27,6 +28,7 @@ def test_the_queue_is_settled_one_student_after_another(tmp_path, serve):
     tam.submit(choice="withdraw", why="Left")
     tam.post("/flags?token=secret", id=["cyd", "dev"], why="Reminded twice")
     assert "Nothing is flagged" in tam.text and "accept zed (Tam" in tam.text
+    wait_until((staff.out / "grades.csv").exists)
     assert staff.postable()["cyd"] == 0 and "ben" not in staff.rows()
 
     tam.mark("why", "Z", points="3")
@@ -35,6 +37,7 @@ def test_the_queue_is_settled_one_student_after_another(tmp_path, serve):
     tam.open("/flags")
     tam.follow("withdraw ben")
     tam.submit(choice="undo 2", why="Came back")
+    wait_until((staff.out / "grades.csv").exists)
     assert staff.table()["ben"] == "0 unreadable"
 
 
@@ -56,6 +59,7 @@ def test_namesakes_are_joined_and_keep_a_personal_mark(staff, serve):
     tam.open("/flags")
     tam.follow("fay-")
     tam.submit(choice="same fay", why="She wrote to us")
+    wait_until((staff.out / "grades.csv").exists)
     assert staff.scores("why")["fay"] == 2 and len(staff.rows()) == 6
     tam.open("/student", id="fay")
     tam.submit(choice="attempt 6", why="The first was meant")

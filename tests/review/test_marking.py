@@ -1,7 +1,6 @@
 """Marks, rubrics, groups and several markers, through the application's screens."""
 
 import json
-import threading
 from datetime import timedelta
 
 import pytest
@@ -10,9 +9,8 @@ from made_up_class import FAULTY, MENDED, OTHER_DOT, script
 from support.commands import results_in
 from support.processes import wait_until
 
-from grader.classroom import folder, marking
+from grader.classroom import marking
 from grader.classroom.record import now
-from grader.files import folder_lock
 from grader.review import live_folder
 
 GRADEBOOK = "Username,Regularization\nada,\nben,\ncyd,\ndev,\neve,\nfay,\n"
@@ -201,27 +199,6 @@ def test_nobody_overwrites_another_unawares_and_the_history_is_kept(staff, serve
     tam.mark("why", "No idea", remove="")
     assert staff.scores("why") == NOBODY
     assert all(text in tam.text for text in ("History (3)", "1/6; “Try.”", "2/6", "taken away"))
-
-
-def test_export_waits_while_the_server_writes_the_reports_again(staff, serve, monkeypatch):
-    tam, _ = serve(staff)
-    staff.grade()
-    removed, awaited, finish = threading.Event(), threading.Event(), folder.ResultsFolder.finish
-
-    def finish_late(*arguments):
-        removed.set()
-        awaited.wait(200)
-        return finish(*arguments)
-
-    monkeypatch.setattr(folder.ResultsFolder, "finish", finish_late)
-    monkeypatch.setattr(
-        folder, "folder_lock", lambda path, *_: awaited.set() or folder_lock(path, seconds=200)
-    )
-    request = threading.Thread(target=tam.open, args=("/",))
-    request.start()
-    assert removed.wait(200) and not (staff.out / "grades.csv").exists()
-    assert staff.export(GRADEBOOK) == {}
-    request.join()
 
 
 def test_other_commands_are_seen_and_a_busy_folder_refuses_cleanly(staff, serve, monkeypatch):

@@ -12,10 +12,13 @@ from importlib import import_module
 from msgspec import Struct
 from msgspec.structs import replace
 
+from grader.errors import SubmissionError, UsageError
 from grader.intake.entries import Entry, Part
-from grader.intake.filenames import contents, is_archive, is_code
+from grader.intake.filenames import contents, is_code_or_archive
+from grader.model.formats import LaterFormatError, Stored, decode_stored
 from grader.model.submission import Flag, Receipt
 
+LISTING_FORMAT = 1
 _LONGEST_NAME = 500  # a zip allows far longer ones, on which the sites' patterns would be slow
 
 
@@ -35,7 +38,7 @@ class Attempt(Struct, frozen=True):
         waiting = list(self.parts)
         while waiting:
             name, entry = waiting.pop()
-            if entry.kind != "folder" and (is_code(name) or is_archive(name)):
+            if entry.kind != "folder" and is_code_or_archive(name):
                 yield entry
             waiting += [(child.name, child) for child in contents(entry)]
 
@@ -66,6 +69,16 @@ def from_sites(folder: Folder) -> tuple[list[Attempt], list[Entry]]:
             if first is not attempt:
                 attempts[attempt.owner, attempt.order] = replace(first, parts=first.parts + attempt.parts)
     return list(attempts.values()), entries
+
+
+def read_listing(entry: Entry, kind: type[Stored], command: str) -> Stored:
+    """The list of students that one of our own commands left with the files that it fetched."""
+    try:
+        return decode_stored(entry.read(), {LISTING_FORMAT: kind})
+    except LaterFormatError as error:
+        raise UsageError(f"{entry.name} was written by a later version of numgrader. Upgrade.") from error
+    except (ValueError, SubmissionError) as error:
+        raise UsageError(f"{entry.name} is damaged. Run `grader {command}` into an empty folder.") from error
 
 
 @cache

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from grader.intake.entries import Entry, Part
-from grader.intake.filenames import fold, is_archive, is_code, is_staff_file
+from grader.intake.filenames import fold, is_code_or_archive, is_staff_file
 from grader.intake.sites import Attempt, Folder, Taken
 from grader.intake.student_files import rival_names
 from grader.model.submission import Identity, Receipt
@@ -79,7 +79,7 @@ def parts_of(newest_first: Iterable[tuple[str, Entry]]) -> tuple[Part, ...]:
     parts: dict[str, Part] = {}
     for stored, entry in newest_first:
         original = _SUFFIX.sub("", stored, count=1)
-        if is_code(original) or is_archive(original):  # a module is imported by its original name
+        if is_code_or_archive(original):  # a module is imported by its original name
             names = [next((n for n in (original, stored) if fold(n) not in parts), f"older/{stored}")]
         else:  # the code may open data by either
             names = [original, stored]

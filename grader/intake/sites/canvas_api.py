@@ -11,16 +11,14 @@ from math import inf, nextafter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.errors import RefusedError, SubmissionError, UsageError
+from grader.errors import RefusedError
 from grader.intake.entries import Entry, listing
-from grader.intake.sites import Attempt, Folder, Taken
+from grader.intake.sites import LISTING_FORMAT, Attempt, Folder, Taken, read_listing
 from grader.intake.sites.canvas import parts_of
-from grader.model.formats import LaterFormatError, decode_stored
 from grader.model.submission import Flag, Identity, Receipt
 
 LIST = "numgrader-canvas.json"
 FILES = "canvas-files"
-FORMAT = 1
 
 _NAME_BYTES = 200
 _NOT_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.+$|^$')
@@ -52,20 +50,9 @@ class ListedStudent(Struct, frozen=True):
 
 
 class Listing(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = LISTING_FORMAT
     assignment: str  # its address
     students: list[ListedStudent]
-
-
-def read_listing(entry: Entry) -> Listing:
-    try:
-        return decode_stored(entry.read(), {FORMAT: Listing})
-    except LaterFormatError as error:
-        raise UsageError(
-            f"{LIST} was written by a later version of numgrader. Upgrade to read it."
-        ) from error
-    except (ValueError, SubmissionError) as error:
-        raise UsageError(f"{LIST} is damaged. Run `grader canvas fetch` into an empty folder.") from error
 
 
 def safe_name(name: str) -> str:
@@ -99,9 +86,8 @@ def take(folder: Folder) -> Taken:
     if LIST not in by_name:
         return [], set()
     stored = {entry.name: entry for entry in listing(by_name[FILES])} if FILES in by_name else {}
-    attempts = [
-        each for student in read_listing(by_name[LIST]).students for each in _attempts(student, stored)
-    ]
+    students = read_listing(by_name[LIST], Listing, "canvas fetch").students
+    attempts = [each for student in students for each in _attempts(student, stored)]
     return attempts, {entry for name, entry in by_name.items() if name == FILES or name.startswith(LIST)}
 
 

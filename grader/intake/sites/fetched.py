@@ -1,17 +1,14 @@
-"""What `grader fetch` leaves: a folder for each student, and a record of each commit or failure."""
+"""What `grader fetch` leaves: a folder for each student, and a list of each commit or failure."""
 
 from datetime import datetime
 
-import msgspec
 from msgspec import Struct
 
-from grader.errors import SubmissionError, UsageError
 from grader.intake.entries import Entry, whole
-from grader.intake.sites import Attempt, Folder, Taken
+from grader.intake.sites import LISTING_FORMAT, Attempt, Folder, Taken, read_listing
 from grader.model.submission import Flag, Identity, Receipt
 
-RECORD = "numgrader-fetched.json"
-FORMAT = 1
+LIST = "numgrader-fetched.json"
 
 _NO_FOLDER = Flag("not_fetched", "The fetched files are gone. Staff: run `grader fetch` again.")
 
@@ -25,27 +22,17 @@ class Fetched(Struct, frozen=True):
     fetched_at: datetime | None = None  # the evidence of lateness: a commit's date is the student's word
 
 
-class Record(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+class Listing(Struct, frozen=True, kw_only=True):
+    format: int = LISTING_FORMAT
     students: list[Fetched]
-
-
-def read_record(entry: Entry) -> list[Fetched]:
-    try:
-        record = msgspec.json.decode(entry.read(), type=Record)
-    except (msgspec.DecodeError, SubmissionError) as error:
-        raise UsageError(f"{RECORD} is damaged. Run `grader fetch` into an empty folder.") from error
-    if record.format > FORMAT:
-        raise UsageError(f"{RECORD} was written by a later version of numgrader. Upgrade to read it.")
-    return record.students
 
 
 def take(folder: Folder) -> Taken:
     by_name = {entry.name: entry for entry in folder.entries}
-    if RECORD not in by_name:
+    if LIST not in by_name:
         return [], set()
-    students = read_record(by_name[RECORD])
-    used = {by_name[name] for name in (RECORD, *(each.folder for each in students)) if name in by_name}
+    students = read_listing(by_name[LIST], Listing, "fetch").students
+    used = {by_name[name] for name in (LIST, *(each.folder for each in students)) if name in by_name}
     return [_attempt(each, by_name.get(each.folder)) for each in students], used
 
 

@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 _CHUNK_BYTES = 1 << 16
 
 
-class Assignment(Struct, frozen=True):
+class AssignmentDetails(Struct, frozen=True):
     name: str
     points_possible: float | None = None
     grading_type: str = "points"
@@ -116,8 +116,8 @@ class CanvasAssignment:
         self._course = f"courses/{address.course}"
         self._path = f"{self._course}/assignments/{address.assignment}"
 
-    def details(self) -> Assignment:
-        return self._call(Assignment, "GET", self._path, {"override_assignment_dates": False})
+    def details(self) -> AssignmentDetails:
+        return self._call(AssignmentDetails, "GET", self._path, {"override_assignment_dates": False})
 
     def submissions(self, *included: str) -> list[Submission]:
         """One for each student who has the assignment, without Canvas's own Test Student."""
@@ -134,7 +134,7 @@ class CanvasAssignment:
         path = f"{self._path}/submissions/{user}"
         return self._call(Submission, "GET", path, {"include[]": "submission_comments"})
 
-    def groups(self, assignment: Assignment) -> dict[int, Group]:
+    def groups(self, assignment: AssignmentDetails) -> dict[int, Group]:
         """Each member's group, as it is now. A submission only names the group that it once had."""
         if not assignment.group_category_id:
             return {}

@@ -12,7 +12,8 @@ from grader.errors import UsageError
 from grader.files import folder_lock, write_whole
 from grader.intake import limits
 from grader.intake.entries import DiskEntry
-from grader.intake.filenames import is_archive, is_code
+from grader.intake.filenames import is_code_or_archive
+from grader.intake.sites import read_listing
 from grader.intake.sites.canvas_api import (
     FILES,
     LIST,
@@ -20,10 +21,9 @@ from grader.intake.sites.canvas_api import (
     ListedFile,
     ListedStudent,
     Listing,
-    read_listing,
     safe_name,
 )
-from grader.integrations.canvas.api import Assignment, Attachment, CanvasAssignment, Group, Submission
+from grader.integrations.canvas.api import AssignmentDetails, Attachment, CanvasAssignment, Group, Submission
 from grader.integrations.canvas.connection import CanvasError, Outages
 from grader.model.formats import readable_json
 from grader.model.submission import Identity
@@ -60,14 +60,14 @@ def fetch_submissions(
 
 def _require_ours(out: Path, address: str) -> None:
     if (out / LIST).exists():
-        if (held := read_listing(DiskEntry.at(out / LIST)).assignment) != address:
+        if (held := read_listing(DiskEntry.at(out / LIST), Listing, "canvas fetch").assignment) != address:
             raise UsageError(f"{out} holds the submissions of {held}. Use another --out.")
     elif out.exists() and any(not path.name.startswith((".", LIST)) for path in out.iterdir()):
         raise UsageError(f"{out} holds files that were not fetched. Use an empty folder for --out.")
 
 
 def _students(
-    assignment: Assignment,
+    assignment: AssignmentDetails,
     submissions: list[Submission],
     groups: Mapping[int, Group],
     sections: Mapping[int, str],
@@ -113,14 +113,15 @@ def _attempts(submission: Submission, sources: _Sources) -> list[ListedAttempt]:
     """The earliest first. The latest have first call on the student's share of the disk."""
     versions = {e.submitted_at: e for e in (*submission.submission_history, submission) if e.submitted_at}
     attempts, room = [], _STUDENT_BYTES
-    counted: set[ListedFile] = set()
+    fetched: set[ListedFile] = set()
     for time, version in sorted(versions.items(), reverse=True):
-        files = []
-        for file in _within_limits(_files(version, sources)):
-            if file.stored and file not in counted and file.size <= room:
+        files = sorted(_files(version, sources), key=lambda file: file.size)
+        new = _worth_fetching(files) - fetched
+        for file in files:
+            if file in new and file.size <= room:
                 room -= file.size
-                counted.add(file)
-            files.append(file if file in counted else replace(file, stored=None))
+                fetched.add(file)
+        files = [file if file in fetched else replace(file, stored=None) for file in files]
         attempts.append(ListedAttempt(time, version.late, files))
     return attempts[::-1]
 
@@ -140,20 +141,15 @@ def _files(version: Submission, sources: _Sources) -> list[ListedFile]:
     return files
 
 
-def _within_limits(files: list[ListedFile]) -> list[ListedFile]:
-    """Leaves in Canvas what grading would refuse or pass over."""
-    work_room, data_room, data_files = limits.TOTAL_BYTES, limits.DATA_BYTES, limits.DATA_FILES
-    checked = []
-    for file in sorted(files, key=lambda file: file.size):
-        name = safe_name(file.name)
-        if is_code(name) or is_archive(name):
-            work_room -= file.size
-            fits = file.size <= limits.FILE_BYTES and work_room >= 0
-        else:
-            data_room, data_files = data_room - file.size, data_files - 1
-            fits = file.size <= limits.DATA_FILE_BYTES and min(data_room, data_files) >= 0
-        checked.append(file if fits else replace(file, stored=None))
-    return checked
+def _worth_fetching(files: list[ListedFile]) -> set[ListedFile]:
+    """Without those of an attempt's files that grading would refuse or pass over."""
+    data = {file: file.size for file in files if not is_code_or_archive(safe_name(file.name))}
+    wanted, room = set(limits.data_that_fits(data)), limits.TOTAL_BYTES
+    for file in sorted({*files} - {*data}, key=lambda file: (file.size, file.attachment)):
+        room -= file.size
+        if room >= 0 and file.size <= limits.FILE_BYTES:
+            wanted.add(file)
+    return wanted
 
 
 def _download(

@@ -16,11 +16,18 @@ from msgspec import Struct
 
 from grader.classroom.export import Remark, fill_column
 from grader.classroom.folder import current_standings
-from grader.classroom.gradebook import Column
+from grader.classroom.gradebook import Column, Gradebook
 from grader.classroom.record import StoredAttempt
 from grader.errors import UsageError
 from grader.intake.tables import Row, Sheet
-from grader.integrations.canvas.api import Assignment, CanvasAssignment, Comment, Group, Submission, User
+from grader.integrations.canvas.api import (
+    AssignmentDetails,
+    CanvasAssignment,
+    Comment,
+    Group,
+    Submission,
+    User,
+)
 from grader.integrations.canvas.connection import CanvasError, Outages
 from grader.model.result import Result
 from grader.reports import text
@@ -62,15 +69,15 @@ class Grade(Struct, frozen=True):
         return self.has_score(submission) and self.has_page(submission)
 
 
-class Plan(Struct, frozen=True):
-    assignment: Assignment
+class PostPlan(Struct, frozen=True):
+    assignment: AssignmentDetails
     to_post: list[Grade]
     up_to_date: int
     notes: list[str]
     kept: list[Remark]
 
 
-def plan_post(canvas: CanvasAssignment, folder: Path, scale: bool | None) -> Plan:
+def plan_post(canvas: CanvasAssignment, folder: Path, scale: bool | None) -> PostPlan:
     """Works out what would change. It only reads."""
     with current_standings(folder) as standings:
         # Scores and pages are of one moment, though markers may be at work.
@@ -86,7 +93,7 @@ def plan_post(canvas: CanvasAssignment, folder: Path, scale: bool | None) -> Pla
     rows = {_row(each): each for each in submissions}
     sheet = Sheet(Path(), ",".join(_HEADER), "utf-8", ",", Row(0, 0, _HEADER), tuple(rows))
     column = Column(_HEADER.index("Grade"), assignment.name, f"{points:.2f}")
-    filling = fill_column(results, sheet, column, points, scale=scale)
+    filling = fill_column(results, Gradebook(sheet), column, points, scale=scale)
 
     grades, kept = {}, list(filling.kept)
     is_from_canvas = any(attempts.values())
@@ -102,10 +109,10 @@ def plan_post(canvas: CanvasAssignment, folder: Path, scale: bool | None) -> Pla
             grades[submission.user_id] = Grade(student, submission, score, page)
     kept += _hold_uneven_groups(grades, submissions, groups)
     to_post = [grade for grade in grades.values() if not grade.is_posted(grade.found)]
-    return Plan(assignment, to_post, len(grades) - len(to_post), filling.notes, kept)
+    return PostPlan(assignment, to_post, len(grades) - len(to_post), filling.notes, kept)
 
 
-def _points(assignment: Assignment) -> float:
+def _points(assignment: AssignmentDetails) -> float:
     name = repr(assignment.name)
     if not assignment.published:
         raise UsageError(f"{name} is not published, so Canvas takes no grades for it.")
@@ -141,7 +148,7 @@ def _is_in_record(submission: Submission, attempts: list[StoredAttempt]) -> bool
 
 
 def _require_same_assignment(
-    assignment: Assignment, submissions: list[Submission], attempts: Iterable[list[StoredAttempt]]
+    assignment: AssignmentDetails, submissions: list[Submission], attempts: Iterable[list[StoredAttempt]]
 ) -> None:
     """Another assignment's address would post to all those who have not yet handed that one in."""
     known = [attempt for own in attempts for attempt in own]
@@ -187,7 +194,7 @@ def describe(grade: Grade) -> Remark:
     return f"{grade.student} ({name})", score if grade.has_page(found) else f"{score}, with a new page"
 
 
-class Outcome(Struct, frozen=True):
+class PostOutcome(Struct, frozen=True):
     """What Canvas shows after a post."""
 
     posted: int
@@ -195,7 +202,7 @@ class Outcome(Struct, frozen=True):
     deducted: list[Remark]
 
 
-def post(canvas: CanvasAssignment, plan: Plan, on_progress: Callable[[int, int], object]) -> Outcome:
+def post(canvas: CanvasAssignment, plan: PostPlan, on_progress: Callable[[int, int], object]) -> PostOutcome:
     """Sends the plan one student at a time, and then reads back what arrived."""
     reasons: dict[str, str] = {}
     outages = Outages()
@@ -222,7 +229,7 @@ def post(canvas: CanvasAssignment, plan: Plan, on_progress: Callable[[int, int],
         _delete_repeats(canvas, grade, submission)
         if submission.points_deducted:
             deducted.append((grade.student, f"{submission.points_deducted:g} of {float(grade.score):g}"))
-    return Outcome(len(plan.to_post) - len(failed), failed, deducted)
+    return PostOutcome(len(plan.to_post) - len(failed), failed, deducted)
 
 
 def _delete_repeats(canvas: CanvasAssignment, grade: Grade, submission: Submission) -> None:
