@@ -1,8 +1,8 @@
 """A batch of arguments, packed by the grader and unpacked in the student's process.
 
 Pickle is safe in this direction only, and is several times quicker to read than the wire form of answers.
- All arrays share one buffer, so that unpacking copies nothing and one
-comparison shows whether any of them was changed.
+All arrays share one buffer, so that unpacking copies nothing, and one comparison shows whether any of them
+was changed.
 """
 
 import pickle

@@ -213,9 +213,9 @@ class Delegate(_Message, frozen=True):
 
 
 class Delegated(_Message, frozen=True):
-    values: (
-        Wire | None
-    )  # the answer, the arguments if any was changed, and the states; None if it has no answer
+    """The reply to a Delegate. It has no values if the reference cannot answer."""
+
+    values: Wire | None  # the answer, the arguments if any was changed, and the states
     gave_self: bool = False
 
 

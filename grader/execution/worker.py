@@ -4,28 +4,24 @@ It is never sent anything hidden but the inputs of cases.
 """
 
 import importlib
-import os
 import pickle
 import random
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from grader.execution import protocol
-from grader.execution.arguments import Unpacked, pack
+from grader.execution.calls import answer_batch, call_of, caller, seed_generators
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel, ChannelError
 from grader.execution.protocol import (
     Access,
-    Answered,
     Batch,
     Blamed,
     Delegate,
@@ -43,82 +39,82 @@ from grader.execution.protocol import (
 from grader.loading import loader
 from grader.loading.endless_loops import EXCEPTIONS_FAIL
 from grader.loading.loader import Loaded
-from grader.model.submission import Cell, Place, Work
+from grader.model.submission import Place, Work
 from grader.values import tensors
-from grader.values.tree import RAISED, Writer
 
 if TYPE_CHECKING:
+    from grader.execution.held_objects import HeldObjects
     from grader.execution.rules import Watcher
     from grader.loading.notebook import NotebookState
     from grader.loading.statements import Statement
     from grader.pinpoint.search import Line
     from grader.pinpoint.sources import Sources
 
-_ANSWERS_REREAD = 8  # of a batch, to see whether later calls have changed them
 _MOST_COMPILED_EXERCISES = 3  # each may hold 200 MB of compiled code
-_WARM_UP_ROUNDS = 3  # more only scatter the heap, and each fork then copies more pages
-_WARM_UP_CODE = '''
-import numpy as np
-
-def sample(A, v, k):
-    """Touches the NumPy routines that most answers use."""
-    z = np.dot(A, v) + A @ v + k
-    total = np.zeros(len(v)) + np.zeros_like(v)
-    for i in range(A.shape[0]):
-        total[0] += np.dot(A[i], v) * A[i, 0] ** 2 - np.log(1 / (1 + np.exp(-z[i])))
-    z = np.log(np.clip(1 / (1 + np.exp(-z)), 0.1, 1)) * (1 - np.arange(len(z))) - z**2
-    return np.sum(z) / k + np.mean(np.square(z)) + z.sum(), A.T @ z / len(z) + total
-'''
 
 
 class Worker:
+    """Serves one channel. A subclass can supply code that is loaded already, as a notebook's is."""
+
+    _code: Loaded
+    _given: str  # the code that the author handed out
+
     def __init__(self, channel: Channel, capture: Capture) -> None:
         self._channel = channel
         self._capture = capture
         self._watcher: Watcher | None = None
+        self._objects: HeldObjects | None = None
         self._called: set[str] = set()
 
     def serve(self) -> None:
         """Answer requests until the channel closes. The first is a Load, and a later Load starts afresh."""
-        objects = None
-        with suppress(ChannelError), _announcing_imports(self._send), ExitStack() as watch:
+        with suppress(ChannelError), _announcing_imports(self._send):
             while True:
-                watch.close()
                 request = protocol.decode_request(self._channel.receive())
                 if isinstance(request, protocol.OpenNotebook):
                     self._serve_notebook(self.open_notebook(request))
-                if isinstance(request, Ruled):
-                    watch.enter_context(self._watching(request.rules))
-                    request = request.request
-                EXCEPTIONS_FAIL.set(isinstance(request, Batch | Inspect | Trace) and not request.call)
-                if isinstance(request, Load):
-                    code, objects, given = self.load(request), None, f"{request.given}\n{request.stubs}"
-                    self._loaded, self._watcher = (code, given), None
-                    if request.delegated:
-                        from grader.execution.delegation import delegate
+                self._send(self._reply_to(request))
 
-                        delegate(request.delegated, code.namespace, self._channel)
-                    self._send(
-                        Ready(code.missing, code.broken, code.notes, self._capture.take(), code.left_out)
-                    )
-                elif isinstance(request, Batch):
-                    self._send(self._answer(code, request))
-                elif isinstance(request, Search):
-                    self._send(self._search(code, given, request))
-                elif isinstance(request, Delegate):
-                    from grader.execution.delegation import answer
+    def _reply_to(self, request: protocol.Request) -> protocol.Reply:
+        EXCEPTIONS_FAIL.set(isinstance(request, Batch | Inspect | Trace) and not request.call)
+        reply: protocol.Reply
+        match request:
+            case Load():
+                return self._start(request)
+            case Ruled():
+                with self._watching(request.rules):
+                    return self._reply_to(request.request)
+            case Batch():
+                self._make_room_for(request.name)
+                return answer_batch(request, self._code.namespace, self._code.explain, self._capture.take)
+            case Access():
+                from grader.execution.held_objects import HeldObjects
 
-                    self._send(answer(request, code.namespace))
-                    self._capture.take()
-                elif isinstance(request, Inspect | Trace):
-                    self._send(self._look_into(code, given, request))
-                elif isinstance(request, Access):
-                    from grader.execution.held_objects import HeldObjects
+                self._objects = self._objects or HeldObjects(
+                    self._code.namespace, self._code.explain, self._channel, self._capture
+                )
+                return self._objects.access(request)
+            case Delegate():
+                from grader.execution.delegation import answer
 
-                    objects = objects or HeldObjects(
-                        code.namespace, code.explain, self._channel, self._capture
-                    )
-                    self._send(objects.access(request))
+                reply = answer(request, self._code.namespace)
+            case Search():
+                reply = self._search(self._code, self._given, request)
+            case Inspect() | Trace():
+                reply = self._look_into(self._code, self._given, request)
+            case _:
+                raise ChannelError  # the grader has given up on a request that this one belongs to
+        self._capture.take()  # what these calls print is of no use to the student
+        return reply
+
+    def _start(self, request: Load) -> Ready:
+        code = self._code = self.load(request)
+        self._given, self._watcher, self._objects = f"{request.given}\n{request.stubs}", None, None
+        if request.delegated:
+            from grader.execution.delegation import delegate
+
+            delegate(request.delegated, code.namespace, self._channel)
+        return Ready(code.missing, code.broken, code.notes, self._capture.take(), code.left_out)
 
     def open_notebook(self, request: protocol.OpenNotebook) -> "NotebookState":
         from grader.loading.notebook import NotebookRunner
@@ -161,35 +157,9 @@ class Worker:
     def _watching(self, rules: Rules) -> AbstractContextManager[None]:
         from grader.execution.rules import Watcher
 
-        code, given = self._loaded
-        self._watcher = self._watcher or Watcher(self.sources(code, given), rules.given, self._send)
-        return self._watcher.watching(rules, code.namespace)
-
-    def _answer(self, code: Loaded, batch: Batch) -> Answered:
-        self._make_room_for(batch.name)
-        unpacked = Unpacked(batch.cases)
-        call = call_of(batch.call, batch.uses, code.namespace)
-        function = caller(code.namespace.get(batch.name), call, seeded=batch.seeded)
-        writer, first_error = Writer(most=batch.most_entries), None
-        kept: list[tuple[int, Any, int, int]] = []
-        stride = len(unpacked.cases) // _ANSWERS_REREAD + 1
-        for case, arguments in enumerate(unpacked.cases):
-            start = len(writer.entries)
-            try:
-                writer.add(answer := function(*arguments))
-            except BaseException as error:
-                writer.forms.append(RAISED)
-                first_error = first_error or code.explain(error)
-                if not batch.past_errors:
-                    break
-            else:
-                if case % stride == 0 and not isinstance(answer, float) and len(writer.entries) > start:
-                    kept.append((case, answer, start, len(writer.entries)))
-        writer.forms += [RAISED] * (len(unpacked.cases) - len(writer.forms))
-        overwritten = next(
-            (case for case, *rest in kept if _has_changed(writer, batch.most_entries, case, *rest)), None
-        )
-        return Answered(writer.wire(), first_error, unpacked.changed(), overwritten, self._capture.take())
+        if self._watcher is None:
+            self._watcher = Watcher(self.sources(self._code, self._given), rules.given, self._send)
+        return self._watcher.watching(rules, self._code.namespace)
 
     def sources(self, code: Loaded, given: str) -> "Sources":
         from grader.pinpoint.sources import Sources
@@ -212,7 +182,6 @@ class Worker:
                 call = partial(_call_together, call)
             cases = PublicCases(request, lambda target: caller(target, call, seeded=request.seeded))
             found = pinpoint(target, self.sources(code, given), cases, request.right)
-        self._capture.take()
         if found is None:
             return Searched()
         return Searched(
@@ -238,9 +207,7 @@ class Worker:
             caller, call=call_of(request.call, request.uses, code.namespace), seeded=request.seeded
         )
         inspector = Inspector(code, self.sources(code, given), place, call)
-        reply = inspector.inspect(request) if isinstance(request, Inspect) else inspector.trace(request)
-        self._capture.take()
-        return reply
+        return inspector.inspect(request) if isinstance(request, Inspect) else inspector.trace(request)
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
@@ -277,46 +244,6 @@ def _call_together(call: Any, definitions: dict[str, Any], *arguments: Any) -> A
     return call(definitions[""], *arguments, **{key: one for key, one in definitions.items() if key})
 
 
-def _has_changed(writer: Writer, most: int, case: int, answer: Any, start: int, stop: int) -> bool:
-    """Whether an answer is no longer what was written, as when each call returns the same array."""
-    again = Writer(most=most)
-    again.add(answer)
-    before = writer.entries[start:stop]
-    if again.entries == before:
-        return again.forms[0] != writer.forms[case]
-    return not np.array_equal(again.entries, before, equal_nan=True)
-
-
-def call_of(
-    pickled: bytes | None, uses: Mapping[str, str], namespace: Mapping[str, Any]
-) -> Callable[..., Any] | None:
-    """An exercise's own way of being called, given the student's other definitions that it uses."""
-    call = pickle.loads(pickled) if pickled else None
-    return (
-        partial(call, **{key: namespace.get(name) for key, name in uses.items()}) if call and uses else call
-    )
-
-
-def caller(function: Any, call: Callable[..., Any] | None, *, seeded: bool) -> Callable[..., Any]:
-    """How an exercise's function is called on one case: the same for students and for the reference."""
-    if call is None and not seeded:
-        return function  # type: ignore[no-any-return]
-
-    def called(*arguments: Any) -> Any:
-        if seeded:
-            seed_generators()
-        return call(function, *arguments) if call else function(*arguments)
-
-    return called
-
-
-def seed_generators() -> None:
-    random.seed(0)
-    np.random.seed(0)
-    for seed in tensors.hooks("seed"):
-        seed()
-
-
 def import_packages(packages: Sequence[str], *, own_process: bool = True) -> None:
     """Import what the assignment declares before any clock starts. A notebook's kernel keeps its settings."""
     for adapter in tensors.declared_in(packages) if own_process else ():
@@ -325,34 +252,6 @@ def import_packages(packages: Sequence[str], *, own_process: bool = True) -> Non
         importlib.import_module(package)
     warnings.simplefilter("ignore")
     seed_generators()
-
-
-def prepare(packages: Sequence[str], given: str) -> None:
-    """Do once, in a fork server, what each student's process would otherwise do for itself.
-
-    Serving a made-up file leaves filled caches and specialised bytecode for the forks to inherit.
-    """
-    import tempfile
-
-    import grader.execution.held_objects
-    import grader.execution.inspection
-    import grader.execution.public_cases
-    import grader.loading.notebook
-    import grader.pinpoint.search
-
-    import_packages(packages)
-    load = Load("sample.py", (Cell(None, _WARM_UP_CODE),), {}, "", ("sample",), {})
-    batch = Batch("sample", pack([(np.ones((3, 2)), np.ones(2), 0.5)] * 10), 1000)
-    with tempfile.TemporaryFile() as requests, open(os.devnull, "wb") as replies:  # noqa: PTH123
-        for request in (load, batch):
-            Channel(requests.fileno(), requests.fileno()).send(protocol.encode(request))
-        for _ in range(_WARM_UP_ROUNDS):
-            os.lseek(requests.fileno(), 0, os.SEEK_SET)
-            Worker(Channel(requests.fileno(), replies.fileno()), Capture()).serve()
-    loader.prepare(given)
-    grader.loading.notebook.warm_up()
-    if any(has_threads() for has_threads in tensors.hooks("has_threads")):
-        raise ImportError("one of them computes while it is imported, which starts threads that a fork loses")
 
 
 def serve(read_fd: int, write_fd: int) -> None:

@@ -33,18 +33,21 @@ Made = TypeVar("Made")
 
 
 class Grader:
-    """Grades one submission at a time. `fuzz` adds checks on fresh inputs, which earn no points."""
+    """Grades one submission at a time.
+
+    `fuzz` adds checks on fresh inputs, which earn no points. `pinpoint` adds the search for the faulty
+    line, unless the assignment forbids it. `live` is for the code of the kernel in which this runs.
+    """
 
     def __init__(
-        self, assignment: Assignment, launcher: Launcher, watchdog: Watchdog, *, fuzz: bool = False
+        self, assignment: Assignment, launcher: Launcher, *, fuzz: bool, pinpoint: bool, live: bool = False
     ) -> None:
-        self.assignment, self.fuzz = assignment, fuzz
-        self.pinpoint = False  # whether to search wrong functions for their faulty lines
+        self.assignment, self.fuzz, self.live = assignment, fuzz, live
+        self.pinpoint = pinpoint and assignment.manifest.pinpoint
         self.tests: TestSuite | None = None  # set once pytest has collected them
-        self.launcher, self.watchdog = launcher, watchdog
+        self.launcher, self.watchdog = launcher, Watchdog(None if live else assignment.manifest.memory_mb)
         self.stages = [stage for stage in Stage if assignment.solutions or stage is not Stage.HIDDEN]
         self._scored_stages = [stage for stage in self.stages if stage in (Stage.PUBLIC, Stage.HIDDEN)]
-        self.live = False  # whether the student's code is that of the kernel in which this runs
         self._second_launcher: Launcher | None = None  # for the reference, once follow-through needs it
 
     def grade(
@@ -102,6 +105,7 @@ class Grader:
         return replace(result, exercises=exercises, score=_total(exercises), raw_score=_total(exercises))
 
     def close(self) -> None:
+        self.watchdog.close()
         if self._second_launcher:
             self._second_launcher.close()
 
@@ -228,15 +232,11 @@ def with_grader(
 ) -> Made:
     """Call `use` with a grader: inside a pytest session, if the assignment has tests to run.
 
-    `practice` adds the practice tests, as `fuzz` does. `live` is for code that runs in this very process.
-    Otherwise the author's code, which opens data files by relative paths, runs in the assignment's folder.
-    `pinpoint` adds the search for a wrong function's faulty line, unless the assignment forbids it.
+    `practice` adds the practice tests, as `fuzz` does. The author's code opens data files by relative paths,
+    so it runs in the assignment's folder, unless that would move a `live` kernel.
     """
-    watchdog = Watchdog(None if live else assignment.manifest.memory_mb)
-    grader = Grader(assignment, launcher, watchdog, fuzz=fuzz)
-    with closing(watchdog), closing(grader), nullcontext() if live else chdir(assignment.folder):
-        grader.pinpoint = pinpoint and assignment.manifest.pinpoint
-        grader.live = live
+    grader = Grader(assignment, launcher, fuzz=fuzz, pinpoint=pinpoint, live=live)
+    with closing(grader), nullcontext() if live else chdir(assignment.folder):
         if not assignment.test_files(practice=fuzz or practice):
             return use(grader)
         from grader.grading.pytest_plugin import in_pytest_session

@@ -19,7 +19,6 @@ import pytest
 from grader.errors import SubmissionError, UsageError
 from grader.execution.connection import Connection, StudentModule, problem_of
 from grader.execution.launchers import SubprocessLauncher
-from grader.execution.limits import Watchdog
 from grader.grading.assignment import Assignment
 from grader.grading.grader import Grader, Made, exercise_result, result_of
 from grader.grading.run import SubmissionRun
@@ -419,9 +418,8 @@ def plain_pytest_driver(folder: Path, config: pytest.Config) -> _PlainDriver:
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
     launcher = cleanup.enter_context(closing(SubprocessLauncher(assignment.manifest.packages)))
-    watchdog = cleanup.enter_context(closing(Watchdog(assignment.manifest.memory_mb)))
-    driver = _PlainDriver(
-        Grader(assignment, launcher, watchdog, fuzz=config.getoption("numgrader_fuzz", False)), cleanup
-    )
+    # Which line is to blame depends on the other exercises' verdicts, and `-k` may leave those out.
+    grader = Grader(assignment, launcher, fuzz=config.getoption("numgrader_fuzz", False), pinpoint=False)
+    driver = _PlainDriver(cleanup.enter_context(closing(grader)), cleanup)
     config.pluginmanager.register(driver)
     return driver

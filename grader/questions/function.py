@@ -61,9 +61,7 @@ class FunctionQuestion:
 
     @property
     def scored(self) -> list[Comparison]:
-        """A check must hold on the public cases and on the hidden ones, so `grade` fails all that `check`
-        does.
-        """
+        """The public batch is scored as well as the hidden one, so `grade` fails all that `check` does."""
         return [batch for batch in (self.public, self.hidden) if batch]
 
     @property

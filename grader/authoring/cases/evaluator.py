@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from grader.execution.arguments import Arguments, Unpacked, pack
-from grader.execution.worker import caller, seed_generators
+from grader.execution.calls import caller, seed_generators
 from grader.grading.gradients import DOUBLE
 from grader.model.author_files import importing_from
 from grader.model.declarations import Exercise

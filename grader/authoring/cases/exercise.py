@@ -17,8 +17,8 @@ from grader.authoring.cases.scored_cases import choose_scored
 from grader.authoring.cases.specs import cost_of, function_named, names_used, spec_of
 from grader.authoring.cases.structure import build_structure
 from grader.errors import UsageError
+from grader.execution.calls import caller
 from grader.execution.public_cases import PublicCases
-from grader.execution.worker import caller
 from grader.grading.cases import Cases, parts_of
 from grader.model import fingerprints
 from grader.model.assignment import ExerciseSpec, case_file

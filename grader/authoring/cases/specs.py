@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from grader.execution.calls import caller
 from grader.execution.forbidden import Forbidden
-from grader.execution.worker import caller
 from grader.model.assignment import ExerciseSpec, GradientSpec, TermSpec
 from grader.model.course import Folders
 from grader.model.declarations import Exercise

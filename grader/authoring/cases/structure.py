@@ -21,7 +21,7 @@ import numpy as np
 from grader.authoring.cases.evaluator import Case
 from grader.authoring.cases.sampler import Sampler
 from grader.execution.arguments import Arguments, Unpacked, pack
-from grader.execution.worker import caller
+from grader.execution.calls import caller
 from grader.grading.cases import split_answer
 from grader.grading.diagnosis.conditions import PROBES, with_others_argument
 from grader.model.assignment import ExerciseSpec

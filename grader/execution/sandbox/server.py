@@ -50,10 +50,12 @@ def run(settings: Settings, scratch: Path, user: int | None, channel_fd: int) ->
     python_paths = PythonPaths(settings.python_folders, user)
     python_paths.redirect_imports()
 
-    from grader.execution import worker  # only now, so that NumPy is found by a path that stays open
+    # Only now, so that NumPy is found by a path that stays open.
+    from grader.execution import worker
+    from grader.execution.sandbox.warm_up import warm_up
 
     try:
-        worker.prepare(settings.packages, settings.given)
+        warm_up(settings.packages, settings.given)
     except ImportError as error:
         complaint = f"The assignment needs a package that does not import here: {error}. Install it with pip."
         os.write(channel_fd, msgspec.msgpack.encode(complaint))
