@@ -18,7 +18,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from grader.classroom.migration import code_digests, origin_digest
-from grader.classroom.record import Record, Sender, SenderKind, StoredAttempt, now
+from grader.classroom.record import Migrated, Record, Sender, SenderKind, StoredAttempt, now
 from grader.classroom.students import GRADER, add_senders, site_ids
 from grader.errors import RefusedError, SubmissionError, UsageError
 from grader.intake.entries import DiskEntry, Entry, whole
@@ -56,7 +56,7 @@ def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Se
     downloads: dict[str, list[_Arrival]] = defaultdict(list)
     for arrival in arrivals:
         downloads[dirname(arrival.key) if arrival.kind == "file" else ""].append(arrival)
-    known = _Known(record)
+    known = _KnownSenders(record)
     named = {places.key((path.parent.resolve() / path.name).as_posix()) for path in given}
     for place, download in downloads.items():
         if place:
@@ -66,7 +66,7 @@ def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Se
     for place, download in downloads.items():
         if place:
             known.find_copies(place, download, downloads, places)
-    _find_migrated(record, downloads.values(), {origin_digest(path) for path in given})
+    _MigratedSenders(record).find(downloads.values(), {origin_digest(path) for path in given})
 
     new: dict[str, Sender] = {}
     for arrival in arrivals:
@@ -151,7 +151,7 @@ def _error_flag(error: SubmissionError | MemoryError) -> Flag:
     return Flag("refused" if isinstance(error, RefusedError) else "unreadable", message)
 
 
-class _Known:
+class _KnownSenders:
     """The senders that the record had before this run, by each thing that they are known by."""
 
     def __init__(self, record: Record) -> None:
@@ -239,71 +239,90 @@ class _Known:
         return len(ids) == 1 or any(ids <= {*each.students} for each in self._record.in_force("same"))
 
 
-def _find_migrated(record: Record, downloads: Iterable[list[_Arrival]], origins: set[str]) -> None:
-    """Find the students and attempts of a migrated folder, which kept neither files nor their paths.
+class _MigratedSenders:
+    """The students and attempts of a migrated folder, which kept neither files nor their paths.
 
     An attempt is known by its code. New work under a known id is that student's if a course site says so,
     or if it comes from the same paths as before: a migrated sender's keys are digests of those.
     """
-    by_name: dict[object, list[Sender]] = defaultdict(list)
-    for sender in record.senders.values():
-        if sender.kind == "migrated" or any(each.migrated for each in record.attempts_of(sender)):
-            for key in (fold(sender.name), *site_ids(sender.identity)):
-                by_name[key].append(sender)
-    if not by_name:
-        return
 
-    def candidates(arrival: _Arrival) -> list[Sender]:
-        keys = (fold(arrival.found.student), *site_ids(arrival.found.receipt.identity))
-        return list({each.id: each for key in keys for each in by_name.get(key, [])}.values())
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._claimed: set[int] = set()  # the attempts whose files have been found in this run
+        self._by_name: dict[object, list[Sender]] = defaultdict(list)
+        for sender in record.senders.values():
+            if sender.kind == "migrated" or any(each.migrated for each in record.attempts_of(sender)):
+                for key in (fold(sender.name), *site_ids(sender.identity)):
+                    self._by_name[key].append(sender)
 
-    def is_free(sender: Sender, arrival: _Arrival) -> bool:
-        same_site = sender.identity.site == arrival.found.receipt.identity.site
-        return same_site and (sender.kind == "migrated" or arrival.key in sender.keys)
+    def find(self, downloads: Collection[list[_Arrival]], origins: set[str]) -> None:
+        """`origins` are the digests of the paths that this run was given."""
+        if self._by_name:
+            trusted = [origins | self._find_by_code(download) for download in downloads]
+            for download, paths in zip(downloads, trusted, strict=True):
+                self._find_by_name(download, paths)
 
-    def take(sender: Sender, arrival: _Arrival) -> None:
-        sender.kind, sender.keys, sender.name = arrival.kind, [arrival.key], arrival.found.student
-        arrival.sender = sender
-        record.save_sender(sender)
-
-    claimed: set[int] = set()
-    trusted: list[tuple[list[_Arrival], set[str]]] = []
-    for download in downloads:
-        paths = set(origins)
+    def _find_by_code(self, download: list[_Arrival]) -> set[str]:
+        """Gives the digests of the paths that this download is then known to have come from."""
+        paths: set[str] = set()
         for arrival in reversed(download):  # of a student's attempts with the same code, the last was graded
-            senders = candidates(arrival)
-            if not (arrival.stored and senders):
+            earlier = self._same_attempt(arrival)
+            if not (earlier and earlier.migrated):
                 continue
-            digests = code_digests(record.files_of(arrival.stored))
-            for sender, attempt in ((s, each) for s in senders for each in reversed(record.attempts_of(s))):
-                old = attempt.migrated
-                if not old or old.code not in digests or attempt.number in claimed:
-                    continue
-                if attempt.receipt.replacement or not (old.withdrawn or is_free(sender, arrival)):
-                    continue
-                if arrival.found.receipt.commit or _same_time(attempt, arrival):
-                    arrival.earlier = attempt
-                    claimed.add(attempt.number)
-                    if not old.withdrawn and not arrival.sender:
-                        paths.update(sender.keys)
-                        take(sender, arrival)
-                    break
-        trusted.append((download, paths))
+            self._claim(earlier, arrival)
+            if not (earlier.migrated.withdrawn or arrival.sender):
+                sender = self._record.senders[earlier.sender]
+                paths.update(sender.keys)
+                self._take(sender, arrival)
+        return paths
 
-    for download, paths in trusted:
+    def _same_attempt(self, arrival: _Arrival) -> StoredAttempt | None:
+        senders = self._candidates(arrival)
+        if not (arrival.stored and senders):
+            return None
+        digests = code_digests(self._record.files_of(arrival.stored))
+        for sender in senders:
+            for attempt, old in reversed(self._unclaimed(sender)):
+                is_its_time = arrival.found.receipt.commit or _same_time(attempt, arrival)
+                if old.code in digests and is_its_time and (old.withdrawn or _is_free(sender, arrival)):
+                    return attempt
+        return None
+
+    def _find_by_name(self, download: list[_Arrival], paths: set[str]) -> None:
         for arrival in (each for each in reversed(download) if not each.sender):
-            free = [each for each in candidates(arrival) if is_free(each, arrival)]
+            free = [each for each in self._candidates(arrival) if _is_free(each, arrival)]
             if len(free) != 1:
                 continue
             [sender] = free
             if arrival.kind == "site" or not (arrival.earlier or paths.isdisjoint(sender.keys)):
-                take(sender, arrival)
-                # A result that held no code cannot say that these are other files.
-                for attempt in record.attempts_of(sender):
-                    unknown = attempt.migrated and not attempt.migrated.code and attempt.number not in claimed
-                    if unknown and not attempt.receipt.replacement and _same_time(attempt, arrival):
-                        arrival.earlier = arrival.earlier or attempt
-                        claimed.add(attempt.number)
+                self._take(sender, arrival)
+                for attempt, old in self._unclaimed(sender):
+                    # A result that held no code cannot say that these are other files.
+                    if not old.code and _same_time(attempt, arrival):
+                        self._claim(attempt, arrival)
+
+    def _candidates(self, arrival: _Arrival) -> list[Sender]:
+        keys = (fold(arrival.found.student), *site_ids(arrival.found.receipt.identity))
+        return list({each.id: each for key in keys for each in self._by_name.get(key, [])}.values())
+
+    def _unclaimed(self, sender: Sender) -> list[tuple[StoredAttempt, Migrated]]:
+        attempts = (each for each in self._record.attempts_of(sender) if each.number not in self._claimed)
+        return [(each, each.migrated) for each in attempts if each.migrated and not each.receipt.replacement]
+
+    def _claim(self, attempt: StoredAttempt, arrival: _Arrival) -> None:
+        arrival.earlier = arrival.earlier or attempt
+        self._claimed.add(attempt.number)
+
+    def _take(self, sender: Sender, arrival: _Arrival) -> None:
+        sender.kind, sender.keys, sender.name = arrival.kind, [arrival.key], arrival.found.student
+        arrival.sender = sender
+        self._record.save_sender(sender)
+
+
+def _is_free(migrated: Sender, arrival: _Arrival) -> bool:
+    """Whether they are from the arrival's site, and have not been found to be someone else."""
+    same_site = migrated.identity.site == arrival.found.receipt.identity.site
+    return same_site and (migrated.kind == "migrated" or arrival.key in migrated.keys)
 
 
 def _same_time(attempt: StoredAttempt, arrival: _Arrival) -> bool:

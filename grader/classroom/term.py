@@ -68,7 +68,8 @@ def _read(folder: Path) -> tuple[Result, list[_ClassMember]]:
             # Which namesake has the bare id depends on who came first.
             is_label = identity.site in (None, "nbgrader") and not student.has_namesake
             in_doubt = any(flag.kind == "ambiguous_identity" for flag in result.flags)
-            entries.append(_ClassMember(result, replace(identity, ids=ids), student.id * is_label, in_doubt))
+            label = student.id if is_label else ""
+            entries.append(_ClassMember(result, replace(identity, ids=ids), label, in_doubt))
         assert standings.record.settings.blank
         return standings.record.settings.blank, entries
 

@@ -144,9 +144,13 @@ def with_canvas_ids(rows: Sequence[Identity], students: Iterable[Identity]) -> S
     found = from_canvas.keys() & listed.keys()
     if 2 * len(found) <= min(len(from_canvas), len(listed)) or any("canvas_id" in row.ids for row in rows):
         return rows
-    index = Index([replace(row, ids=_renamed(row.ids, "student_id", "id")) for row in rows])
-    for number in found:
-        if (fitting := index.fit("", from_canvas[number]).rows) and listed[number] not in fitting:
+    # The second finds a student by name though Canvas gave a student id that differs from the row's.
+    for index in (
+        Index(rows),
+        Index([replace(row, ids=_renamed(row.ids, "student_id", "id")) for row in rows]),
+    ):
+        fits = {number: index.fit("", from_canvas[number]).rows for number in found}
+        if any(fitting and listed[number] not in fitting for number, fitting in fits.items()):
             return rows
     return [replace(row, ids=_renamed(row.ids, "student_id", "canvas_id")) for row in rows]
 
@@ -212,6 +216,8 @@ class Index:
         logins = [*labels, ids.get("username"), ids.get("brightspace_user")]
         name = _squashed(identity.name or (label if labels else ""))
         local = [value.partition("@")[0] for kind, value in ids.items() if kind == "email"]
+        # The evidence, surest first, each with the kinds of id in which a row must not differ: staff's word,
+        # the site's id, a like id, an id of any kind, an email's mailbox, the name, and that unaccented.
         tiers: list[tuple[list[_Key], Iterable[str]]] = [
             ([("submission", _id(each)) for each in (student, *[label] * (not labels))], ()),
             ([(kind, ids[kind]) for kind in _SITE_IDS if kind in ids], ()),

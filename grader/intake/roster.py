@@ -12,8 +12,8 @@ from grader.intake import people
 from grader.intake.tables import Row, Sheet, heading, read_sheet
 from grader.model.submission import Identity
 
-_SECTION = "section sections sectionname sectionnumber coursesection labsection"
-_GROUP = (
+_SECTION_TITLES = "section sections sectionname sectionnumber coursesection labsection"
+GROUP_TITLES = (
     "group groupname team teamname projectgroup projectteam labgroup groupnumber teamnumber groupno teamno "
     "groupid teamid gruppe groupe grupo gruppo groep"
 )
@@ -38,8 +38,8 @@ def read_roster(path: Path, *, as_release_0_1: bool = False) -> list[RosterRow]:
     listed = people.read_people(sheet)
     if not listed:
         raise UsageError(f"The roster {path} lists no students.")
-    section = sheet.header.columns(_SECTION)
-    group, due = ([], []) if as_release_0_1 else (sheet.header.columns(_GROUP), _due_columns(sheet))
+    section = sheet.header.columns(_SECTION_TITLES)
+    group, due = ([], []) if as_release_0_1 else (sheet.header.columns(GROUP_TITLES), _due_columns(sheet))
     return [
         RosterRow(
             identity, next(_cells(row, section), None), next(_cells(row, group), None), _due(sheet, row, due)

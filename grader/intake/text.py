@@ -57,6 +57,8 @@ def likely_encodings(data: bytes, kind: Literal["table", "zip"]) -> list[str]:
     """
     if _decoded(data, unicode := json.detect_encoding(data)) is not None:
         return [unicode]
+    if unicode != "utf-8":  # it begins as Unicode, and then is not
+        return []
     import chardet
 
     # Only the words beyond ASCII tell code pages apart: the rest, such as emails, would drown them.

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
+from grader.intake.roster import GROUP_TITLES
 from grader.intake.tables import Row, read_sheet
 from grader.model.submission import Flag, Identity
 
@@ -19,7 +20,7 @@ _HEADINGS = {
     "repositorylink repolink githublink link repository repo",
     "student": "student",
     "ref": "ref commit tag branch",
-    "group": "group team groupname teamname",
+    "group": GROUP_TITLES,
 }
 _EXPECTED = "a column for the student (student, username, email or name) and one headed url"
 

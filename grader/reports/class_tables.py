@@ -5,8 +5,6 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tabulate import tabulate
-
 from grader.reports.overview import Overview, StudentRow, exercise_names, head_count, in_order, overview_of
 from grader.reports.terminal import Line, joined, paragraphs
 from grader.reports.text import NOT_GRADED, counted, flag_title, inert, out_of, percent, points, signed
@@ -31,8 +29,6 @@ def class_summary(rows: Iterable[StudentRow], *, colour: bool) -> str:
 
 
 def changed_scores(changes: Sequence[tuple[str, float | None, float | None]]) -> str:
-    if not changes:
-        return "No score changed."
     body = [(student, _score(old), _score(new)) for student, old, new in changes]
     title: Line = (f"{counted(len(changes), 'score')} changed:", "plain")
     return joined([title, *_table(["Student", "Old", "New"], body, "<>>")], colour=False)
@@ -98,6 +94,8 @@ def _totals(overview: Overview) -> Iterator[Line]:
 
 
 def _table(headers: Sequence[str], body: Sequence[Sequence[str]], alignment: str) -> Iterator[Line]:
+    from tabulate import tabulate
+
     if not body:
         return
     header, rule, *lines = tabulate(

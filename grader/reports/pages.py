@@ -9,10 +9,9 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from grader.files import file_stem
@@ -21,6 +20,9 @@ from grader.model.submission import Cell, Place
 from grader.reports import text
 from grader.reports.overview import ExerciseRow, Overview, StudentRow, exercise_row, head_count, overview_of
 from grader.reports.text import check_message, example_rows, status_of, tally, unix_newlines
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 Run = tuple[str, str | None]  # some lines of code, and an anchor if they are one marked line
 
@@ -84,7 +86,9 @@ def _markdown(source: str) -> Markup:
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    from jinja2 import Environment, FunctionLoader, StrictUndefined
+
     environment = Environment(
         loader=FunctionLoader(_source), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

@@ -221,6 +221,13 @@ def test_an_adjustment_follows_a_student_who_then_hands_in(staff, file):
     assert staff.table() == {"ada_101": "90", "cy": "75"}
 
 
+def test_a_bare_id_column_gives_extensions_and_takes_scores(staff):
+    files = {"c/ada_101_5_hw.py": 40, "c/bob_102_6_hw.py": 50}
+    staff.grade("c", files=files, roster=f"id,due\n101,{FUTURE}\n102,\n", due=PAST)
+    staff.grade("d", files={"d/ada_LATE_101_8_hw.py": 100, "d/bob_LATE_102_9_hw.py": 100})
+    assert staff.export("id,Regularization\n101,\n102,\n") == {"101": "100", "102": "50"}
+
+
 def test_an_absent_student_keeps_their_id_through_a_corrected_roster(staff):
     staff.grade("class", files={"class/ada.py": 90}, roster="name\nAda\nCy Roy\nDi Dropped\n")
     staff.adjust("Cy Roy,5,Presentation")

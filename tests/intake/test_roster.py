@@ -119,6 +119,7 @@ def test_a_replacement_stands_in_for_a_missing_submission(find, tmp_path):
     [
         ("a,b\n1,2\n", "no header row"),
         ("", "no students"),
+        (b"\xef\xbb\xbfname,id\nJos\xe9,1\n", "save it as CSV"),
         ("name,id\nLovelace, Ada,1\n", "line 2.*more cells"),
         ('name,id\n"Ada,1\nBob,2\n', "quotation mark"),
         (b"PK\x03\x04\x14\x00\x06\x00\x08\x00\x00\x00!\x00\xb5U0#\xf4\x00", "save it as CSV"),

@@ -243,4 +243,3 @@ def test_changed_scores():
     text = words(changed_scores([("007", None, 12.5), ("1e5", 100.0, 0.0)]))
     assert text.startswith("2 scores changed:")
     assert text.endswith("007 not graded 12.5 1e5 100 0")
-    assert changed_scores([]) == "No score changed."

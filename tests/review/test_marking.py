@@ -132,7 +132,9 @@ def test_a_diagnosis_gets_points_back_once_and_a_student_their_own(staff, serve)
 
 def test_a_line_of_a_packages_module_takes_a_comment(staff, serve):
     staff.regrade(modules={"nets/costs.py": "import os\n\ndef cost():\n    return 'in a module'\n"})
+    written = (staff.out / "students/ada.html").stat().st_mtime_ns
     tam, _ = serve(staff)
+    assert (staff.out / "students/ada.html").stat().st_mtime_ns == written
     tam.find("cost", "a wrong sign")
     assert "in a module" in tam.text and "import os" not in tam.text
     tam.open("/student", id="cyd")
