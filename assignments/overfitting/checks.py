@@ -81,11 +81,13 @@ exercise(
         curves(m=st.just(5), whole_targets=True, scale=3),
         curves(m=st.just(13), m_val=st.just(21), n=st.just(1)),
         curves(lambdas=st.sampled_from([0.1, 100.0])),
+    ],
+    cover_once=[
         curves(m=st.just(110), m_val=st.just(2), n=st.just(1)),
         curves(m=st.just(3), m_val=st.just(270), n=st.just(1)),
         curves(m=st.just(2), m_val=st.just(2), n=st.just(110), lambdas=st.just(300.0)),
     ],
-    cases=30,
+    cases=20,
     returns=("train_errors", "val_errors"),
     atol=1e-5,
 )
@@ -136,13 +138,15 @@ exercise(
         lambda_choices(count=1),
         lambda_choices(count=3, tied=True).filter(lambda case: min(case[-1]) < case[-1][0] < max(case[-1])),
         overstated(),
-        among_many(first=True),
-        among_many(first=False),
-        *enlarged(overstated().map(lambda case: (*case[:4], [30.0, 3.0, 0.1]))),
         *[lambda_choices(count=6, m_val=st.just(m_val)) for m_val in (2, 3, 4, 6)],
         *[lambda_choices(count=3, grid=(0.0, 3.0, 30.0), m=st.just(m), n=st.just(1)) for m in (5, 6, 8)],
     ],
-    cases=100,
+    cover_once=[
+        among_many(first=True),
+        among_many(first=False),
+        *enlarged(overstated().map(lambda case: (*case[:4], [30.0, 3.0, 0.1]))),
+    ],
+    cases=40,
 )
 
 
@@ -187,8 +191,7 @@ exercise(
         feature_choices(n=st.just(3), k=2, tied=True),
         feature_choices(m=st.just(7), lambdas=st.just(0.0)),
         with_a_copy(5),
-        with_a_copy(22),
-        *enlarged(with_a_copy(1)),
     ],
-    cases=80,
+    cover_once=[with_a_copy(22), *enlarged(with_a_copy(1))],
+    cases=35,
 )

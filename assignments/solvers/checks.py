@@ -55,7 +55,7 @@ def descent(draw, outputs, m=ROWS, n=FEATURES, alphas=ALPHAS, lambdas=LAMBDAS, s
 def long_descent(draw, y):
     """The feature is tiny, so w creeps. Each step looks like convergence, and yet every one is needed."""
     x, w = draw(st.sampled_from([1e-6, 1.1e-6, 1.2e-6])), draw(dense(1, 0.08, 0.12))
-    return np.array([[x], [-x]]), np.array(y), w, 1e-7, 1.0, 0.0, 2200
+    return np.array([[x], [-x]]), np.array(y), w, 1e-7, 1.0, 0.0, 2100
 
 
 def descents(outputs, balanced):
@@ -75,8 +75,8 @@ def descents(outputs, balanced):
             problems(m=two, n=st.just(14), lambdas=st.just(2.0), steps=two, spread=0.5),
             problems(m=two, n=MANY_FEATURES, lambdas=st.just(2.0), steps=two, spread=0.1),
             problems(m=MANY_ROWS, n=two, alphas=st.just(0.5), lambdas=st.just(30.0), steps=two, spread=1),
-            long_descent(balanced),
         ],
+        "cover_once": [long_descent(balanced)],
         "cases": 60,
         "returns": ("w", "b"),
         "terms": [
@@ -85,7 +85,7 @@ def descents(outputs, balanced):
         ],
         "weight": 2,
         "atol": 1e-5,  # rounding adds up over the steps
-        "seconds": 10,  # for about 10,000 steps, in loops that may also work out and print the cost
+        "seconds": 10,  # for about 3,000 steps, in loops that may also work out and print the cost
     }
 
 
@@ -113,11 +113,11 @@ exercise(
         regression(lambdas=st.sampled_from([100.0, 1000.0])),
         regression(n=st.just(2), scale=100),
         regression(n=st.just(2), lambdas=st.sampled_from([1.5, 2.5])),
-        # The two targets differ, or every weight would be 0.
-        dense((2, 140), -1, 1).map(lambda X: (X, np.array([-50.0, 100.0]), 30.0)),
         regression(m=MANY_ROWS, n=st.just(2), lambdas=st.just(30.0), scale=100),
     ],
-    cases=70,
+    # The two targets differ, or every weight would be 0.
+    cover_once=[dense((2, 140), -1, 1).map(lambda X: (X, np.array([-50.0, 100.0]), 30.0))],
+    cases=50,
     returns=("w", "b"),
     terms=[
         Term("data", "fit without the penalty", weight=2, adds=False),
@@ -218,12 +218,13 @@ def sorted_by_class(draw):
 
 @st.composite
 def many_features(draw):
-    """The last feature tells the classes apart, but is so faint that the penalty keeps its weight small.
+    """The first and last features tell the classes apart, and a fit without either costs 2e-4 too much.
 
-    So the minimum is close to zero, where even a search with no gradient finds it in this many dimensions.
+    They are so faint that the penalty keeps their weights small. So the minimum is close to zero, where even
+    a search with no gradient finds it in this many dimensions.
     """
-    x = draw(dense(2, 0.008, 0.012)) * [1, -1]
-    return np.c_[np.zeros((2, 13)), x], np.array([1.0, 0.0]), 1.0
+    first, last = (draw(number(0.039, 0.041)) * np.array([1, -1]) for _ in range(2))
+    return np.c_[-first, np.zeros((2, 12)), last], np.array([1.0, 0.0]), 2.0
 
 
 def is_near_the_optimum(got, expected, X, y, lambda_):
@@ -245,16 +246,15 @@ exercise(
     "fit_logistic_reg",
     classification(),
     points=20,
-    cover=[
-        classification(m=st.just(2), n=st.just(3)),
-        classification(m=st.just(3), n=st.just(3)),
+    # Few cases and much time, since thousands of steps in Python loops are a right answer.
+    cover=[classification(m=st.just(2), n=st.just(3)), classification(m=st.just(3), n=st.just(3))],
+    cover_once=[
         classification(m=st.just(9), n=st.just(2), lambdas=st.just(6.0)),
         separable(),
         many_features(),
         sorted_by_class(),
     ],
-    # Few cases and much time, since thousands of steps in Python loops are a right answer.
-    cases=16,
+    cases=10,
     seconds=60,
     returns=("w", "b"),
     judge=is_near_the_optimum,

@@ -72,6 +72,7 @@ class Exercise(Struct, frozen=True):
     inputs: "SearchStrategy[Any] | None"
     points: float
     cover: "tuple[SearchStrategy[Any], ...]"
+    cover_once: "tuple[SearchStrategy[Any], ...]"
     cases: int
     returns: tuple[str, ...]
     terms: tuple[Term, ...]
@@ -225,6 +226,7 @@ def exercise(
     *,
     points: float,
     cover: "Sequence[SearchStrategy[Any]]" = (),
+    cover_once: "Sequence[SearchStrategy[Any]]" = (),
     cases: int = 100,
     returns: Sequence[str] = (),
     terms: Sequence[Term] = (),
@@ -253,6 +255,7 @@ def exercise(
         inputs=inputs,
         points=points,
         cover=tuple(cover),
+        cover_once=tuple(cover_once),
         cases=cases,
         returns=_names(returns),
         terms=tuple(terms),
@@ -372,6 +375,7 @@ def _validate(declared: Exercise) -> None:
     strategies = [
         *([declared.inputs] if declared.weight or declared.inputs is not None else []),
         *declared.cover,
+        *declared.cover_once,
     ]
     rules = {
         "the first argument is the function's name, as a string": isinstance(declared.name, str),

@@ -237,8 +237,17 @@ NEARLY_RIGHT = {
     "close-step": (edited(VECTORISED, *stopping("np.allclose(new, old)")), DESCENTS),
     "100-rows": cut("X, y = X[:100], y[:100]"),
     "256-rows": (cut("X, y = X[:256], y[:256]")[0], {*DESCENTS, NORMAL, COST}),
-    "10-columns": (cut("X = X * (np.arange(X.shape[1]) < 10)")[0], {*DESCENTS, NORMAL, COST}),
+    "10-columns": cut("X = X * (np.arange(X.shape[1]) < 10)"),
+    "last-10-columns": cut("X = X * (np.arange(X.shape[1])[::-1] < 10)"),
     "10-weights": (penalising(10), {*DESCENTS, NORMAL, COST}),  # its fit is right, given a right cost
+    "10-weights-in-fit": (
+        edited(VECTORISED, "minimize(cost_function_reg", "minimize(with_few_weights")
+        + "def with_few_weights(t, A, y, lam):\n"
+        "    J, grad = cost_function_reg(t, A, y, lam)\n"
+        "    rest = t * (np.arange(len(t)) > 10)\n"
+        "    return J - lam * rest @ rest / (2 * len(y)), grad - lam * rest / len(y)\n",
+        {FIT},
+    ),
     "128-weights": (penalising(128), {*DESCENTS, NORMAL, COST}),
     "large-guard": (only(COST, None, "log(h)", "log(h + 1e-3)")[0], {COST}),
     "large-floor": (only(COST, None, "log(h)", "log(np.maximum(h, 0.01))")[0], {COST}),

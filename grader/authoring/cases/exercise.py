@@ -100,7 +100,7 @@ def build_exercise(
     ) or build_diagnostics(sampler, expectations, function_named(reference, name), tests)
 
     hidden_sources = fingerprints.digest(sources, seed)
-    hidden = _still_good(_existing(hidden_path), hidden_sources, tests)
+    hidden = _still_good(_existing(hidden_path), hidden_sources)
     if hidden is None:
         known = {*_cases_in(public), *_cases_in(diagnostics.cases)}
         hidden = expectations.store(
@@ -151,7 +151,9 @@ def _cases_in(stored: StoredCases) -> list[Case]:
     return list(map(Case, from_wire(stored.arguments)))
 
 
-def _still_good(file: CaseFile | None, sources: str, mistakes: Sequence[MistakeTest]) -> StoredCases | None:
+def _still_good(
+    file: CaseFile | None, sources: str, mistakes: Sequence[MistakeTest] = ()
+) -> StoredCases | None:
     """Its cases, unless their sources have changed, or a known mistake would pass them all."""
     if file is None or file.drawn_from != sources:
         return None

@@ -6,7 +6,7 @@ fair. So the ordinary draws come back untested, and whoever takes one asks `Samp
 
 import random
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from types import ModuleType
@@ -44,7 +44,6 @@ _MOST_COMPILED_SHAPES = 5  # JAX takes a quarter of a second and 30 MB to compil
 class Draws(Struct, frozen=True):
     """The distinct cases that one seed gives."""
 
-    seed: str
     ordinary: list[Case]  # from the exercise's `inputs`, in no order. Some may be unfair.
     covers: list[list[Case]]  # each cover's usable cases, the least round first
 
@@ -72,9 +71,12 @@ class Sampler:
     @cached_property
     def public(self) -> Draws:
         """What both the public scored cases and the diagnostic ones are chosen from."""
-        return self.draws(self._public_seed, fewest=_FEWEST_PUBLIC_DRAWS)
+        return self.draws(self._public_seed, _FEWEST_PUBLIC_DRAWS, self.exercise.cover_once)
 
-    def draws(self, seed: str, *, fewest: int = _FEWEST_DRAWS) -> Draws:
+    def draws(
+        self, seed: str, fewest: int = _FEWEST_DRAWS, once: Sequence[SearchStrategy[object]] = ()
+    ) -> Draws:
+        """`once` are further covers, which give only one case each."""
         count = max(self.exercise.cases * _DRAWS_PER_CASE, fewest)
         if large := sum(size for size in map(self.size, self.survey) if size > LARGE):
             fitting = max(ROOM_FOR_LARGE * len(self.survey) // large, FEWEST_LARGE)
@@ -90,7 +92,8 @@ class Sampler:
                 'To fix the order of ties, sort by several keys or with kind="stable"'
             )
         covers = [self._cover(one, f"{seed}/{number}") for number, one in enumerate(self.exercise.cover)]
-        return Draws(seed, ordinary, covers)
+        covers += [self._cover(one, f"{seed}/once/{number}")[:1] for number, one in enumerate(once)]
+        return Draws(ordinary, covers)
 
     def simplest(self, condition: Callable[[Case], bool]) -> list[Case]:
         """The simplest fair case that Hypothesis finds to meet the condition, if any."""

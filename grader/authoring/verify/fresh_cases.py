@@ -68,7 +68,7 @@ class FreshCases:
         folders, sampler, seed = self._subject.folders, self._sampler, f"verify/{self._name}"
         place = f"{folders.checks}, line {self._exercise.line}"
         with as_in_a_submission(folders.public), blaming(folders.public, folders.hidden, otherwise=place):
-            draws = sampler.draws(seed, fewest=_DRAWS)
+            draws = sampler.draws(seed, _DRAWS, self._exercise.cover_once)
             cases = [*filter(sampler.fairness.has_answer, draws.ordinary), *chain(*draws.covers)]
             return self._strict(
                 [case.arguments for case in cases], list(map(sampler.reference.answer, cases))
