@@ -147,13 +147,15 @@ def _build_questions(folders: Folders, declarations: Declarations, seed: str) ->
         _validate(folders, declarations)
         return None
     from grader.authoring.notebooks import build
+    from grader.authoring.notebooks.questions import function_source
+    from grader.authoring.notebooks.source import read_sources
 
     if not folders.notebooks:
         _validate(folders, declarations)
         return build.build_script_questions(folders, declarations)
-    sources = build.read_sources(folders)
+    sources = read_sources(folders)
     if functions := definitions_of(declarations.exercises):
-        write_whole(folders.reference, build.function_source(sources, functions, folders.checks).encode())
+        write_whole(folders.reference, function_source(sources, functions, folders.checks).encode())
     else:
         folders.reference.unlink(missing_ok=True)
     _validate(folders, declarations)

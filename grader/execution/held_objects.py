@@ -35,7 +35,7 @@ CONSTANTS: tuple[Any, ...] = (
 )  # fmt: skip
 _BUILTINS = """
     len iter next bool str repr format float int complex hash dir round reversed getattr setattr delattr
-    isinstance issubclass type
+    isinstance issubclass type __import__
 """
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in operator.__all__},
@@ -44,7 +44,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copy": copy.copy,
     "deepcopy": copy.deepcopy,
     "unpickle": pickle.loads,
-    "import": importlib.import_module,
 }
 _LONGEST_TEXT = 2_000  # of an exception
 _LARGEST_FILE = 16 * 2**20

@@ -73,7 +73,8 @@ class Assignment:
         stubs = {
             path: text.encode() for path, text in self.manifest.modules.items() if path not in work.beside
         }
-        return stubs | self.data
+        spec = self.manifest.notebook
+        return stubs | (spec.data_beside(work, self.data) if spec else self.data)
 
     def test_files(self, *, practice: bool) -> list[Path]:
         names = sorted([*self.manifest.tests, *(self.manifest.practice if practice else ())])
@@ -117,11 +118,20 @@ class Assignment:
         if (spec := self.manifest.notebook) and spec.cells:
             from grader.intake.student_files import choose_work
 
-            own = [*spec.cells, *(f"{name}.py" for name in spec.students_modules)]
-            paths = filter(Path.is_file, (self.solutions / name for name in own))
-            return choose_work({path.name: path.read_bytes() for path in paths} | modules, self.manifest)[0]
+            paths = (path.relative_to(self.solutions).as_posix() for path in self.solutions.rglob("*"))
+            own = [name for name in paths if name in spec.cells or spec.is_students_file(name)]
+            files = {name: path.read_bytes() for name in own if (path := self.solutions / name).is_file()}
+            return choose_work(files | modules, self.manifest)[0]
         cells = read_cells(script.name, script.read_bytes()) if self.manifest.stub else ()
         return Work(script.name, cells, modules, modules=tuple(modules))
+
+    @cached_property
+    def stub_work(self) -> Work:
+        """The stubs, as if a student had handed them in."""
+        from grader.intake.student_files import choose_work
+
+        stubs = {name: (self.folder / name).read_bytes() for name in self.manifest.stub_digests}
+        return choose_work(stubs, self.manifest)[0]
 
     def _declared_in(self, name: str) -> "Declarations":
         from grader.model.declarations import Declarations

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from grader.grading.notebook_results import AskedQuestion, QuestionScorer
-from grader.grading.notebook_run import Answer, NotebookRun, RunSettings
+from grader.grading.notebook_run import NotebookRun, RunSettings
 from grader.grading.results import bare_result
 from grader.grading.versions import mismatch_flags
 from grader.loading.places import Layout
@@ -63,7 +63,11 @@ def grade_notebook(
         for notebook in notebooks:
             own = notebook.results(asked)
             results |= own
-            if hidden and not notebook.is_recognised and any(one.status != "passed" for one in own.values()):
+            if (
+                hidden
+                and not notebook.layout.is_recognised
+                and any(one.status != "passed" for one in own.values())
+            ):
                 flags.append(Flag("wrong_file", _UNRECOGNISED))
 
     exercises = tuple(results[name] for name in assignment.specs if name in results)
@@ -117,10 +121,9 @@ class NotebookGrader:
                 work.file, tuple(NotebookCell(number, "code", text) for number, text in cells)
             )
         released = spec.cells[name] if spec.cells and notebook.cells else ()
-        self._layout = Layout(
+        self.layout = Layout(
             notebook, released, [one for one in assignment.questions if one.notebook == name]
         )
-        self.is_recognised = self._layout.is_recognised
         self._is_missing = bool(spec.cells) and not grader.live and name not in work.notebooks
         self._skip: dict[int, str] = {}
         self._settings = RunSettings(
@@ -140,17 +143,17 @@ class NotebookGrader:
 
     def function_parts(self, asked: Sequence[QuestionSpec]) -> Iterator[tuple[Work, list[str]]]:
         """The exercises that have drawn cases, with the cells above any that binds their names again."""
-        steps = self._layout.steps
+        steps = self.layout.steps
         parts: dict[int, list[str]] = {}
         for name in (one.name for one in asked if one.function and one.notebook == self._name):
             binding = re.compile(r"(?m)^(?:(?:def|class) +{0}\b|{0} *=)".format(name.partition(".")[0]))
-            below = range(self._layout.places[name], len(steps))
+            below = range(self.layout.places[name], len(steps))
             end = next(
                 (at for at in below if not steps[at].test and binding.search(steps[at].text)), len(steps)
             )
             parts.setdefault(end, []).append(name)
         for end, names in parts.items():
-            yield replace(self._work, file=self._layout.file, cells=self._layout.own_cells(end)), names
+            yield replace(self._work, file=self.layout.file, cells=self.layout.own_cells(end)), names
 
     def results(self, asked: Sequence[QuestionSpec]) -> dict[str, ExerciseResult]:
         """Those of this notebook's questions, but for the ones with drawn cases."""
@@ -167,6 +170,7 @@ class NotebookGrader:
             questions = [one for one in questions if one.tests or one.variable or one.written]
             scored = shown = self._best(self._settings, questions)
         results = {}
+        has_own_files = any(map(self._settings.spec.is_students_file, self._work.beside))
         for question in questions:
             name = question.name
             result = QuestionScorer(
@@ -176,7 +180,7 @@ class NotebookGrader:
                 points=points[name],
                 is_graded=bool(self._hidden),
                 has_hidden_data=bool(self._hidden and self._hidden.replaced),
-                is_untouched=self._layout.is_untouched(question),
+                is_untouched=self.layout.is_untouched(question) and not has_own_files,
                 abandoned=self._skip.values(),
             ).result()
             results[name] = (
@@ -197,9 +201,9 @@ class NotebookGrader:
         hidden_settings = replace(settings, data=data, data_is_hidden=True)
         return self._best(hidden_settings, on_hidden) | self._best(settings, on_public)
 
-    def probe(self, question: QuestionSpec) -> Answer:
+    def probe(self, question: QuestionSpec) -> AskedQuestion:
         """For `verify`: run these tests on the author's own code, with no operation guarded."""
-        return self._run(replace(self._settings, recording=True), [question])[0][question.name].answer
+        return self._run(replace(self._settings, recording=True), [question])[0][question.name]
 
     def _best(self, settings: RunSettings, questions: Sequence[QuestionSpec]) -> dict[str, AskedQuestion]:
         """Leaving a student's statement out must never cost points."""
@@ -216,7 +220,7 @@ class NotebookGrader:
         """The answers, and whether a statement was left out that might matter."""
         if not questions:
             return {}, False
-        run = NotebookRun(settings, self._work, self._layout, questions, self._skip)
+        run = NotebookRun(settings, self._work, self.layout, questions, self._skip)
         answers = run.collect()
         return {one.name: AskedQuestion(one, answers[one.name]) for one in questions}, run.session.left_out
 

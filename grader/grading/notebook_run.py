@@ -105,7 +105,7 @@ class NotebookRun:
         names = self._names = StudentNames(
             connection, settings.data, settings.secrets, shared=settings.spec.shared_names, live=live
         )
-        environment = CellEnvironment(connection, names, settings.spec.students_modules, live=live)
+        environment = CellEnvironment(connection, names, settings.spec.is_students_module, live=live)
         environment.builtins |= settings.builtins
         seed = settings.seeds.generators or 0
         self._tests = CellTestRunner(
@@ -166,7 +166,7 @@ class NotebookRun:
         )
         if question.variable:
             self._read_variable(question.name, answer)
-        elif question.written and not self._settings.spec.cells:  # a script's, which is a text
+        elif question.written and not question.notebook:  # a script's, which is a text
             self._read_variable(question.name, answer)
             answer.written = written.from_variable(answer.value, answer.absent and answer.failure)
         elif answer.written:

@@ -183,8 +183,9 @@ def _work(
             cells = work.cells if copy.path == first else ()
             beside |= work.beside
             flags = [*flags, *work.flags]
-    modules = {f"{name}.py": join(dirname(first), f"{name}.py") for name in spec.students_modules}
-    beside |= {name: files[path] for name, path in modules.items() if path in files}
+    folder = join(dirname(first), "")
+    around = {path.removeprefix(folder): data for path, data in files.items() if path.startswith(folder)}
+    beside |= {name: data for name, data in around.items() if spec.is_students_file(name)}
     notebooks = {name: copy.notebook for name, copy in chosen.items()}
     return Work(first, cells, beside, tuple(flags), notebooks=notebooks)
 

@@ -4,11 +4,12 @@ A question's *place* is the point in the notebook whose state it judges. `assign
 `NotebookSpec`. `solutions/NAME/questions.json` holds the `HiddenQuestions`, which `grade` uses instead.
 """
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
 
-from grader.model.submission import CellKind
+from grader.model.submission import CellKind, Work
 
 HIDDEN_FILE = "questions.json"
 FORMAT = 1
@@ -87,10 +88,23 @@ class NotebookSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cells: dict[str, tuple[ReleasedCell, ...]]  # by the notebook's file name; none if the stub is a script
     questions: tuple[QuestionSpec, ...]
     seconds: float  # the time limit of one statement, and of one test
-    students_modules: tuple[str, ...] = ()  # that students write, and tests import
+    student_files: tuple[str, ...] = ()  # the files and folders that students write beside the notebook
     shared_names: bool = False  # whether a test can use what an earlier one bound, as in nbgrader
     every_statement: bool = False  # whether the reference needs statements that seem not to matter
     pictures: tuple[str, ...] = ()  # files that only the text shows
+
+    def is_students_file(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{entry}/") for entry in self.student_files)
+
+    def is_students_module(self, name: str) -> bool:
+        """Whether `import name` means one of their files, perhaps in a folder that is put on `sys.path`."""
+        parts = (entry.removesuffix(".py").split("/") for entry in self.student_files)
+        return any(name.partition(".")[0] in (one[0], one[-1]) for one in parts)
+
+    def data_beside(self, work: Work, data: Mapping[str, bytes]) -> dict[str, bytes]:
+        """The data files, less any that is only the start of a file that the student has handed in."""
+        own = set(filter(self.is_students_file, work.beside))
+        return {name: content for name, content in data.items() if name not in own}
 
 
 class HiddenQuestions(Struct, frozen=True, kw_only=True):

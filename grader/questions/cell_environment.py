@@ -12,7 +12,7 @@ import random
 import re
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache, partial
 from types import CodeType, ModuleType, SimpleNamespace
@@ -84,18 +84,18 @@ def _called(name: str, *arguments: ast.expr) -> ast.expr:
 
 
 class CellEnvironment:
-    """One serves all the tests of a run. `students_modules` are those that students write."""
+    """One serves all the tests of a run."""
 
     def __init__(
         self,
         connection: NotebookConnection,
         names: StudentNames,
-        students_modules: Collection[str],
+        is_students_module: Callable[[str], bool],
         *,
         live: bool,
     ) -> None:
         self._connection, self._names, self._live = connection, names, live
-        self._students_modules = students_modules
+        self._is_students_module = is_students_module
         self._literals: frozenset[str] = frozenset()
         self._undo = ExitStack()
         self.left_sides: dict[int, Any] = {}  # of the comparison in the latest assert, by its line
@@ -181,18 +181,17 @@ class CellEnvironment:
         return load(file, **options)
 
     def _import(self, name: str, *args: Any, **kwargs: Any) -> Any:
-        if name.partition(".")[0] == "nose":
-            takes_names = len(args) > 2 and args[2]
-            return (
-                nose_tools() if takes_names and name == "nose.tools" else SimpleNamespace(tools=nose_tools())
-            )
-        if name not in self._students_modules:
+        """As `__import__`, it gives the module if names are taken from it, and otherwise its package."""
+        package, taken = name.partition(".")[0], args[2] if len(args) > 2 else ()
+        if package == "nose":
+            return nose_tools() if taken and name == "nose.tools" else SimpleNamespace(tools=nose_tools())
+        if not self._is_students_module(name):
             try:
                 return builtins.__import__(name, *args, **kwargs)
             except ModuleNotFoundError as error:
-                if error.name != name:
+                if error.name != package:  # if it is, the student's notebook may write it
                     raise
-        return self._connection.run("import", name)  # a module that the student writes
+        return self._connection.run("__import__", name, None, None, taken)
 
     def _note_left_side(self, value: Any, line: int) -> Any:
         self.left_sides = {line: value}

@@ -190,7 +190,7 @@ class StudentNames(dict[str, Any]):
 
     def __setitem__(self, name: str, value: Any) -> None:
         if type(value) is ModuleType and value.__name__ == _PYPLOT:
-            value = self._connection.ask("import", _PYPLOT)
+            value = self._connection.ask("__import__", _PYPLOT, fromlist=["show"])
         dict.__setitem__(self, name, value)
         self._deleted.discard(name)
         if name in self._forwarded:

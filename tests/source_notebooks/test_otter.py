@@ -6,7 +6,18 @@ import sys
 import zipfile
 
 import pytest
-from made_up_notebooks import MODEL_ANSWER, OTTER, OTTER_ANSWERS, cells_of, code, edited, notebook, text
+from made_up_notebooks import (
+    MODEL_ANSWER,
+    OTTER,
+    OTTER_ANSWERS,
+    cell,
+    cells_of,
+    code,
+    edited,
+    notebook,
+    question,
+    text,
+)
 from support.commands import exercises_of, grade, grader, rows_in, run, write_files
 from support.releases import edit
 
@@ -127,6 +138,8 @@ def test_new_says_what_it_made_and_what_it_left_out(otter):
     sources = [one["source"] for one in cells_of((course / "assignments/lab/lab.ipynb").read_bytes())]
     assert sources[sources.index("average = ...") + 1] == 'import grader\n\ngrader.check("mean")'
     assert "drawn = ..." in sources
+    (guide,) = json.loads((course / "solutions/lab/marking.json").read_bytes())["guides"]
+    assert guide["model_answer"]["text"] == MODEL_ANSWER
 
 
 @pytest.mark.parametrize(
@@ -251,3 +264,38 @@ def test_gradescope_grades_otters_exported_zip_and_leaves_the_written_question_t
     grader("gradescope", "lab", tmp_path)
     results = json.loads((tmp_path / "results/results.json").read_bytes())
     assert results["score"] == 7 == sum(test.get("max_score", 0) for test in results["tests"])
+
+
+def test_the_files_that_students_write_are_theirs_and_never_the_references(tmp_path):
+    master = notebook(
+        cell("raw", "# ASSIGNMENT CONFIG\nfiles: [mine.py]\nstudent_files: [mine.py, notes.txt, tools/]"),
+        question("module", "Finish mine.py.", code("import mine"), code("mine.double(7)", "14")),
+        question("notes", "Write notes.txt.", code("pass"), code("open('notes.txt').read()", "'tall'")),
+        question(
+            "package", "Write tools/.", code("pass"), code("import tools.part\ntools.part.half(8)", "4.0")
+        ),
+    )
+    right = {
+        "mine.py": "double = lambda x: 2 * x",
+        "notes.txt": "tall",
+        "tools/part.py": "half = lambda x: x / 2",
+    }
+    wrong = {name: content.replace("2", "3").replace("tall", "low") for name, content in right.items()}
+    grader(
+        "new",
+        "lab",
+        "--from",
+        write_files(tmp_path / "old", right | {"m.ipynb": master}) / "m.ipynb",
+        cwd=tmp_path,
+    )
+    stub = {
+        "lab.ipynb": edited((tmp_path / "assignments/lab/lab.ipynb").read_text(), {"pass": "done = True"})
+    }
+    files = {
+        f"{who}/{name}": one
+        for who, own in {"ada": right, "ben": wrong}.items()
+        for name, one in (own | stub).items()
+    }
+    found = grade(tmp_path, files, "--jobs", 1, name="lab", course=tmp_path)
+    assert (scores(found["ada"]), found["ada"]["flags"]) == ([1, 1, 1], [])
+    assert [one["status"] for one in found["ben"]["exercises"]] == ["failed"] * 3

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 from made_up_notebooks import code, edited, notebook, question, text
@@ -167,6 +168,7 @@ def test_a_script_has_variables_and_written_answers_too(tmp_path):
     assert results["short"]["squares"]["diagnosis"][0]["message"].endswith(
         "of length 4, but it is a list, array, series or dict of length 3."
     )
+    assert re.search(r"squares +[1-9]", grader("verify", "hw", cwd=tmp_path).stdout)  # its mutants are caught
     local = json.loads(
         grader("check", tmp_path / "class/off.py", "--json", cwd=tmp_path / "assignments/hw").stdout
     )
@@ -194,3 +196,16 @@ def test_a_local_check_can_make_a_figure(course, tmp_path):
     write_files(tmp_path, {"work.ipynb": edited((public / "towns.ipynb").read_text(), RIGHT)})
     done = grader("check", tmp_path / "work.ipynb", "--json", cwd=public, expect=1)  # q6 is blank
     assert exercises_of(json.loads(done.stdout))["ax"]["status"] == "passed"
+
+
+def test_verify_counts_what_a_variable_notices_and_build_refuses_one_that_zero_would_pass(tmp_path):
+    master = notebook(
+        question("q1", "A mass.", code("mass = 3 * 7 + 2 # SOLUTION"), code("mass > 0", "True")),
+        question("q2", "A charge.", code("charge = 2 * 1.6e-19 # SOLUTION")),
+    )
+    checks = "from grader import variable\nvariable('mass', points=1)\nvariable('charge', points=1{})"
+    write_files(tmp_path, {"solutions/hw/hw.ipynb": master, "assignments/hw/checks.py": checks.format("")})
+    assert "an answer of 0 would pass" in grader("build", "hw", cwd=tmp_path, expect=2).stderr
+    grader("build", "hw", cwd=write_files(tmp_path, {"assignments/hw/checks.py": checks.format(", atol=0")}))
+    found = grader("verify", "hw", cwd=tmp_path).stdout  # the test of q1 alone would let mutants through
+    assert re.search(r"q1, mass +12 +0 +0\ncharge +8 +0 +0", found)

@@ -2,15 +2,20 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 from jinja2.sandbox import SandboxedEnvironment
+from msgspec.structs import replace
 
+from grader.authoring.notebooks.nbgrader import TEMPLATES_FILE
+from grader.authoring.notebooks.source import Source, SourceCell, SourceTest, plain_python
 from grader.errors import UsageError
 from grader.model import fingerprints
+from grader.questions.cell_environment import compiled
 
 _DIRECTIVE = re.compile(r"(?m)^([ \t]*)#[# \t]*(HASHED )?AUTOTEST\b(.*)$")
 # For a course with no autotests.yml: the type and the text, with a float rounded to two places.
@@ -34,12 +39,44 @@ _BUILT_IN: dict[str, Any] = {
 }
 
 
-def has_autotests(code: str) -> bool:
-    return bool(_DIRECTIVE.search(code))
+def with_autotests(source: Source, seed: str, run: Callable[[Source, Mapping[str, object]], None]) -> Source:
+    """The notebook with its AUTOTEST comments expanded, in the tests and in the stub.
+
+    `run` runs the tests of a version of it on the reference, with further built-ins.
+    """
+    if not any(_DIRECTIVE.search(test.code) for question in source.questions for test in question.tests):
+        return source
+    autotests = _Autotests(
+        next((one for one in source.settings_files if one.name == TEMPLATES_FILE), None), seed
+    )
+
+    def with_tests(change: Callable[[str, SourceTest], SourceTest]) -> Source:
+        questions = [
+            replace(one, tests=tuple(change(one.name, test) for test in one.tests))
+            for one in source.questions
+        ]
+        return replace(source, questions=questions)
+
+    def expanded_test(question: str, test: SourceTest) -> SourceTest:
+        code, public = (
+            autotests.expanded(question, part, test.code) for part in (test.code, test.public or "")
+        )
+        return replace(test, code=code, public=plain_python(public))
+
+    def expanded_cell(cell: SourceCell) -> SourceCell:
+        solution, stub = (
+            autotests.expanded(cell.question, part, cell.code) for part in (cell.code, cell.stub or "")
+        )
+        return replace(cell, solution=solution, stub=stub)
+
+    probing = with_tests(lambda question, test: replace(test, code=autotests.probing(question, test.code)))
+    run(probing, {"__autotest__": autotests.probe})
+    cells = [expanded_cell(cell) if cell.role == "test" else cell for cell in source.cells]
+    return replace(with_tests(expanded_test), cells=cells)
 
 
-class Autotests:
-    """Run the code from `probing` on the reference, with `builtins`. Then `expanded` gives the asserts."""
+class _Autotests:
+    """The code from `probing` calls `probe` for each comment. After that, `expanded` gives the asserts."""
 
     def __init__(self, templates: Path | None, seed: str) -> None:
         self._settings, self._seed = _BUILT_IN, seed
@@ -51,7 +88,6 @@ class Autotests:
                 raise UsageError(f"{templates} has no templates for python3.") from None
         self._environment = SandboxedEnvironment()
         self._asserts: dict[tuple[str, str, int], list[str]] = {}
-        self.builtins = {"__autotest__": self._probe}
 
     def probing(self, question: str, code: str) -> str:
         return self._replaced(
@@ -60,17 +96,16 @@ class Autotests:
 
     def expanded(self, question: str, code: str, whole: str) -> str:
         """`code` is the test, or its public part, and `whole` is all of the test."""
-        lines = whole.split("\n")
-        public = iter(_turns_of(code, lines))
+        turns = iter(_turns_of(code, whole.split("\n")))
         failed = ['raise AssertionError("the reference gave no value for this AUTOTEST")']
 
         def asserts(directive: str, _: int) -> list[str]:
-            return self._asserts.get((question, directive, next(public)), failed)
+            return self._asserts.get((question, directive, next(turns)), failed)
 
         return self._replaced(code, asserts)
 
     def _replaced(self, code: str, lines_for: Callable[[str, int], list[str]]) -> str:
-        turns = iter(range(len(code)))
+        turns = count()
 
         def replacement(match: re.Match[str]) -> str:
             lines = lines_for(match[0].strip(), next(turns))
@@ -79,13 +114,11 @@ class Autotests:
 
         return _DIRECTIVE.sub(replacement, code)
 
-    def _probe(self, question: str, directive: str, turn: int) -> None:
+    def probe(self, question: str, directive: str, turn: int) -> None:
         caller, match = sys._getframe(1), _DIRECTIVE.match(directive)
         assert match
 
         def value_of(code: str) -> Any:
-            from grader.questions.cell_environment import compiled
-
             return eval(compiled(code).last or "None", caller.f_globals, caller.f_locals)
 
         asserts = []
@@ -99,9 +132,7 @@ class Autotests:
             templates = self._settings["templates"]
             for template in templates.get(str(name)) or templates["default"]:
                 test = self._rendered(template["test"], snippet=snippet)
-                if isinstance(
-                    value_of(test), set | frozenset
-                ):  # its order differs from one process to the next
+                if isinstance(value_of(test), set | frozenset):  # its order differs between processes
                     test = f"sorted(map(repr, {test}))"
                 test = self._filled("normalize", snippet=test)
                 if match[2]:

@@ -16,7 +16,6 @@ from grader.authoring.notebooks.source import NotASourceError, Source, read_sour
 from grader.errors import UsageError
 from grader.grading.assignment import Assignment
 from grader.grading.grader import with_grader
-from grader.intake.student_files import choose_work
 from grader.model.course import Folders
 from grader.model.declarations import Settings
 from grader.model.release import stays_inside
@@ -24,7 +23,8 @@ from grader.model.result import Result
 from grader.reports.text import counted, out_of, points
 
 _TOKEN = re.compile(rb"""(\btoken *: *)(?:\\"[^"\\]*\\"|"[^"\n]*"|[^\s"\\,}]+)""")
-_RESERVED = re.compile(r"(?:checks|plots|conftest|test_\w*)\.py|assignment\.json|README\.md|cases/.*")
+_OUTSIDE = re.compile(r"""["']((?:\.\./|https?://|/(?:home|Users|srv|data|content)/)[^"'\s]+)["']""")
+_MOST_NAMED = 8
 _HEADROOM = 10  # a student's code may be this much slower than the reference
 _CHECKS = '''"""The settings of {name}. Its questions and tests are in solutions/{name}/.
 
@@ -49,7 +49,7 @@ class Imported(Struct, frozen=True):
         return all(one.score >= one.max_score for one in self.reference.exercises if one.status != "unmarked")
 
 
-def source_paths(given: Sequence[Path]) -> list[Path]:
+def _source_paths(given: Sequence[Path]) -> list[Path]:
     """The notebooks that were named, with those in any folder that was."""
     paths = [found for path in given for found in (sorted(path.glob("*.ipynb")) if path.is_dir() else [path])]
     if not paths:
@@ -61,7 +61,7 @@ def source_paths(given: Sequence[Path]) -> list[Path]:
 
 def import_notebooks(folders: Folders, given: Sequence[Path]) -> Imported:
     """Fill the two folders, which do not exist yet. The caller removes them if this raises."""
-    paths, sources, left_out = source_paths(given), [], []
+    paths, sources, left_out = _source_paths(given), [], []
     for path in paths:
         try:
             sources.append(read_source(path))
@@ -75,20 +75,14 @@ def import_notebooks(folders: Folders, given: Sequence[Path]) -> Imported:
         folder.mkdir(parents=True)
     data: set[str] = set()
     for source in sources:
-        name = f"{folders.name}.ipynb" if len(sources) == 1 else source.path.name
-        content = source.path.read_bytes()
-        (folders.hidden / name).write_bytes(_TOKEN.sub(rb"\1null", content) if source.has_token else content)
-        for path in source.settings_files:
-            is_config = path.name == nbgrader.CONFIG_FILE
-            content = (
-                nbgrader.settings_text(path).encode()
-                if is_config
-                else _TOKEN.sub(rb"\1null", path.read_bytes())
-            )
-            if content:
-                (folders.hidden / path.name).write_bytes(content)
-        own = [*source.left_out, *_copy_files(source, sources, folders, data)]
-        left_out += [f"{source.path.name}: {sentence}" if len(sources) > 1 else sentence for sentence in own]
+        _copy_notebook(
+            source, folders.hidden / (source.path.name if sources[1:] else f"{folders.name}.ipynb")
+        )
+        files = _NotebookFiles(source, folders)
+        own = [*source.left_out, *files.copy(), *_unavailable(source)]
+        left_out += [f"{source.path.name}: {sentence}" if sources[1:] else sentence for sentence in own]
+        data |= files.data
+    left_out += files.unmentioned()
     title = _title(sources[0]) if len(sources) == 1 else folders.name
     _write_checks(folders, title, data, Settings().cell_seconds)
     build = plan(folders)
@@ -97,12 +91,7 @@ def import_notebooks(folders: Folders, given: Sequence[Path]) -> Imported:
         build = plan(folders)
     apply(folders, build)
     assignment, manifest = Assignment(folders.public, folders.hidden), build.manifest
-    works = (
-        assignment.reference_work,
-        choose_work({name: (folders.public / name).read_bytes() for name in manifest.stub_digests}, manifest)[
-            0
-        ],
-    )
+    works = assignment.reference_work, assignment.stub_work
     with grading_launcher(folders, manifest.packages, manifest.memory_mb) as launcher:
         reference, stub = with_grader(
             assignment, launcher, lambda grader: [grader.grade(work, "") for work in works]
@@ -123,7 +112,8 @@ def report(folders: Folders, imported: Imported) -> Iterator[str]:
         yield f"  {len(written)} that a person marks, worth {points(sum(one.max_score for one in written))}"
     packages = sorted({package.partition(".")[0] for package in build.manifest.packages})
     for label, names in (("Packages", packages), ("Files", build.manifest.data)):
-        yield from [f"  {label}: {', '.join(names)}"] * bool(names)
+        if names:
+            yield f"  {label}: {', '.join(names)}"
     if sentences := [*build.remarks, *imported.left_out]:
         yield "\nLeft out, or different here:"
         yield from (f"  - {sentence}" for sentence in sentences)
@@ -147,91 +137,111 @@ def report(folders: Folders, imported: Imported) -> Iterator[str]:
         yield f"Nobody can be graded until it gets them all. Mend {notebooks}, and run `grader build {name}`."
 
 
-def _copy_files(source: Source, sources: Sequence[Source], folders: Folders, data: set[str]) -> Iterator[str]:
-    """Copy what one notebook needs, and add the public data to `data`. Says what it leaves out."""
-    folder = source.path.parent
-    below = [
-        path
-        for path in needs.files_below(folder)
-        if not (folder / path).resolve().is_relative_to(folders.public.parent)
-    ]
-    below = [path for path in below if not (folder / path).resolve().is_relative_to(folders.hidden.parent)]
-    listed: dict[str, dict[str, Path]] = {}
-    for key, paths in {
-        "files": source.files,
-        "hidden": source.hidden_files,
-        "student": source.student_files,
-    }.items():
-        listed[key] = {}
-        for text in paths:
-            path = folder / text
-            name = Path(text).as_posix() if stays_inside(text) else path.name
-            if path.is_dir():
-                listed[key] |= {f"{name}/{inner}": path / inner for inner in needs.files_below(path)}
-            elif path.is_file():
-                listed[key][name] = path
-            elif key != "student":
-                yield f"The file {text} is listed in the settings, but is not there."
-            if not stays_inside(text) and path.exists():
-                yield f"{text} was copied beside the notebook, as {name}. Code must open it by that name."
-    stub = [cell.stub for cell in source.cells if cell.raw.kind == "code" and cell.stub]
-    shown = [*stub, *(test.public for question in source.questions for test in question.tests if test.public)]
-    solutions = [
-        cell.solution
-        for cell in source.cells
-        if cell.raw.kind == "code" and cell.solution and cell.role != "test"
-    ]
-    made = needs.written_files(source, below) - listed["files"].keys()
-    public = (
-        needs.named_files([*shown, *solutions], folder, below)
-        - made
-        - listed["hidden"].keys()
-        - listed["student"].keys()
-    )
-    hidden = needs.named_files(needs.code_of(source), folder, below) - made - public - listed["files"].keys()
-    linked = needs.linked_files(source)
-    text = "\n".join(cell.stub for cell in source.cells if cell.raw.kind == "markdown" and cell.stub)
-    # nbgrader releases every file. One that the notebook never mentions may be a solution, and stays.
-    mentioned = {
-        path
-        for path in below
-        if path in linked or (source.tool == "nbgrader" and path.rpartition("/")[2] in text)
-    }
-    mentioned -= hidden | listed["hidden"].keys() | listed["student"].keys() | (made - linked)
-    to_students = {name: folder / name for name in public | mentioned} | listed["files"]
-    to_grader = {name: folder / name for name in hidden} | listed["hidden"] | listed["student"]
-    for side, files in ((folders.public, to_students), (folders.hidden, to_grader)):
-        for name, path in sorted(files.items()):
-            if _RESERVED.fullmatch(name):
-                yield f"{name} was not copied, since that name has a meaning here. Rename it."
-                continue
-            (side / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, side / name)
-            if side == folders.public and (name in public or name not in linked):
-                data.add(name)
-    if source.tool == "Otter" and (unlisted := sorted(public - listed["files"].keys())):
-        yield f"Students get {', '.join(unlisted)} too, which the code uses and the setting files lacks."
-    for name in sorted(made - to_students.keys()):
-        yield f"{name} was not copied, since a solution writes it."
-    unused = sorted({*below} - to_students.keys() - to_grader.keys() - made)
-    if unused and source.tool == "nbgrader" and source is sources[-1]:
-        unused = [
+def _copy_notebook(source: Source, target: Path) -> None:
+    """With its settings files, and with no secret of the course's in either."""
+    content = source.path.read_bytes()
+    target.write_bytes(_TOKEN.sub(rb"\1null", content) if source.has_token else content)
+    for path in source.settings_files:
+        if path.name != nbgrader.CONFIG_FILE:
+            target.with_name(path.name).write_bytes(_TOKEN.sub(rb"\1null", path.read_bytes()))
+        elif text := nbgrader.settings_text(path):
+            target.with_name(path.name).write_bytes(text.encode())
+
+
+class _NotebookFiles:
+    """Sorts the files around a notebook into those for students, those for the grader, and the rest."""
+
+    def __init__(self, source: Source, folders: Folders) -> None:
+        self._source, self._folders, self._remarks = source, folders, list[str]()
+        folder, course = source.path.parent, (folders.public.parent, folders.hidden.parent)
+        below = self._below = [
             name
-            for name in unused
-            if not any((side / name).exists() for side in (folders.public, folders.hidden))
+            for name in needs.files_below(folder)
+            if not any(map((folder / name).resolve().is_relative_to, course))
         ]
-        more = f" and {len(unused) - 8} more" * (len(unused) > 8)
-        yield from [f"No notebook mentions {', '.join(unused[:8])}{more}, so they were not copied."] * bool(
-            unused
-        )
+        handed_out = self._listed(source.files)
+        kept_back = self._listed(source.hidden_files) | self._listed(source.student_files, may_lack=True)
+        made = self._made = needs.written_files(source, below) - handed_out.keys()
+
+        solutions = [cell.code for cell in source.cells if cell.role != "test"]
+        used = needs.named_files([*_public_code(source), *solutions], folder, below) - made - kept_back.keys()
+        for_tests = needs.named_files(needs.code_of(source), folder, below) - made - used - handed_out.keys()
+        # nbgrader releases every file. One that the notebook never mentions may be a solution, and stays.
+        linked = needs.linked_files(source)
+        text = "\n".join(cell.stub for cell in source.cells if cell.raw.kind == "markdown" and cell.stub)
+        in_text = {name for name in below if source.tool == "nbgrader" and Path(name).name in text} - made
+        mentioned = (in_text | linked.intersection(below)) - for_tests - kept_back.keys()
+
+        self._to_students = {name: folder / name for name in used | mentioned} | handed_out
+        self._to_grader = {name: folder / name for name in for_tests} | kept_back
+        # A picture that only the text shows is not data.
+        self.data = {
+            name for name in self._to_students.keys() - (linked - used) if not needs.RESERVED.fullmatch(name)
+        }
+        for name in sorted(handed_out.keys() & kept_back.keys()):
+            self._remarks.append(
+                f"Students get {name} as it is. Take any solution out of the one in assignments/."
+            )
+        if source.tool == "Otter" and (unlisted := ", ".join(sorted(used - handed_out.keys()))):
+            self._remarks.append(
+                f"Students get {unlisted} too, which the code uses and the setting files lacks."
+            )
+
+    def _listed(self, entries: Sequence[str], *, may_lack: bool = False) -> dict[str, Path]:
+        """The files that one of Otter's settings lists, by their names in the assignment."""
+        files: dict[str, Path] = {}
+        for entry in entries:
+            path = self._source.path.parent / entry
+            name = Path(entry).as_posix() if stays_inside(entry) else path.name
+            if path.is_dir():
+                files |= {f"{name}/{inner}": path / inner for inner in needs.files_below(path)}
+            elif path.is_file():
+                files[name] = path
+            elif not may_lack:
+                self._remarks.append(f"The file {entry} is listed in the settings, but is not there.")
+            if not stays_inside(entry) and path.exists():
+                self._remarks.append(f"{entry} was copied beside the notebook. Code must open it as {name}.")
+        return files
+
+    def copy(self) -> list[str]:
+        """Gives a sentence on each file that is left out, or moved."""
+        remarks = list(self._remarks)
+        for side, files in (
+            (self._folders.public, self._to_students),
+            (self._folders.hidden, self._to_grader),
+        ):
+            for name, path in sorted(files.items()):
+                if needs.RESERVED.fullmatch(name):
+                    remarks.append(f"{name} was not copied, since that name has a meaning here. Rename it.")
+                else:
+                    (side / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, side / name)
+        made = sorted(self._made - self._to_students.keys() - self._to_grader.keys())
+        return remarks + [f"{name} was not copied, since a solution writes it." for name in made]
+
+    def unmentioned(self) -> Iterator[str]:
+        """Once all notebooks are copied, a sentence on the files that nbgrader would have released too."""
+        sides = self._folders.public, self._folders.hidden
+        left = [name for name in self._below if not any((side / name).exists() for side in sides)]
+        left = sorted(set(left) - self._made)
+        if left and self._source.tool == "nbgrader":
+            more = f" and {len(left) - _MOST_NAMED} more" if left[_MOST_NAMED:] else ""
+            yield f"No notebook mentions {', '.join(left[:_MOST_NAMED])}{more}, so they were not copied."
+
+
+def _public_code(source: Source) -> list[str]:
+    stub = [cell.stub for cell in source.cells if cell.raw.kind == "code" and cell.stub]
+    return [*stub, *(test.public for question in source.questions for test in question.tests if test.public)]
+
+
+def _unavailable(source: Source) -> Iterator[str]:
+    """A sentence on each thing that the code uses, and will not have."""
     code = "\n".join(needs.code_of(source))
-    for outside in sorted(
-        set(re.findall(r"""["']((?:\.\./|https?://|/(?:home|Users|srv|data|content)/)[^"'\s]+)["']""", code))
-    )[:8]:
+    for outside in sorted(set(_OUTSIDE.findall(code)))[:_MOST_NAMED]:
         yield f"The code names {outside}. While it is graded, it can open only the files beside it."
     if shell := re.findall(r"(?m)^\s*(![a-z]\w*|%%(?!time\b|capture|writefile|file)\w+)", code):
         yield f"These do not run while it is graded: {', '.join(dict.fromkeys(shell))}."
-    if re.search(r"(?m)^\s*(?:from|import) nose", "\n".join(shown)):
+    if re.search(r"(?m)^\s*(?:from|import) nose", "\n".join(_public_code(source))):
         yield "The grader supplies nose.tools, but students need the package to run those cells themselves."
 
 

@@ -7,20 +7,18 @@ Whatever else the notebook binds is the student's.
 import ast
 import builtins
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from grader.authoring.notebooks.source import Source, SourceCell, SourceTest
+from grader.authoring.notebooks.source import Source, SourceCell, SourceTest, statements_in
 from grader.execution.held_objects import origin_of
-from grader.loading import statements
 from grader.loading.dependencies import Usage, analyse
-from grader.loading.notebook import statements_of
+from grader.loading.statements import Statement
 from grader.model.notebook import CellTest
-from grader.model.submission import Cell
+from grader.questions.cell_environment import nose_tools, string_literals
 
 _BY_NAME = frozenset({"dir", "globals", "locals", "vars", "eval", "exec", "getattr"})
 _FILE_NAME = re.compile(r"[\w./ -]{1,200}\.[A-Za-z]\w{0,7}")
@@ -39,12 +37,6 @@ class _Binding(Struct, frozen=True):
     is_function: bool = False
 
 
-def statements_in(text: str) -> list[statements.Statement]:
-    with warnings.catch_warnings(action="ignore"):
-        found = statements_of(statements.Source("", (Cell(1, text),), "graded"))
-    return [statement for statement in found if not statement.error]
-
-
 class Names:
     """The bindings of one source notebook at one place. `advance` moves it down the notebook.
 
@@ -55,12 +47,7 @@ class Names:
         self._source, self._public, self._local_modules = source, public, local_modules
         self._position = 0
         self._bindings: dict[str, _Binding] = {}
-        self._own = [
-            statements_in(cell.solution)
-            if cell.raw.kind == "code" and cell.solution and cell.role != "test"
-            else []
-            for cell in source.cells
-        ]
+        self._own = [statements_in("" if cell.role == "test" else cell.code) for cell in source.cells]
         self._read_in_functions = {
             node.id for found in self._own for one in found for node in one.usage.late_reads
         }
@@ -74,7 +61,7 @@ class Names:
                 self._add(statement, cell)
         self._position = position
 
-    def _add(self, statement: statements.Statement, cell: SourceCell) -> None:
+    def _add(self, statement: Statement, cell: SourceCell) -> None:
         usage = statement.usage
         is_given = cell.role != "answer"
         if statement.imports and not is_given:
@@ -112,7 +99,7 @@ class Names:
                 else:
                     self._bindings[name] = _Binding("test")
 
-    def _is_code(self, statement: statements.Statement) -> bool:
+    def _is_code(self, statement: Statement) -> bool:
         """Whether it only defines a function, or gives another name to something of a library's."""
         match statement.syntax.body:
             case [ast.FunctionDef(decorator_list=[])] | [ast.Assign([ast.Name()], ast.Lambda())]:
@@ -132,28 +119,18 @@ class Names:
         Without `given_functions`, the functions of the author's given cells are the student's.
         """
         tree = ast.parse(code)
-        usage = analyse(tree)
-        literals = {
-            node.value
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Constant) and type(node.value) is str
-        }
-        patched = {
+        usage, literals = analyse(tree), string_literals(tree)
+        # The student's functions that the test replaces, by `mock.patch` or by binding their names.
+        replaced = {
             text.removeprefix("__main__.") for text in literals if re.fullmatch(r"__main__\.\w+", text)
         }
-        replaced = patched | (
-            usage.binds & self._read_in_functions if self._source.tool == "nbgrader" else set()
-        )
-        pending = sorted(usage.reads | patched)
-        if probes := [text for text in literals if "AUTOTEST" in text]:
-            pending += [
-                word for text in probes for word in re.findall(r"\w+", text) if word in self._bindings
-            ]
-        if usage.reads & _BY_NAME:
-            pending += [
-                word for text in literals for word in re.findall(r"\w+", text) if word in self._bindings
-            ]
-        setup: dict[str, None] = {}
+        pending = sorted(usage.reads | replaced)
+        if self._source.tool == "nbgrader":
+            replaced |= usage.binds & self._read_in_functions
+        naming = [text for text in sorted(literals) if usage.reads & _BY_NAME or "AUTOTEST" in text]
+        pending += [word for text in naming for word in re.findall(r"\w+", text) if word in self._bindings]
+
+        needed: set[str] = set()  # the author's statements
         reads, inherited, imports = set(), set(), {}
         for name in pending:
             binding = self._bindings.get(name)
@@ -165,24 +142,23 @@ class Names:
                 binding.is_function and (name in replaced or not given_functions)
             ):
                 reads.add(name)
-            elif binding.text not in setup:
-                setup[binding.text] = None
+            elif binding.text not in needed:
+                needed.add(binding.text)
                 pending += binding.reads
                 if binding.owner == "required":
                     imports[name] = origin_of(_run_import(binding.text).get(name))
-        order = list(dict.fromkeys(binding.text for binding in self._bindings.values()))
-        statements_run = sorted(
-            setup, key=lambda text: (not text.startswith(("import ", "from ")), order.index(text))
+        in_order = dict.fromkeys(
+            binding.text for binding in self._bindings.values() if binding.text in needed
         )
-        whole = ast.parse("\n".join([*statements_run, code]))
-        files, opens_files = self._files_in(whole)
+        setup = sorted(in_order, key=lambda text: not text.startswith(("import ", "from ")))
+        files, opens_files = self._files_in(ast.parse("\n".join([*setup, code])))
         resolved = CellTest(
             title=test.title,
             code=code,
             points=test.points,
             printed=test.printed,
             message=test.message,
-            setup=tuple(statements_run),
+            setup=tuple(setup),
             reads=tuple(sorted(reads)),
             imports=imports,
             files=files,
@@ -221,12 +197,8 @@ class Names:
         usage = analyse(tree)
         if not (any(map(_FILE_WORDS.search, usage.mentions)) or usage.packages & set(self._local_modules)):
             return (), False
-        texts = (
-            node.value
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Constant) and type(node.value) is str
-        )
-        return tuple(sorted({text.removeprefix("./") for text in texts if _FILE_NAME.fullmatch(text)})), True
+        names = {text.removeprefix("./") for text in string_literals(tree) if _FILE_NAME.fullmatch(text)}
+        return tuple(sorted(names)), True
 
 
 def _run_import(text: str) -> dict[str, Any]:
@@ -236,7 +208,7 @@ def _run_import(text: str) -> dict[str, Any]:
     return names
 
 
-def _imported(statement: statements.Statement) -> Iterator[tuple[str, _Binding]]:
+def _imported(statement: Statement) -> Iterator[tuple[str, _Binding]]:
     assert statement.imports
     module, taken = statement.imports
     if taken != "*":
@@ -244,12 +216,7 @@ def _imported(statement: statements.Statement) -> Iterator[tuple[str, _Binding]]
             (name, _Binding("author", statement.text.partition("#")[0].strip())) for name in statement.binds
         )
         return
-    if module == "nose.tools":
-        from grader.questions.cell_environment import nose_tools
-
-        names = vars(nose_tools())
-    else:
-        names = _run_import(statement.text)
+    names = vars(nose_tools()) if module == "nose.tools" else _run_import(statement.text)
     for name, value in names.items():
         draws = module in _PLOTTING_MODULES and getattr(value, "__module__", "") == _PLOTTING_MODULES[0]
         if not name.startswith("__"):

@@ -88,8 +88,8 @@ def settings_text(path: Path) -> str:
     return "".join(f"c.{key} = {value!r}\n" for key, value in read_settings(path).items() if key in _DEFAULTS)
 
 
-def read_source(path: Path, metadata: dict[str, Any], cells: Sequence[RawCell]) -> Source:
-    source = Source(path=path, tool="nbgrader", metadata=metadata)
+def read_source(path: Path, cells: Sequence[RawCell]) -> Source:
+    source = Source(path=path, tool="nbgrader")
     source.settings_files = [*filter(None, (course_file(path, one) for one in (CONFIG_FILE, TEMPLATES_FILE)))]
     own = read_settings(config) if (config := course_file(path, CONFIG_FILE)) else {}
     for key in own:
@@ -166,9 +166,8 @@ class _Reader:
 
     def _test(self, cell: RawCell, released: str, points: float) -> SourceTest:
         code, public = plain_python(cell.text), plain_python(released)
-        if public != code and public.startswith(
-            "raise SyntaxError"
-        ):  # a hidden region was a loop's body, say
+        # A hidden region may have been a loop's whole body.
+        if public != code and public.startswith("raise SyntaxError"):
             public = ""
         return SourceTest(title="test", cell=cell.number, code=code, public=public, points=points)
 

@@ -11,10 +11,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote
 
-from grader.authoring.notebooks.names import statements_in
-from grader.authoring.notebooks.source import Source
+from grader.authoring.notebooks.source import Source, statements_in
 from grader.intake.sources import STRING_OR_COMMENT
+from grader.model.course import Folders
+from grader.model.notebook import HIDDEN_FILE
+from grader.model.written import FILE_NAME as GUIDES_FILE
 
+# The files that mean something to the grader, in either folder of an assignment.
+RESERVED = re.compile(
+    r"(?:checks|plots|mistakes|judges|fair_cases|conftest|test_\w*)\.py|assignment\.json|README\.md|cases/.*"
+)
 _LINK = re.compile(r"""\]\(<?([^\s)>#]+)|(?:src|href) *= *["']?([^"'#\s>]+)""")
 _WRITES = re.compile(r"""\.(?:to_\w+|save\w*|dump|write\w*)\(|open\(.*["'][wa]b?["']|%%(?:write)?file""")
 _PANDAS_PLOT = re.compile(r"\.(?:plot|hist|boxplot)\b")
@@ -26,7 +32,7 @@ _NOT_COPIED = re.compile(
 
 def code_of(source: Source) -> list[str]:
     """The code of the solution and of the tests."""
-    cells = [cell.solution for cell in source.cells if cell.raw.kind == "code" and cell.solution]
+    cells = [cell.code for cell in source.cells if cell.code]
     return [*cells, *(test.code for question in source.questions for test in question.tests)]
 
 
@@ -82,6 +88,21 @@ def files_below(folder: Path) -> Iterator[str]:
                 yield Path(parent, name).relative_to(folder).as_posix()
 
 
+def authors_files(folder: Path) -> list[str]:
+    """Those in a folder of the assignment that a notebook might use."""
+    return [name for name in files_below(folder) if not RESERVED.fullmatch(name)]
+
+
+def hidden_data(folders: Folders) -> list[str]:
+    """The files in solutions/NAME/ that are data."""
+    built = {
+        HIDDEN_FILE,
+        GUIDES_FILE,
+        *(path.name for path in (folders.seed, folders.record, folders.reference)),
+    }
+    return [name for name in authors_files(folders.hidden) if name not in built]
+
+
 def linked_files(source: Source) -> set[str]:
     """What the stub's text shows or links to."""
     texts = (cell.stub for cell in source.cells if cell.raw.kind == "markdown" and cell.stub)
@@ -106,15 +127,10 @@ def named_files(codes: Sequence[str], folder: Path, paths: Collection[str]) -> s
         modules = {name.partition(".")[0] for name in imported_modules(codes)}
         new = {
             path
-            for path in paths
-            if path not in found
-            and (
-                not texts.isdisjoint(
-                    (path, path.rpartition("/")[2], *map(Path.as_posix, Path(path).parents[:-1]))
-                )
-                or any(pattern.fullmatch(path) for pattern in patterns)
-                or (path.endswith(".py") and module_names([path]) & modules)
-            )
+            for path in set(paths) - found
+            if not texts.isdisjoint(_names_of(path))
+            or any(pattern.fullmatch(path) for pattern in patterns)
+            or module_names([path]) & modules
         }
         found |= new
         codes = [
@@ -123,17 +139,13 @@ def named_files(codes: Sequence[str], folder: Path, paths: Collection[str]) -> s
     return found
 
 
+def _names_of(path: str) -> list[str]:
+    """By which code may mean this file: its path, its bare name, or a folder that it is in."""
+    return [path, path.rpartition("/")[2], *(folder.as_posix() for folder in Path(path).parents[:-1])]
+
+
 def written_files(source: Source, paths: Collection[str]) -> set[str]:
     """Those that a solution writes. A copy that was left from a run would give its answer away."""
-    lines = [
-        line
-        for cell in source.cells
-        if cell.role == "answer" and cell.raw.kind == "code"
-        for line in (cell.solution or "").split("\n")
-        if _WRITES.search(line)
-    ]
-    return {
-        path
-        for path in paths
-        if any(re.search(rf"""["'/ ]{re.escape(path)}(?:["']|\s*$)""", line) for line in lines)
-    }
+    lines = (line for cell in source.cells if cell.role == "answer" for line in cell.code.split("\n"))
+    writing = "\n".join(filter(_WRITES.search, lines))
+    return {path for path in paths if re.search(rf"""(?m)["'/ ]{re.escape(path)}(?:["']|\s*$)""", writing)}

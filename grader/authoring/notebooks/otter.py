@@ -25,7 +25,7 @@ from grader.intake.notebooks import (
     split_at_fences,
     without_ignored,
 )
-from grader.model.notebook import Seeds
+from grader.model.notebook import Role, Seeds
 
 _CONFIG = re.compile(r"\s*#\s*assignment\s+config", re.I)
 _TEST_CONFIG = re.compile(
@@ -68,8 +68,8 @@ def is_master(cells: Sequence[RawCell]) -> bool:
     return any(_boundary(cell) or _is_config(cell) for cell in _unfenced(cells))
 
 
-def read_master(path: Path, metadata: dict[str, Any], cells: Sequence[RawCell]) -> Source:
-    source = Source(path=path, tool="Otter", metadata=metadata)
+def read_master(path: Path, cells: Sequence[RawCell]) -> Source:
+    source = Source(path=path, tool="Otter")
     kept = [cell for cell in _unfenced(cells) if not IGNORED_CELL.match(cell.text)]
     settings = _read_settings(source, [cell for cell in kept if _is_config(cell)])
     _Reader(source, settings).read([cell for cell in kept if not _is_config(cell)])
@@ -123,14 +123,10 @@ def _read_settings(source: Source, cells: Sequence[RawCell]) -> dict[str, Any]:
             source.left_out.append(f"The setting {key}: {_LEFT_OUT[key]}.")
         elif key not in _LEFT_OUT and key not in _HANDLED:
             source.left_out.append(f"The setting {key} is not known, and has no effect.")
-    source.files, source.hidden_files = (
-        _paths(settings.get("files")),
-        _paths(settings.get("autograder_files")),
-    )
-    source.student_files, source.has_token = (
-        _paths(settings.get("student_files")),
-        bool(generate.get("token")),
-    )
+    source.files = _paths(settings.get("files"))
+    source.hidden_files = _paths(settings.get("autograder_files"))
+    source.student_files = _paths(settings.get("student_files"))
+    source.has_token = bool(generate.get("token"))
     seed = settings.get("seed")
     if isinstance(seed, dict) and seed.get("variable"):
         source.seeds = Seeds(variables={seed["variable"]: seed.get("autograder_value", 0)})
@@ -202,19 +198,11 @@ class _Reader:
         if stub and cell.kind == "code" and isinstance(seed, dict) and seed.get("variable"):
             assignment = rf"(?m)^([ \t]*{re.escape(seed['variable'])})[ \t]*=(?!=).*"
             stub = re.sub(assignment, rf"\1 = {seed.get('student_value', 0)}", stub)
-        is_answer = block == "prompt" or (cell.kind == "code" and (block == "solution" or stub != solution))
-        if block == "solution" and stub is None:
-            is_answer = True
+        is_answer = block == "prompt" or stub != solution or (block == "solution" and cell.kind == "code")
+        is_placeholder = block == "prompt" and cell.kind != "code"
         if solution.strip() or is_answer:
-            source.cells.append(
-                SourceCell(
-                    cell,
-                    None if block == "prompt" and cell.kind != "code" else solution,
-                    stub,
-                    "answer" if is_answer and question else "given",
-                    question,
-                )
-            )
+            role: Role = "answer" if is_answer and question else "given"
+            source.cells.append(SourceCell(cell, None if is_placeholder else solution, stub, role, question))
 
     def _without_solutions(self, cell: RawCell, lines: Sequence[str]) -> Iterator[str]:
         inside = False
@@ -322,9 +310,7 @@ class _Reader:
             printed=cell.output if is_doctest else None,
             message=str(settings.get("failure_message") or ""),
         )
-        if settings.get("success_message") and not any(
-            "success_message" in one for one in self._source.left_out
-        ):
+        if settings.get("success_message"):
             self._source.left_out.append("A test's success_message is not shown.")
         return test, settings.get("points")
 

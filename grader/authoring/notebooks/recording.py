@@ -5,33 +5,35 @@ It runs in the sandbox where there is one, so that what `build` says will hold i
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
+from grader.authoring.notebooks.questions import NotebookQuestions
 from grader.errors import UsageError
 from grader.execution.code_guard import CodeGuard
 from grader.execution.launchers import Launcher, SubprocessLauncher
-from grader.execution.limits import Watchdog
+from grader.grading.notebook_results import AskedQuestion
 from grader.grading.notebook_run import Answer, NotebookRun, RunSettings
 from grader.loading.places import Layout
-from grader.model.author_files import importing_from
 from grader.model.course import Folders
 from grader.model.declarations import Variable
-from grader.model.notebook import CellTest, NotebookSpec, QuestionSpec, Seeds, VariableSpec
+from grader.model.notebook import CellTest, QuestionSpec, VariableSpec
 from grader.model.submission import Problem, Work
 from grader.questions import variable
 from grader.questions.cell_tests import Verdict, as_printed, prints_alike
 from grader.values.outline import outline_of
-from grader.values.tolerance import narrowing
+from grader.values.tolerance import ATOL, narrowing
 from grader.values.tree import to_wire
 
-_LEAST_SECONDS = 120  # for each statement, so that a slow reference is measured and not stopped
+_LONGEST_SHOWN = 300
 
 
 @contextmanager
 def grading_launcher(folders: Folders, packages: Sequence[str], memory_mb: int) -> Iterator[Launcher]:
+    """The sandbox, or a plain subprocess on a machine that has none."""
     with ExitStack() as stack:
         launcher: Launcher | None = None
         if sys.platform == "linux":
@@ -46,120 +48,145 @@ def grading_launcher(folders: Folders, packages: Sequence[str], memory_mb: int) 
 
 
 class Recorder:
-    """Puts questions to the reference."""
+    """Puts questions to one notebook of the reference. `replaced` are the hidden versions of data files."""
 
-    def __init__(self, folders: Folders, setting: RunSettings) -> None:
-        self._folders, self.setting = folders, setting
+    def __init__(
+        self, settings: RunSettings, replaced: Mapping[str, bytes], work: Work, layout: Layout
+    ) -> None:
+        self._settings, self._replaced, self._work, self._layout = settings, replaced, work, layout
+        self.every_statement = False  # whether it has needed statements that seem not to matter
         self.slowest = 0.0  # the time of the slowest statement so far
 
     def ask(
-        self, work: Work, layout: Layout, questions: Sequence[QuestionSpec], **changes: Any
-    ) -> dict[str, Answer]:
-        folders = self._folders
-        with (
-            chdir(folders.public),
-            importing_from(folders.public),
-            importing_from(folders.hidden),
-            CodeGuard(),
-        ):
-            run = NotebookRun(replace(self.setting, **changes), work, layout, questions, {})
+        self, questions: Sequence[QuestionSpec], *, hidden_data: bool = True, **changes: Any
+    ) -> dict[str, AskedQuestion]:
+        """One run, with these changes to its settings."""
+        data = {**self._settings.data, **(self._replaced if hidden_data else {})}
+        settings = replace(self._settings, data=data, **{"everything": self.every_statement, **changes})
+        with CodeGuard():
+            run = NotebookRun(settings, self._work, self._layout, questions, {})
             answers = run.collect()
         self.slowest = max(self.slowest, run.session.slowest)
-        return answers
+        return {one.name: AskedQuestion(one, answers[one.name]) for one in questions}
 
+    def strictest(self, notebook: NotebookQuestions) -> tuple[dict[str, AskedQuestion], list[str]]:
+        """The hidden questions, each in the strictest form that the reference passes.
 
-@contextmanager
-def recorder(
-    folders: Folders, spec: NotebookSpec, packages: Sequence[str], memory_mb: int, data: Mapping[str, bytes]
-) -> Iterator[Recorder]:
-    with grading_launcher(folders, packages, memory_mb) as launcher, closing(Watchdog(memory_mb)) as watchdog:
-        yield Recorder(
-            folders,
-            RunSettings(
-                spec=spec,
-                launcher=launcher,
-                watchdog=watchdog,
-                packages=packages,
-                seconds=max(spec.seconds, _LEAST_SECONDS),
-                data=data,
-                seeds=Seeds(),
-                recording=True,
-            ),
+        With them come the names of those whose tests need the student's copy of the given functions.
+        """
+        questions = notebook.with_tests(public=False)
+        best = self.ask(questions)
+
+        def mended_by(others: Sequence[QuestionSpec], **options: Any) -> list[str]:
+            if not any(map(_failures, best.values())):
+                return []
+            again = self.ask(others, **options)
+            better = {name: one for name, one in again.items() if _failures(one) < _failures(best[name])}
+            best.update(better)
+            return list(better)
+
+        self.every_statement = bool(mended_by(questions, everything=True))
+        if self._replaced:
+            mended_by([replace(one, public_data=True) for one in questions], hidden_data=False)
+        failing = [name for name, one in best.items() if _failures(one)]
+        borrowing = notebook.with_tests(public=False, students_functions=failing) if failing else questions
+        return best, mended_by(borrowing) if borrowing != questions else []
+
+    def confirm(self, variables: Sequence[QuestionSpec]) -> None:
+        """If a variable has another value when statements are left out, none may be."""
+        self.every_statement = self.every_statement or not all(
+            one.is_right for one in self.ask(variables).values()
         )
+
+
+def _failures(asked: AskedQuestion) -> int:
+    return sum(not _passes(test, verdict) for test, verdict in asked.tests)
+
+
+def _passes(test: CellTest, verdict: Verdict) -> bool:
+    """Jupyter wraps long values where `repr` does not, and the saved output may have been cleared."""
+    if verdict.share < 1 or test.printed is None:
+        return verdict.share == 1
+    if not test.printed.strip():
+        return as_printed(verdict.printed) != "False"
+    return prints_alike(_bare(verdict.printed), _bare(test.printed))
+
+
+def _bare(text: str) -> str:
+    """Without white space, and with a class as IPython shows it."""
+    return "".join(as_printed(text).replace("<class '", "").replace("'>", "").split())
 
 
 def why_it_fails(test: CellTest, verdict: Verdict, answer: Answer) -> str:
     """Why the reference does not pass a test, or "" if it does."""
     if verdict.share < 1:
         problem = verdict.error if verdict.stopped else answer.failure
-        cause = [verdict.message, _worded(problem)] if problem else [verdict.message]
-        return "\n".join(filter(None, cause))
-    if test.printed is None or _is_acceptable(verdict.printed, test.printed):
+        return "\n".join(filter(None, (verdict.message, _worded(problem) if problem else "")))
+    if _passes(test, verdict):
         return ""
-    saved, now = (as_printed(text) or "nothing" for text in (test.printed, verdict.printed))
-    return f"Its saved output is {saved[:300]}, but it now gives {now[:300]}."
+    saved, now = (
+        as_printed(text)[:_LONGEST_SHOWN] or "nothing" for text in (test.printed or "", verdict.printed)
+    )
+    return f"Its saved output is {saved}, but it now gives {now}."
 
 
 def _worded(problem: Problem) -> str:
     return f"{problem.message} ({problem.place})" if problem.place else problem.message
 
 
-def _is_acceptable(printed: str, saved: str) -> bool:
-    """Jupyter wraps long values where `repr` does not, and outputs may have been cleared."""
-    if not saved.strip():
-        return as_printed(printed) != "False"
-
-    def bare(text: str) -> str:
-        return as_printed(text).replace("<class '", "").replace("'>", "").replace("\n", " ").replace(" ", "")
-
-    return prints_alike(bare(printed), bare(saved))
-
-
-def recorded(test: CellTest, verdict: Verdict, *, partial: bool) -> CellTest:
-    """The test, with what it did to the reference. `partial` says if its format knows partial credit."""
-    passes = verdict.share == 1 and (test.printed is None or _is_acceptable(verdict.printed, test.printed))
-    return replace(
-        test,
-        printed=verdict.printed if passes and test.printed is not None else test.printed,
-        operations=tuple(sorted(verdict.operations)),
-        warns=verdict.warned,
-        # A number that is not the cell's points is a value that the author looked at, and no score.
-        partial=partial and test.points > 0 and verdict.number in (None, test.points),
-    )
+def recorded(question: QuestionSpec, asked: AskedQuestion, *, partial: bool) -> QuestionSpec:
+    """The question, with what its tests did to the reference. `partial` allows partial credit."""
+    verdicts = {test.title: verdict for test, verdict in asked.tests}
+    tests = []
+    for test in question.tests:
+        verdict = verdicts[test.title]
+        changes = {
+            "printed": verdict.printed
+            if test.printed is not None and _passes(test, verdict)
+            else test.printed,
+            "operations": tuple(sorted(verdict.operations)),
+            "warns": verdict.warned,
+            # A number that is not the cell's points is a value that the author looked at, and no score.
+            "partial": partial and test.points > 0 and verdict.number in (None, test.points),
+        }
+        tests.append(replace(test, **changes))
+    return replace(question, tests=tuple(tests))
 
 
 def variable_specs(
     declared: Variable, public: Answer, hidden: Answer, place: str
 ) -> tuple[VariableSpec, VariableSpec]:
     """How a variable is checked and how it is graded, from its values with the public and the hidden data."""
+    name, choices, value = declared.name, declared.choices, hidden.value
     for answer in (public, hidden):
         if answer.absent:
             raise UsageError(
-                f"{place}: the reference gives {declared.name} no value. "
-                f"{_worded(answer.failure or answer.absent)}"
+                f"{place}: the reference gives {name} no value. {_worded(answer.failure or answer.absent)}"
             )
-    value = hidden.value
-    if declared.choices:
-        value = variable.as_choices(value, declared.choices)
-        if not value or not value <= variable.as_choices(declared.choices):
-            raise UsageError(f"{place}: the reference's {declared.name} is not among its choices.")
+    if choices:
+        value = variable.as_choices(value, choices)
+        if not value or not value <= variable.as_choices(choices):
+            raise UsageError(f"{place}: the reference's {name} is not among its choices.")
     wire = to_wire([value], lambda _: 0)
     if outline_of(wire).foreign:
         raise UsageError(
-            f"{place}: {declared.name} is {variable.form_of(value)}, which cannot be compared. "
+            f"{place}: {name} is {variable.form_of(value)}, which cannot be compared. "
             "Ask for a number, array or table that is worked out from it."
         )
+    largest = np.nanmax(np.abs(wire.vector()), initial=0)
+    if 0 < largest <= declared.atol == ATOL:
+        raise UsageError(
+            f"{place}: no number in {name} is larger than {largest:.1g}, so an answer of 0 would pass. "
+            "Give atol=0, or an atol of your own if it does stand for 0."
+        )
     taken_off = narrowing(outline_of(wire), wire.vector())
-    shown = VariableSpec(
-        form="" if declared.choices else variable.form_of(public.value), choices=declared.choices
-    )
-    graded = replace(
-        shown,
-        form="" if declared.choices else variable.form_of(value),
+    graded = VariableSpec(
+        form="" if choices else variable.form_of(value),
+        choices=choices,
         expected=variable.stored(value),
         rtol=declared.rtol,
         atol=declared.atol,
         narrowing=taken_off.tobytes() if declared.is_rtol_default and taken_off.any() else b"",
         ordered=declared.ordered,
     )
-    return shown, graded
+    return VariableSpec(form="" if choices else variable.form_of(public.value), choices=choices), graded

@@ -4,15 +4,19 @@ import ast
 import json
 import re
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.errors import SubmissionError, UsageError
 from grader.intake.sources import read_every_cell
 from grader.intake.text import as_utf8
-from grader.loading import ipython
+from grader.loading import ipython, statements
+from grader.loading.notebook import statements_of
+from grader.model.course import Folders
 from grader.model.notebook import Role, Seeds
 from grader.model.submission import Cell, CellKind
 
@@ -41,6 +45,11 @@ class SourceCell(Struct, frozen=True):
     stub: str | None
     role: Role = "given"
     question: str = ""
+
+    @property
+    def code(self) -> str:
+        """Its solution, if that is code."""
+        return self.solution or "" if self.raw.kind == "code" else ""
 
 
 class SourceTest(Struct, frozen=True, kw_only=True):
@@ -72,7 +81,6 @@ class Source(Struct, kw_only=True):
 
     path: Path
     tool: str  # "Otter" or "nbgrader"
-    metadata: dict[str, Any]
     cells: list[SourceCell] = []
     questions: list[SourceQuestion] = []
     files: list[str] = []  # that its settings hand out, by paths from its folder
@@ -87,30 +95,44 @@ class Source(Struct, kw_only=True):
         return UsageError(f"{self.path}, cell {cell.number}: {message}")
 
 
+def read_sources(folders: Folders) -> list[Source]:
+    """An assignment's notebooks. A question whose name is in several of them gains its notebook's name."""
+    sources = [read_source(path) for path in folders.notebooks]
+    names = [question.name for source in sources for question in source.questions]
+    for source in sources:
+        own = [question.name for question in source.questions]
+        if twice := next((name for name in own if own.count(name) > 1), None):
+            raise UsageError(f"{source.path}: two questions are named {twice}.")
+        longer = {name: f"{source.path.stem}.{name}" for name in own if names.count(name) > 1}
+        source.questions = [replace(one, name=longer.get(one.name, one.name)) for one in source.questions]
+        source.cells = [replace(one, question=longer.get(one.question, one.question)) for one in source.cells]
+    return sources
+
+
 def read_source(path: Path) -> Source:
     """Read an Otter master or an nbgrader source notebook."""
     from grader.authoring.notebooks import nbgrader, otter
 
-    metadata, cells = read_raw(path)
+    metadata, cells = _read_raw(path)
     language = metadata.get("kernelspec", {}).get("language") or metadata.get("language_info", {}).get("name")
     if not str(language or "python").lower().startswith(("python", "ipython")):
         raise UsageError(f"{path} is a notebook in {language}. Only Python can be graded.")
     if otter.is_master(cells):
-        return otter.read_master(path, metadata, cells)
+        return otter.read_master(path, cells)
     if any(cell.kind == "markdown" and re.search(r"```\s*BEGIN QUESTION", cell.text) for cell in cells):
         raise UsageError(
             f"{path} is in Otter's old format (v0), which Otter itself has dropped. "
             "Convert it to v1, in which a question begins with a raw cell, `# BEGIN QUESTION`."
         )
     if any(nbgrader.flags_of(cell) for cell in cells):
-        return nbgrader.read_source(path, metadata, cells)
+        return nbgrader.read_source(path, cells)
     released = " It looks like Otter's version for students. Give the master." * ("otter" in metadata)
     raise NotASourceError(
         f"{path} has neither Otter's question cells nor nbgrader's cell metadata.{released}"
     )
 
 
-def read_raw(path: Path) -> tuple[dict[str, Any], list[RawCell]]:
+def _read_raw(path: Path) -> tuple[dict[str, Any], list[RawCell]]:
     try:
         data = path.read_bytes()
         read_every_cell(path.name, data)  # it says best how a file is damaged
@@ -140,6 +162,14 @@ def _saved_text(cell: dict[str, Any]) -> str:
         elif output.get("output_type") == "execute_result":
             text += "".join(output["data"].get("text/plain", "")) + "\n"
     return text
+
+
+@lru_cache(maxsize=4096)
+def statements_in(code: str) -> list[statements.Statement]:
+    """The valid statements of a cell."""
+    with warnings.catch_warnings(action="ignore"):
+        found = statements_of(statements.Source("", (Cell(1, code),), "graded"))
+    return [statement for statement in found if not statement.error]
 
 
 def plain_python(text: str) -> str:

@@ -16,7 +16,7 @@ _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 def released_cells(
     source: Source, checks: Mapping[int, Sequence[str]]
-) -> tuple[list[ReleasedCell], list[int]]:
+) -> tuple[tuple[ReleasedCell, ...], list[int]]:
     """The stub's cells, and for each position among the source's cells, how many of them stand above it.
 
     `checks` names the exercises whose check cell goes at each position.
@@ -31,7 +31,7 @@ def released_cells(
         places.append(len(cells) if cell and cell.role == "test" else before_check)
         if cell and cell.stub is not None:
             cells.append(ReleasedCell(cell.raw.kind, cell.stub, cell.role, cell.question))
-    return cells, places
+    return tuple(cells), places
 
 
 def stub_notebook(

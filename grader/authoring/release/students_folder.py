@@ -68,7 +68,7 @@ def make_release(folders: Folders) -> Release:
     )
     handout[HANDOUT] = start + handout.get(HANDOUT, b"").removeprefix(codecs.BOM_UTF8)
 
-    short_cell = rendered("folder_cell.py.in", standalone=standalone).decode().strip()
+    short_cell = rendered("folder_cell.py.in", standalone=has_standalone and standalone).decode().strip()
     stubs = _stubs(folders, manifest, [("code", short_cell)])
     if has_standalone:
         carried = _standalone_cells(checks | vendor | {HANDOUT: handout[HANDOUT]}, wheel_path)
