@@ -5,7 +5,6 @@ from msgspec import Struct
 
 from grader.model.notebook import RunRequest, Shown
 from grader.model.submission import Cell, Place, Problem
-from grader.values.sketches import Sketch
 from grader.values.tree import Wire
 
 MOST_REPLY_BYTES = 32 * 2**20
@@ -96,24 +95,6 @@ class Inspected(_Message, frozen=True):
     generator: Place | None = None  # where it makes a random generator of its own
 
 
-class Trace(_Message, frozen=True):
-    """Compare a function's intermediate values with the reference's."""
-
-    name: str
-    cases: tuple[bytes, ...]  # each from arguments.pack
-    call: bytes | None
-    seeded: bool
-    uses: dict[str, str]
-    steps: list[Sketch]
-    parts: tuple[int, ...]  # the wrong ones, of a returned tuple
-
-
-class Traced(_Message, frozen=True):
-    sound: tuple[tuple[str, int], ...] = ()  # each variable that is right, and the line after which it is
-    suspects: tuple[tuple[Place, int], ...] = ()  # each statement that may be wrong, and its last line
-    helpers: tuple[str, ...] = ()  # the student's functions that those call
-
-
 class Access(_Message, frozen=True):
     """Do one thing to an object that stays in the student's process."""
 
@@ -154,7 +135,7 @@ class Search(_Message, frozen=True):
     cases: bytes  # from arguments.pack
     expected: list[Wire]
     tolerances: list[bytes]  # of each expected entry
-    intermediates: dict[int, list[float]]  # by case
+    intermediates: dict[int, list[bytes]]  # by case
     kept: list[int]  # the positions of the arguments that a call must leave alone
     seeded: bool
     ordered: bool
@@ -174,12 +155,23 @@ class Blamed(Struct, frozen=True, array_like=True):
     mended: str
 
 
+class Traced(Struct, frozen=True):
+    """How the values of code that no change mends compare with the reference's, on the traced cases."""
+
+    sound: tuple[tuple[str, Blamed], ...]  # each variable that is right, and the line after which it is
+    suspects: tuple[Blamed, ...]
+    is_cured: bool  # whether the right value at the only suspect puts the answer right
+    part: int | None  # or only this part of it
+
+
 class Searched(_Message, frozen=True):
     """The reply to a Search."""
 
     lines: tuple[Blamed, ...] = ()  # one for each change
     is_proven: bool = False  # whether the changes make it pass, or only get it past an exception
     rival: Blamed | None = None  # where a change would do as well
+    traced: Traced | None = None
+    failure: str | None = None  # from `errors.origin_of`, if the search itself raised
 
 
 class Rules(Struct, frozen=True, array_like=True):
@@ -249,7 +241,6 @@ Request = (
     | CalledBack
     | Search
     | Inspect
-    | Trace
     | Ruled
     | Delegate
     | Delegated
@@ -262,7 +253,6 @@ Reply = (
     | Answered
     | Searched
     | Inspected
-    | Traced
     | Returned
     | Raised
     | CallBack

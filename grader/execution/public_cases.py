@@ -26,6 +26,7 @@ _IMMUTABLE = (
     np.ndarray,
 )  # but for arrays, which are copied
 _SPARE_ENTRIES = 1000
+_ROUNDING = 1e-9  # of a sum
 _JUDGE_STEPS = 100
 # A tensor library spends most of its time where no guard counts steps, as in an optimiser or `backward`.
 _TENSOR_STEPS, _STEPS_A_CALL = 1000, 8
@@ -39,7 +40,7 @@ class PublicCases:
         self._cases = Unpacked(request.cases).cases
         self._judge = pickle.loads(request.judge) if request.judge else None
         self._pickled: dict[int, bytes | None] = {}
-        self._wanted: dict[int, tuple[np.ndarray, list[Any], list[float]]] = {}
+        self._wanted: dict[int, tuple[np.ndarray, list[Any], list[float], complex, float]] = {}
         self._pairings: dict[tuple[int, bytes], tuple[bool, np.ndarray]] = {}
         self.sizes = [size_of(arguments) for arguments in self._cases]
         self.intermediates = request.intermediates
@@ -82,14 +83,13 @@ class PublicCases:
         expected = self._request.expected[case]
         if case not in self._wanted:
             vector = expected.vector()
-            self._wanted[case] = (
-                vector,
-                vector.tolist(),
-                np.frombuffer(self._request.tolerances[case]).tolist(),
-            )
-        vector, wanted, tolerances = self._wanted[case]
+            tolerances = np.frombuffer(self._request.tolerances[case]).tolist()
+            room = sum(tolerances) + _ROUNDING * np.abs(vector).sum().item()
+            self._wanted[case] = vector, vector.tolist(), tolerances, vector.sum().item(), room
+        vector, wanted, tolerances, total, room = self._wanted[case]
         numbers = writer.entries
-        if len(numbers) != len(wanted):
+        # Most tries end here. The sum is the same in whatever order the entries come.
+        if len(numbers) != len(wanted) or abs(sum(numbers) - total) > room:
             return False
         wire = Wire(writer.encoded_forms(), b"")
         if wire.forms != expected.forms:
@@ -99,8 +99,8 @@ class PublicCases:
             if not fits:
                 return False
             numbers = [numbers[source] for source in sources.tolist()]
-        for got, want, room in zip(numbers, wanted, tolerances, strict=True):
-            if not abs(got - want) <= room:
+        for got, want, tolerance in zip(numbers, wanted, tolerances, strict=True):
+            if not abs(got - want) <= tolerance:
                 if abs(want) < np.inf:
                     return False
                 gaps = np.abs(lined_up(vector, np.array(numbers), None) - targets_of(vector))

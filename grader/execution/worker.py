@@ -16,6 +16,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from grader.errors import origin_of
 from grader.execution import protocol
 from grader.execution.calls import answer_batch, call_of, caller, seed_generators
 from grader.execution.capture import Capture
@@ -34,7 +35,7 @@ from grader.execution.protocol import (
     Search,
     Searched,
     Starting,
-    Trace,
+    Traced,
 )
 from grader.loading import loader
 from grader.loading.endless_loops import EXCEPTIONS_FAIL
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
     from grader.execution.rules import Watcher
     from grader.loading.notebook import NotebookState
     from grader.loading.statements import Statement
-    from grader.pinpoint.search import Line
+    from grader.pinpoint.mends import Line
     from grader.pinpoint.sources import Sources
 
 _MOST_COMPILED_EXERCISES = 3  # each may hold 200 MB of compiled code
@@ -76,7 +77,7 @@ class Worker:
                 self._send(self._reply_to(request))
 
     def _reply_to(self, request: protocol.Request) -> protocol.Reply:
-        EXCEPTIONS_FAIL.set(isinstance(request, Batch | Inspect | Trace) and not request.call)
+        EXCEPTIONS_FAIL.set(isinstance(request, Batch | Inspect) and not request.call)
         reply: protocol.Reply
         match request:
             case Load():
@@ -100,7 +101,7 @@ class Worker:
                 reply = answer(request, self._code.namespace)
             case Search():
                 reply = self._search(self._code, self._given, request)
-            case Inspect() | Trace():
+            case Inspect():
                 reply = self._look_into(self._code, self._given, request)
             case _:
                 raise ChannelError  # the grader has given up on a request that this one belongs to
@@ -174,19 +175,23 @@ class Worker:
         from grader.execution.public_cases import PublicCases
         from grader.pinpoint.search import pinpoint
 
-        found = None
-        with suppress(Exception):  # a student's values can do anything when they are looked at
+        try:
             call, target = pickle.loads(request.call) if request.call else None, code.namespace[request.name]
             if request.uses:  # the search then copies, and may change, all of them
                 target = {"": target} | {key: code.namespace[name] for key, name in request.uses.items()}
                 call = partial(_call_together, call)
             cases = PublicCases(request, lambda target: caller(target, call, seeded=request.seeded))
             found = pinpoint(target, self.sources(code, given), cases, request.right)
+        except Exception as error:  # a student's values can do anything when they are looked at
+            return Searched(failure=origin_of(error))
         if found is None:
             return Searched()
-        return Searched(
-            tuple(map(self.blamed, found.lines)), found.is_proven, found.rival and self.blamed(found.rival)
-        )
+        traced, rival = None, found.rival and self.blamed(found.rival)
+        if found.doubts:
+            sound, suspects, cure = found.doubts
+            named = tuple((name, self.blamed(line)) for name, line in sound)
+            traced = Traced(named, tuple(map(self.blamed, suspects)), bool(cure), cure.part if cure else None)
+        return Searched(tuple(map(self.blamed, found.lines)), found.is_proven, rival, traced)
 
     def _make_room_for(self, exercise: str) -> None:
         self._called.add(exercise)
@@ -195,19 +200,19 @@ class Worker:
             for forget in tensors.hooks("forget_compiled"):
                 forget()
 
-    def _look_into(self, code: Loaded, given: str, request: Inspect | Trace) -> protocol.Reply:
+    def _look_into(self, code: Loaded, given: str, request: Inspect) -> protocol.Reply:
         from grader.execution.inspection import Inspector
-        from grader.pinpoint.search import Line
+        from grader.pinpoint.mends import Line
 
         def place(statement: "Statement", number: int) -> Place:
-            line = self.blamed(Line(statement, number, "", ""))
+            line = self.blamed(Line(statement, number))
             return Place(line.file, line.line, line.cell, line.text)
 
         call = partial(
             caller, call=call_of(request.call, request.uses, code.namespace), seeded=request.seeded
         )
         inspector = Inspector(code, self.sources(code, given), place, call)
-        return inspector.inspect(request) if isinstance(request, Inspect) else inspector.trace(request)
+        return inspector.inspect(request)
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))

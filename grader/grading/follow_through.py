@@ -138,9 +138,8 @@ def _merged(
         return ExerciseResult(
             first.name, "passed", second.score, first.max_score, checks, right, followed=followed
         )
-    message = (
-        f"It is still wrong with a right {names}. What follows was found with your own, so mend that first."
-    )
+    message = f"It is still wrong with a right {names}. Mend that first"
+    message += ": what follows was found with your own." if first.diagnosis else "."
     result = replace(first, diagnosis=(Finding(None, message), *first.diagnosis))
     # A part of the points could be for the very code that was left out, as when it only calls the other.
     if second.score <= first.score or any(one.status == "missing" for one in answered):

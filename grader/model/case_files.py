@@ -38,8 +38,8 @@ class StoredCases(Struct, frozen=True, omit_defaults=True):
     twins: Twins = Twins()
     numerical: bytes | None = None  # central differences, NaN where an entry is not a gradient
     numerical_error: bytes | None = None
-    # For a few public cases, by number, the numbers that the reference works out on its way.
-    intermediates: dict[int, list[float]] | None = None
+    # For a few public cases, by number, the numbers that each expression of the reference gives.
+    streams: dict[int, list[bytes]] | None = None
 
 
 class KnownMistake(Struct, frozen=True):

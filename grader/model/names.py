@@ -5,7 +5,7 @@
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -69,3 +69,8 @@ def bind_exercises(
         if definition in holder and (not method or hasattr(holder[definition], method)):
             namespace[name] = holder[definition]
             namespace.setdefault(definition, holder[definition])
+
+
+def listed(names: Sequence[str], last: str = "and") -> str:
+    """Such as "a, b and c"."""
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -89,6 +89,7 @@ class ExerciseResult(Struct, frozen=True):
     advice: tuple[str, ...] = ()  # costs no points
     hidden_example: Counterexample | None = None  # for staff alone: a hidden input on which it is wrong
     signature: str | None = None  # a digest of what it gave on the public cases, if that was wrong
+    diagnosis_failure: str | None = None  # where the grader raised while it explained this, if it did
     followed: tuple[str, ...] = ()  # the wrong exercises that the reference answered for, to give this score
     answer: WrittenAnswer | None = None  # of a question that a person marks, whether or not they have
     mark: Mark | None = None

@@ -35,7 +35,7 @@ from grader.values import tensors
 
 if TYPE_CHECKING:
     from grader.loading.notebook import NotebookState
-    from grader.pinpoint.search import Line
+    from grader.pinpoint.mends import Line
     from grader.pinpoint.sources import Sources
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from grader.pinpoint.changes import (
     Option,
-    applied,
     binary,
     called,
+    exchanged,
     indexed,
     is_number,
     member,
@@ -38,7 +38,7 @@ def usual_conversions(node: Any, body: Body) -> Iterator[Option]:
             getattr(parent, "func", parent)
         ) in ("dot", "matmul")
         slip = "shape" if 1 in value.shape and not multiplied else "transpose"
-        yield slip, 1.4 if multiplied else 1.9, member(node, "T")
+        yield slip, 1.4 if multiplied else 2.4, member(node, "T")
     is_held = type(node) in (ast.Name, ast.Subscript, ast.Attribute)
     if (
         kind in ("array", "list", "dict", "set")
@@ -74,7 +74,7 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
         if value.ndim > 1:
             if 1 in value.shape:
                 yield "shape", 2.4, called(member(node, "ravel"))
-        elif type(parent) is ast.BinOp or is_whole:
+        elif type(parent) is ast.BinOp or (is_whole and not body.shape_is_right):
             yield "broadcast", 2.4, indexed(node, _EVERYTHING, ast.Constant(None))
         if hasattr(value, "iloc"):
             for method in ("dropna", "reset_index", "sort_index", "drop_duplicates", "sort_values"):
@@ -84,11 +84,13 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
             yield "shape", 2.6, called(member(node, "item"))
         if getattr(getattr(value, "dtype", None), "kind", "f") in "iub":
             yield "integers", 2.6, called(member(node, "astype"), variable("float"))
-    if kind in ("array", "list", "dict", "set"):
+    # With the answer's shape right, an array is seldom the wrong size.
+    may_shrink = kind != "array" or not body.shape_is_right
+    if kind in ("array", "list", "dict", "set") and may_shrink:
         yield "whole for part", 2.8, called("len", node)
     if kind in ("array", "list", "text"):
         yield "reversed", 2.6 if is_whole else 3.2, indexed(node, _BACKWARDS)
-        if type(node) not in (ast.List, ast.Tuple):
+        if type(node) not in (ast.List, ast.Tuple) and may_shrink:
             yield from (("whole for part", 2.8, indexed(node, number(index))) for index in (0, 1, -1))
             yield "slice", 3.2, indexed(node, ast.Slice(number(1), None, None))
             yield "slice", 3.2, indexed(node, ast.Slice(None, number(-1), None))
@@ -111,7 +113,9 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
     elif kind == "text":
         for method in ("lower", "upper", "strip", "split"):
             yield "missing call", 2.7, called(member(node, method))
-    elif kind == "float" and (is_whole or type(parent) in (ast.Subscript, ast.Call, ast.Slice)):
+    elif kind == "float" and (
+        is_whole or (type(parent) in (ast.Subscript, ast.Call, ast.Slice) and not body.shape_is_right)
+    ):
         yield from (("whole number", 3, called(name, node)) for name in ("int", "round"))
     elif kind == "int" and type(node) is ast.Name:
         for term in body.terms(node):
@@ -133,8 +137,7 @@ def _exchanges(node: ast.expr, body: Body) -> Iterator[Option]:
             uses.setdefault(part.id, []).append(part)
     for one, other in combinations(list(uses)[:_MOST_EXCHANGED], 2):
         if body.kind(uses[one][0]) == body.kind(uses[other][0]):
-            edits = dict.fromkeys(uses[one], variable(other)) | dict.fromkeys(uses[other], variable(one))
-            yield "order", 2.5, replaced(applied(node, edits))
+            yield "order", 2.5, exchanged(node, one, other)
 
 
 def _is_unordered(node: ast.expr, body: Body) -> bool:
@@ -182,7 +185,6 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
         for term in terms:
             if term.kind == "int":
                 yield "factor", cost + 0.5 + term.cost, binary(node, ast.Div, binary(2, ast.Mult, term.node))
-                yield "factor", cost + 1.2 + term.cost, binary(node, ast.Div, binary(term.node, ast.Sub, 1))
         for factor in dict.fromkeys([*written[:3], 100]) if not is_number(node) else ():
             yield from (("factor", cost + 0.8, binary(node, op, factor)) for op in _PRODUCTS)
         if not body.words.isdisjoint(("sin", "cos", "pi", "exp")):
@@ -202,10 +204,11 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
     yield "complement", base + 0.3, binary(1, ast.Sub, node)
     yield "inverse", base + 0.5, binary(1, ast.Div, node)
     if kind != "int":
-        for name in ("exp", "log", "radians", "degrees"):
+        is_angle = not body.words.isdisjoint(("sin", "cos", "tan"))
+        for name in ("exp", "log", *(("radians", "degrees") if is_angle else ())):
             yield "missing call", base + 0.5, called(f"np.{name}", node)
     yield "missing call", base + 0.7, called("np.maximum", node, number(0))
-    if kind == "int" and type(parent) is not ast.BinOp:
+    if kind == "int" and type(node) is ast.BinOp and type(parent) is not ast.BinOp:
         sizes = [term.node for term in terms if term.kind == "int"]
         for size in (*sizes, *map(number, dict.fromkeys([*written[:2], 10, 26]))):
             yield "wraps round", base + 0.5, binary(node, ast.Mod, size)
@@ -220,9 +223,6 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
                     yield "reduction", base + 0.2, called(f"np.{name}", node, axis=number(axis))
         if len(shape := body.value(node).shape) == 2 and shape[0] == shape[1]:
             yield "inverse", base, called(member(called("np.linalg").func, "inv"), node)
-        for name in ("max", "cumsum", "sort"):
-            yield "missing call", base + 0.6, called(f"np.{name}", node)
-        yield "term", base + 0.8, binary(node, ast.Sub, called("np.mean", node, axis=number(0)))
 
 
 def _fitted(term: Term, shape: tuple[int, ...]) -> Term | None:

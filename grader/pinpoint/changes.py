@@ -208,9 +208,16 @@ def applied(node: Any, edits: dict[Any, Any]) -> Any:
     return visit(node)
 
 
+def exchanged(node: Any, one: str, other: str) -> Any:
+    """A copy with two variables in each other's places, wherever they are used."""
+    names = {one: other, other: one}
+    uses = [part for part in ast.walk(node) if type(part) is ast.Name and part.id in names]
+    return replaced(applied(node, {use: replaced(use, id=names[use.id]) for use in uses}))
+
+
 def _placed(new: Any, old: ast.AST) -> Any:
     """A copy of what is new in this node, at the position of the one that it replaces."""
-    if not isinstance(new, ast.AST) or "lineno" in new.__dict__ or not new._fields:
+    if not isinstance(new, ast.AST) or "lineno" in new.__dict__ or (not new._attributes and not new._fields):
         return new
     fields = {
         field: [_placed(item, old) for item in value] if type(value) is list else _placed(value, old)

@@ -11,12 +11,13 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from grader.pinpoint.changes import NUMPY, UNSEEN, Change, Edit, is_number
+from grader.pinpoint.changes import NUMPY, Change, Edit, is_number
 from grader.pinpoint.guards import Guards
 from grader.pinpoint.program import Definition, Function, Program
 
@@ -28,24 +29,32 @@ _LOAD, _STORE = ast.Load(), ast.Store()
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LEAVES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop, ast.arguments, ast.pattern)
 _NEVER_GROW = (ast.Add, ast.Sub, ast.Div, ast.FloorDiv)  # with a number on one side
+_MOST_VALUES = 100  # that are noted for one node
+_MOST_COPIED = 500  # entries
 _UNCOMPILED = ("annotation", "returns")
 _UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Not: operator.not_, ast.Invert: operator.invert}
 
 
 class Observation:
-    """What one node did: the first and the last value that it gave, and the variables when it first ran."""
+    """What one node did: the variables when it first ran, and the values that it gave, each with a time."""
 
-    __slots__ = ("last", "value", "variables")
+    __slots__ = ("_clock", "times", "values", "variables")
 
-    def __init__(self, variables: dict[str, Any]) -> None:
-        self.variables = variables
-        self.value = self.last = UNSEEN
+    def __init__(self, variables: dict[str, Any], clock: Iterator[int]) -> None:
+        self.variables, self._clock = variables, clock
+        self.values: list[Any] = []
+        self.times: list[int] = []
 
     def record(self, value: Any) -> Any:
-        # The code may go on to change an array in place.
-        self.last = value.copy() if type(value) is np.ndarray and value.size < 1000 else value
-        if self.value is UNSEEN:
-            self.value = self.last
+        if len(self.values) == _MOST_VALUES:  # the first ones are kept, and the last
+            del self.values[-1], self.times[-1]
+        # The code may go on to change it in place.
+        kind = type(value)
+        is_small = (kind is np.ndarray and value.size < _MOST_COPIED) or (
+            kind is list and len(value) < _MOST_COPIED
+        )
+        self.values.append(value.copy() if is_small else value)
+        self.times.append(next(self._clock))
         return value
 
 
@@ -59,6 +68,8 @@ class Compiler:
         self._on: list[int] = []
         self._namespaces: dict[ast.AST, dict[str, Any]] = {}
         self._plain: dict[Function, CodeType] = {}
+        self._observed: dict[Function, CodeType] = {}
+        self._observed_nodes: list[ast.AST] = []  # by the numbers that that code has for them
         program.builtins.update(
             {f"_{name}_": function for name, function in guards.operators.items()},
             _step_=guards.step,
@@ -73,9 +84,12 @@ class Compiler:
     def aside(self) -> Iterator[None]:
         """Afterwards, put back the code that is installed now."""
         codes = [(definition, definition.copies[0].__code__) for definition in self._program.definitions]
+        switches = self._switched, self._numbers, self._switches, self._on
         try:
             yield
         finally:
+            self._switched, self._numbers, self._switches, self._on = switches
+            self._program.builtins["_on_"] = self._switches
             for definition, code in codes:
                 _install(definition, code)
 
@@ -87,13 +101,14 @@ class Compiler:
 
     def install_observed(self, trees: Trees) -> dict[ast.AST, Observation]:
         """Returns the observations, which later runs fill."""
-        nodes: list[ast.AST] = []
+        nodes = self._observed_nodes
         seen: dict[ast.AST, Observation] = {}
+        clock = count(1)
 
         def see(number: int) -> Callable[[Any], Any]:
             node = nodes[number]
             if node not in seen:
-                seen[node] = Observation(dict(sys._getframe(1).f_locals))
+                seen[node] = Observation(dict(sys._getframe(1).f_locals), clock)
             return seen[node].record
 
         class Observer(_Rewriter):
@@ -106,17 +121,19 @@ class Compiler:
                 return [ast.Expr(_call("_see_", _constant(len(nodes) - 1)), **_AT), *guarded]
 
         self._program.builtins["_see_"], self._switched = see, None
-        self._install_with(Observer, trees)
+        self._install_with(Observer, trees, self._observed)
         return seen
 
-    def install_switched(self, trees: Trees, changes: Iterable[Change]) -> bool:
-        """Every expression gets a switch, and so does each of these edits of a statement.
+    def has_switches(self, trees: Trees, edits: Iterable[Edit] = ()) -> bool:
+        """Whether these trees are installed, with a switch for each of these edits."""
+        numbers = self._numbers
+        return self._switched is trees and all(
+            type(edit[1]) is not tuple or edit in numbers for edit in edits
+        )
 
-        Returns False if the code that is installed already had them all.
-        """
+    def install_switched(self, trees: Trees, changes: Iterable[Change] = ()) -> None:
+        """Every expression gets a switch, and so does each of these changes' edits of a statement."""
         edits = {edit: None for change in changes for edit in change.edits if type(edit[1]) is tuple}
-        if self._switched is trees and edits.keys() <= self._numbers.keys():
-            return False
         numbers: dict[Any, int] = {edit: number for number, edit in enumerate(edits)}
         statements: dict[ast.AST, list[Edit]] = {}
         for edit in edits:
@@ -147,10 +164,9 @@ class Compiler:
                         guarded = [ast.If(switch(edit), self.plain(new), guarded, **_AT)]
                 return [*before, *guarded, *after]
 
-        self._install_with(Switcher, trees)
+        self._install_with(Switcher, trees, {})
         self._switched, self._numbers, self._on = trees, numbers, []
         self._switches = self._program.builtins["_on_"] = [None] * len(numbers)
-        return True
 
     def switch_on(self, edits: Sequence[Edit]) -> None:
         """Turn on the switches of these edits, and no others."""
@@ -168,10 +184,21 @@ class Compiler:
                 switches[number] = self._formula(new, self._namespaces[node])
             self._on.append(number)
 
-    def _install_with(self, rewriter: type["_Rewriter"], trees: Trees) -> None:
+    def substitute(self, node: ast.AST, replace: Callable[[Any], Any]) -> None:
+        """Turn on one expression's switch alone, so that each of its values goes through `replace`."""
+        self.switch_on(())
+        formula = self._formula(node, self._namespaces[node])
+        self._on = [self._numbers[node]]
+        self._switches[self._numbers[node]] = lambda variables: replace(formula(variables))
+
+    def _install_with(
+        self, rewriter: type["_Rewriter"], trees: Trees, codes: dict[Function, CodeType]
+    ) -> None:
         for definition, tree in trees.items():
             if definition.changeable:
-                _install(definition, _compiled(definition, rewriter(definition).function(tree)))
+                if tree not in codes:
+                    codes[tree] = _compiled(definition, rewriter(definition).function(tree))
+                _install(definition, codes[tree])
             else:
                 self.install_plain({definition: tree})
 
@@ -240,7 +267,7 @@ class _Rewriter:
         self.namespace = definition.namespace if definition else {}
         self._nodes = 0
         # A comprehension sees only the variables that it mentions, and a change may need another.
-        names = (*definition.code.co_varnames, *definition.code.co_cellvars) if definition else ()
+        names = definition.variables if definition else ()
         self._mentions = [_mention(names)] if names else []
 
     def expression(self, node: ast.expr, guarded: ast.expr) -> ast.expr:
@@ -279,6 +306,7 @@ class _Rewriter:
                 guarded = ast.BinOp(left, node.op, right, **_AT)
             else:
                 guarded = _call(f"_{type(node.op).__name__}_", left, right)
+            guarded.lineno = getattr(node, "lineno", 1)  # for the traceback
         elif kind is ast.Lambda:
             guarded = self.function(node)
         elif kind is ast.JoinedStr:
@@ -335,6 +363,7 @@ class _Rewriter:
                     steps.append(ast.Assign([kept], getattr(target, field), **_AT))
                     setattr(target, field, _name(kept.id))
             result = _call(f"_{type(node.op).__name__}InPlace_", _copy(target, ctx=_LOAD), new.value)
+            result.lineno = getattr(node, "lineno", 1)
             return [*steps, ast.Assign([target], result, **_AT)]
         return [new]
 
@@ -359,7 +388,7 @@ def _compiled(definition: Definition, function: Any) -> CodeType:
         f"class {owner if owner.isidentifier() else '_'}:\n def _({', '.join(code.co_freevars)}): pass"
     )
     module.body[0].body[0].body = [inner]
-    compiled = compile(module, "<copy>", "exec", dont_inherit=True)
+    compiled = compile(module, definition.label, "exec", dont_inherit=True)
     for _ in range(3):
         compiled = [constant for constant in compiled.co_consts if type(constant) is CodeType][-1]
     return compiled

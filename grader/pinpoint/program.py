@@ -24,6 +24,7 @@ from grader.loading.statements import Statement
 from grader.pinpoint.guards import MOST_ITEMS
 from grader.pinpoint.sources import Sources
 
+COPY = "<copy"
 Function = ast.FunctionDef | ast.Lambda
 
 # Code that uses any other library, or any of these names, may reach outside itself.
@@ -65,6 +66,13 @@ class Definition:
         self.statement = statement
         self.code, self.tree, self.namespace, self.changeable = code, tree, namespace, changeable
         self.copies: list[FunctionType] = []
+        self.label = f"{COPY} {id(self)}>"  # the file name of its copies' code
+
+    @functools.cached_property
+    def variables(self) -> list[str]:
+        """Its local ones, but for those that loading has added."""
+        written = {getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(self.tree)}
+        return [name for name in (*self.code.co_varnames, *self.code.co_cellvars) if name in written]
 
 
 class Program:

@@ -175,8 +175,6 @@ def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
     if op is ast.Mult and type(left) is ast.List and len(left.elts) == 1 and body.kind(left.elts[0]) in SIZED:
         each = ast.comprehension(ast.Name("_", ast.Store()), called("range", right), [], 0)
         yield "one list", 1, ast.ListComp(left.elts[0], [each])
-    if op is ast.Add and kinds[0] in NUMERIC and kinds[1] in NUMERIC:
-        yield "operator", 3.4, called("np.hypot", left, right)
     if op is ast.Mult and is_number(right) != is_number(left):
         factor, rest = (right, left) if is_number(right) else (left, right)
         yield "operator", 2.3, binary(rest, ast.Div, factor)
@@ -261,6 +259,12 @@ def _of_comparison(node: ast.Compare, body: Body) -> Iterator[Option]:
             yield "part for whole", 2.2, ast.Compare(left, ops, [right])
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
             yield "order", 2, ast.Compare(right, [op], [left])
+    if isinstance(node.ops[0], ast.Lt | ast.LtE) and body.is_ever_negative(node.left):
+        yield (
+            "negative index",
+            1.6,
+            ast.Compare(number(0), [ast.LtE(), *node.ops], [node.left, *node.comparators]),
+        )
     if len(node.ops) == 1 and body.kind(node.left) == body.kind(node.comparators[0]) == "list":
         for index in map(number, (0, 1)):
             sides = indexed(node.left, index), indexed(node.comparators[0], index)
@@ -304,7 +308,15 @@ def _of_subscript(node: ast.Subscript, body: Body) -> Iterator[Option]:
     owner, index = node.value, node.slice
     if body.kind(owner) == "module":
         return
-    yield "part for whole", 2.2, owner
+    parts = getattr(index, "elts", [index])
+    if all(type(part) is ast.Slice and not (part.lower or part.upper) for part in parts):
+        yield "reversed", 1.6, owner
+    else:
+        yield "part for whole", 2.2, owner
+    indices = [*parts, owner.slice] if type(owner) is ast.Subscript else parts
+    if any(map(body.is_ever_negative, indices)) and body.kind(node) in NUMBERS:
+        is_inside = ast.Compare(called("min", *indices, number(0)), [ast.Eq()], [number(0)])
+        yield "negative index", 2.2, ast.IfExp(is_inside, replaced(node), number(0))
     if body.kind(index) not in ("object", "list", "unseen"):
         yield "position for item", 2.2, index
     if body.kind(owner) == "function":

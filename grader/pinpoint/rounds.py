@@ -1,34 +1,47 @@
 """One round of the search: the changes to one version of the code, tried on one case that it fails.
 
-That is the *telling* case. The round watches the code run on it, lists the changes at the places that ran,
-and tries them cheapest first. Few pass, and only those go on to other cases. What the rest gave is kept, to
-choose the pairs of changes that are worth trying.
+That is the *telling* case. Changes are listed at the places that ran on it, and only when their turn comes.
+Each has a *rank*: its cost, and more where the trace has cleared its place. Few pass, and only those go on to
+other cases. What the rest gave is kept, to choose the pairs of changes that are worth trying.
 """
 
 import ast
+import heapq
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import combinations, count
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from grader.pinpoint.additions import additions, conversions, usual_conversions
-from grader.pinpoint.changes import Change, Option, applied, basic_changes
-from grader.pinpoint.compiler import Trees
+from grader.pinpoint.changes import Change, Option, basic_changes
+from grader.pinpoint.mends import Mend, Place, Step, changed
 from grader.pinpoint.program import Definition
 from grader.pinpoint.replacements import replacements
 from grader.pinpoint.runs import MOST_STEPS, RAISED, OutOfStepsError, layout_and_numbers
 from grader.pinpoint.sites import Body, name_of
 from grader.pinpoint.statements import missing_loop_steps, missing_statements, statement_changes
+from grader.pinpoint.substitution import first_cure
+from grader.pinpoint.trace import Trace
 
 if TYPE_CHECKING:
     from grader.pinpoint.search import Search
 
+Lister = Callable[[Any, Body], Iterator[Change]]
+
 _MOST_NODES = 3_000
-_MOST_PAIRS = 1_500
-_COSTLIEST_PAIR = 6.8
+_MOST_PAIRS = 300
+_LAST_SINGLE, _LAST_PAIR = 4.6, 6.8  # ranks
+# What the trace adds to the rank of a change: at an expression that is cleared (which says less of its shape
+# than of its numbers), that comes after a cure, or that is not the first to stray.
+_CLEARED, _CLEARED_BUT_FOR_SHAPE, _AFTER_CURE, _LATER = 1.0, 0.4, 0.8, 0.3
+_ANOTHER_LINE = 0.3  # the cost of spreading two slips over two lines
+_REPEAT = 0.7  # the cost of making the same slip at more places
+_MOST_REPEATS = 4
+_RARE = 2.5  # a slip that costs more is looked for at all of its like places, and not at some
 # Where a line raises because of one of these, it is wrong whatever else is.
 _PLAIN_SLIPS = (
     "undefined",
@@ -44,104 +57,183 @@ _PLAIN_SLIPS = (
 )
 
 
-class Step(NamedTuple):
-    """A change, with the function that it is made in."""
-
-    change: Change
-    definition: Definition
-    body: Body
-
-
 class Round:
-    """`made` is a first change that `trees` already holds."""
+    """`made` is a first change that the traced code already holds."""
 
-    def __init__(self, search: "Search", trees: Trees, case: int, made: Step | None = None) -> None:
-        self._search, self._trees, self.case = search, trees, case
+    def __init__(self, search: "Search", trace: Trace, guide: Trace, made: Step | None = None) -> None:
+        self._search, self._runner, self.trace, self._guide = search, search.runner, trace, guide
         self._made = (made,) if made else ()
-        seen = search.compiler.install_observed(trees)
-        size = search.cases.sizes[case]
-        _, self._answer = search.runner.run(case, search.first_limit(case))
-        self._error = search.runner.error if self._answer is RAISED else None
-        self._stopped_at = getattr(next(reversed(seen), None), "lineno", None)
-        self._steps = steps = search.runner.steps if search.runner.guards.left >= 0 else 100
-        self._limit = min(300 + 6 * steps + 10 * size, MOST_STEPS)
-        self._wanted = layout_and_numbers(search.cases.expected(case))
-        self._got = layout_and_numbers(self._answer)
-        shape_is_right = self._got[0] == self._wanted[0] and np.isfinite(self._got[1]).all().item()
-        self._bodies = {
-            definition: Body(tree, definition.namespace, seen, shape_is_right=shape_is_right)
-            for definition, tree in trees.items()
-            if definition.changeable
-        }
-        self._nodes = sum(len(body.parents) for body in self._bodies.values())
+        self._already = made.change.cost + _ANOTHER_LINE if made else 0
+        steps = 100 if trace.is_endless else trace.steps
+        self._limit = min(300 + 6 * steps + 10 * search.runner.cases.sizes[trace.case], MOST_STEPS)
+        self._nodes = sum(len(body.parents) for body in trace.bodies.values())
         if self._nodes > _MOST_NODES:
             raise OutOfStepsError
-        self._stages = list(_STAGES)
-        self._untried: list[Step] = []
+        # Each entry is a rank, a tie-breaker, and changes to try together or something that lists more.
+        self._queue: list[tuple[float, int, tuple[Step, ...] | Callable[[], None]]] = []
+        self._order = count()
         self._listed: list[Step] = []
+        self._repeated: set[tuple[int, ...]] = set()
+        self._mended: set[Place] = set()  # where a single change has done it, and a costlier one says no more
         self._results: list[tuple[Step, Any]] = []  # what each change gave on the telling case
         self._measures: list[tuple[Step, tuple[Any, list[float]]]] = []
         self._movers: list[Step] = []  # those on the line that raised, after which it raises something else
         self._passers: list[Step] = []  # those that passed it, and failed another
+        self._after: set[ast.AST] = set()  # the expressions that come after a cure
+        self._plan()
 
-    def try_singles(self, stages: int = 3, reserve: int = 0) -> None:
-        """Go on to the end of this stage, or until only `reserve` steps are left."""
-        search = self._search
-        already = sum(step.change.cost for step in self._made)
-        while len(self._stages) > len(_STAGES) - stages:
-            least, most, changes_in = self._stages[0]
-            if search.ceiling() < already + least or search.runner.left < reserve:
-                return
-            del self._stages[0]
-            self._untried += self._list(changes_in)
-            self._install(self._untried)
-            now = sorted((step for step in self._untried if step.change.cost < most), key=_cost)
-            self._untried = [step for step in self._untried if step.change.cost >= most]
-            mended: Counter[Any] = Counter()
-            ceiling = min(search.ceiling(), _COSTLIEST_PAIR) - already
-            for step in now:
-                change = step.change
-                if change.cost > ceiling or search.runner.left < reserve:
-                    break
-                if mended and mended[step.definition, change.line] > 1:
-                    continue
-                search.compiler.switch_on(change.edits)
-                passed, answer = search.runner.run(self.case, self._limit)
-                if not passed:
-                    if answer is not RAISED:
-                        self._results.append((step, answer))
-                    elif self._error and change.slip in _PLAIN_SLIPS:
-                        # The same slip may come again further on, with the same words.
-                        moved = search.runner.error != self._error or search.runner.steps > self._steps
-                        self._movers += [step] if moved and self._is_where_it_raised(step) else []
-                elif self._confirm((step,)):
-                    mended[step.definition, change.line] += 1
-                    ceiling = min(search.ceiling(), _COSTLIEST_PAIR) - already
-                else:
-                    self._passers.append(step)
+    def _plan(self) -> None:
+        guide = self._guide
+        for definition, body in self.trace.bodies.items():
+            statements = [node for node in body.nodes if isinstance(node, ast.stmt)]
+            self._listed += self._steps_at(definition, [body.tree, *statements], _statement_changes)
+        self._switch_on(())
+        kept = filter(guide.is_whole, guide.suspects)
+        if cure := first_cure(self._runner, guide, kept, self._runner.left // 8):
+            region = guide.sources([cure.node, *guide.flow.controls(guide.flow.statement_of(cure.node))])
+            self._after = {*guide.suspects, *guide.ends} - region
+        self._queue_steps(self._listed)
+        for definition, body in self.trace.bodies.items():
+            self._push(_ADDITIONS, partial(self._list, definition, [body.tree], _missing_steps))
+            groups: defaultdict[float, list[ast.AST]] = defaultdict(list)
+            for node in body.nodes:
+                if isinstance(node, ast.expr):
+                    groups[self._delay(node)].append(node)
+            for delay, nodes in groups.items():
+                for least, lister in _STAGES:
+                    self._push(least + delay, partial(self._list, definition, nodes, lister))
+        for most in _REPEATS_UP_TO:
+            self._push(most, partial(self._list_repeats, most))
 
-    def try_together(self, groups: Iterable[tuple[Step, ...]]) -> None:
-        search = self._search
-        groups = sorted(groups, key=lambda steps: sum(map(_cost, steps)))[:_MOST_PAIRS]
-        if groups:
-            self._install({id(step): step for steps in groups for step in steps}.values())
-        for steps in groups:
-            edits = [edit for step in steps for edit in step.change.edits]
-            if sum(map(_cost, steps)) > min(search.ceiling(), _COSTLIEST_PAIR) or len(search.mends) > 7:
+    def _delay(self, node: Any) -> float:
+        """What the trace adds to the rank of a change here."""
+        guide = self._guide
+        if isinstance(node, ast.stmt):
+            node = getattr(node, "value", None) or node
+        if node in guide.cleared:
+            return _CLEARED if guide.shape_is_right else _CLEARED_BUT_FOR_SHAPE
+        if node in self._after:
+            return _AFTER_CURE
+        return _LATER * (guide.flow.statement_of(node) in guide.stray_statements[1:])
+
+    def _push(self, rank: float, task: tuple[Step, ...] | Callable[[], None]) -> None:
+        if rank <= _LAST_SINGLE:
+            heapq.heappush(self._queue, (rank, next(self._order), task))
+
+    def _steps_at(self, definition: Definition, nodes: Iterable[ast.AST], lister: Lister) -> list[Step]:
+        body, steps = self.trace.bodies[definition], list[Step]()
+        for node in nodes:
+            try:
+                steps += (Step(change, definition, body) for change in lister(node, body))
+            except Exception:  # a value of any type may be looked at, and may raise
+                continue
+        self._runner.spend(2 * len(steps))
+        return steps
+
+    def _queue_steps(self, steps: list[Step]) -> None:
+        delays = {node: self._delay(node) for node in {step.change.at for step in steps}}
+        for step in steps:
+            self._push(step.change.cost + delays[step.change.at], (step,))
+
+    def _list(self, definition: Definition, nodes: Iterable[ast.AST], lister: Lister) -> None:
+        self._queue_steps(steps := self._steps_at(definition, nodes, lister))
+        self._listed += steps
+
+    def _list_repeats(self, most: float) -> None:
+        """The same change at like places: whoever makes a slip once tends to make it again."""
+        groups: defaultdict[Any, list[Step]] = defaultdict(list)
+        for step in self._listed:
+            if step.change.cost <= most and step.change.at not in self._guide.cleared:
+                for likeness in _likenesses(step):
+                    groups[likeness].append(step)
+        for group in groups.values():
+            if 1 < len(group) <= _MOST_REPEATS:
+                for steps in (
+                    tuple(group),
+                    *(combinations(group, 2) if group[0].change.cost < _RARE else ()),
+                ):
+                    if (key := tuple(map(id, steps))) not in self._repeated:
+                        self._repeated.add(key)
+                        delay = min(self._delay(step.change.at) for step in steps)
+                        # To convert every use of an argument is no more than to convert it once.
+                        is_one = all(name_of(step.change.at) in step.body.parameters for step in steps)
+                        self._push(
+                            max(map(_cost, steps))
+                            + delay
+                            + (
+                                0.1
+                                if is_one and len(steps) == steps[0].body.reads[name_of(steps[0].change.at)]
+                                else _REPEAT
+                            ),
+                            steps,
+                        )
+
+    def go_on(self, until: float = math.inf, reserve: int = 0) -> None:
+        """Try changes up to this rank, or until only `reserve` steps are left."""
+        search, queue = self._search, self._queue
+        while (
+            queue
+            and queue[0][0] <= min(until, min(search.last_rank, _LAST_PAIR) - self._already)
+            and self._runner.left >= reserve
+        ):
+            rank, _, task = heapq.heappop(queue)
+            if callable(task):
+                task()
+            elif not (self._mended and task[0].place in self._mended):
+                self._try(task, self._already + rank)
+
+    def try_pairs(self, pairs: Iterable[tuple[Step, Step]]) -> None:
+        def rank(pair: tuple[Step, Step]) -> float:
+            delay = sum(self._delay(step.change.at) for step in pair) / 2
+            return sum(map(_cost, pair)) + delay + _ANOTHER_LINE * (pair[0].place != pair[1].place)
+
+        for pair in sorted(pairs, key=rank)[:_MOST_PAIRS]:
+            if rank(pair) > min(_LAST_PAIR, self._search.last_rank):
                 return
-            if len({node for node, _ in edits}) == len(edits):
-                search.compiler.switch_on(edits)
-                if search.runner.run(self.case, self._limit)[0]:
-                    self._confirm(steps)
+            self._try(pair, rank(pair))
+
+    def _try(self, steps: tuple[Step, ...], rank: float) -> None:
+        runner, step = self._runner, steps[0]
+        edits = step.change.edits if len(steps) == 1 else [edit for one in steps for edit in one.change.edits]
+        if len(steps) > 1 and len({node for node, _ in edits}) < len(edits):
+            return
+        self._switch_on(edits)
+        passed, answer = runner.run(self.trace.case, self._limit)
+        if passed and self._is_mend(steps, rank):
+            self._mended.update([step.place] if len(steps) == 1 else [])
+        elif len(steps) > 1:
+            return
+        elif passed:
+            self._passers.append(step)
+        elif answer is not RAISED:
+            self._results.append((step, answer))
+        elif self.trace.error and step.change.slip in _PLAIN_SLIPS:
+            # The same slip may come again further on, with the same words.
+            moved = runner.error and runner.error[:2] != self.trace.error[:2]
+            if (moved or runner.steps > self.trace.steps) and self._is_where_it_raised(step):
+                self._movers.append(step)
+
+    def _is_mend(self, steps: tuple[Step, ...], rank: float) -> bool:
+        """Whether these changes, which are switched on, pass the other cases too."""
+        if not self._search.passes_sample(min(20 * self._limit, MOST_STEPS)):
+            return False
+        return self._search.offer(Mend((*self._made, *steps), rank, changed(self.trace.trees, steps)))
+
+    def _switch_on(self, edits: Any) -> None:
+        compiler = self._runner.compiler
+        if not compiler.has_switches(self.trace.trees, edits):
+            compiler.install_switched(self.trace.trees, (step.change for step in self._listed))
+            self._runner.spend(15 * self._nodes)
+        compiler.switch_on(edits)
 
     def complements(self) -> Iterator[tuple[Step, Step]]:
         """Pairs whose effects on the answer add up, or multiply, to just what is lacking.
 
         That holds for slips in different terms, factors or outputs. Sorting finds them without running any.
         """
-        layout, wanted = self._wanted
+        layout, wanted = self.trace.wanted
         shaped = [(step, numbers) for step, (form, numbers) in self._measured() if form == layout]
-        form, got = self._got
+        form, got = self.trace.got
         if form != layout or not wanted or not shaped:
             return
         rows = np.array([got, wanted, *(numbers for _, numbers in shaped)], float)
@@ -158,56 +250,46 @@ class Round:
                     if one < other and abs(effects[other]) > slack:
                         yield shaped[one][0], shaped[other][0]
 
-    def twins(self) -> Iterator[tuple[Step, ...]]:
-        """The same change at several places: whoever makes a slip once tends to make it again."""
-        groups: dict[Any, list[Step]] = defaultdict(list)
-        counts: Counter[Any] = Counter()
-        for step in self._listed:
-            change, node = step.change, step.change.edits[0][0]
-            if change.cost <= 3.3:
-                counts[node, change.slip] += 1
-                groups[change.slip, change.cost, _label(node), counts[node, change.slip]].append(step)
-        for group in groups.values():
-            if len(group) <= 4:
-                yield from combinations(group, 2)
-                if len(group) > 2 and group[0].change.cost <= 2.2:
-                    yield tuple(group)
-
-    def cheap_pairs(self) -> Iterator[tuple[Step, ...]]:
+    def cheap_pairs(self) -> Iterator[tuple[Step, Step]]:
         """Every two of the cheapest changes that do not raise."""
-        return combinations([step for step, _ in self._results][:70], 2)
+        return combinations([step for step, _ in self._results][:40], 2)
+
+    @property
+    def has_passers(self) -> bool:
+        """Whether some change passed the telling case, and failed another. There may be two slips."""
+        return bool(self._passers)
 
     def leads(self) -> list[tuple[float, Step, int]]:
         """Changes that get nearer, each with a rank (lower is better) and a case that it still fails."""
-        search, found = self._search, []
-        passers = self._passers[:40]
-        self._install(passers)
+        search, runner, trace, found = self._search, self._runner, self.trace, []
         before = len(search.passed.intersection(search.sample))
         outcomes = set()
-        for step in passers:
-            search.compiler.switch_on(step.change.edits)
-            failing = tuple(
-                case for case in search.sample if not search.runner.run(case, 20 * self._limit)[0]
-            )
+        for step in self._passers[:20]:
+            self._switch_on(step.change.edits)
+            failing = tuple(case for case in search.sample if not runner.run(case, 20 * self._limit)[0])
             gain = (len(search.sample) - len(failing) - before) / (len(search.sample) - before or 1)
             if failing:
                 rank = step.change.cost - 1.5 - 2.5 * gain + 0.7 * (failing in outcomes)
-                found.append((rank, step, sorted(failing, key=search.by_size.index)[len(failing) // 3]))
+                found.append((rank, step, sorted(failing, key=runner.by_size.index)[len(failing) // 3]))
                 outcomes.add(failing)
-        layout, wanted = self._wanted
-        start = _progress(layout, wanted, *self._got) if self._answer is not RAISED else -1
-        found += [(step.change.cost - 0.8, step, self.case) for step in self._movers[:3]]
+        layout, wanted = trace.wanted
+        start = -1 if trace.error else _progress(layout, wanted, *trace.got)
+        found += [(step.change.cost - 0.8, step, trace.case) for step in self._movers[:3]]
         answers = set()
         for step, (form, numbers) in self._measured():
             gain = _progress(layout, wanted, form, numbers) - start
             if gain > 0.05 and (key := (form, tuple(numbers))) not in answers:
                 answers.add(key)
-                found.append((step.change.cost - min(gain, 3), step, self.case))
+                found.append(
+                    (step.change.cost + self._delay(step.change.at) - min(gain, 3), step, trace.case)
+                )
         return found
 
     def first_error(self) -> Step | None:
         """A change that gets past the exception, if that comes from a slip which is plain in itself."""
-        past = [*self._passers, *(step for step, _ in self._results), *self._movers] if self._error else []
+        past = (
+            [*self._passers, *(step for step, _ in self._results), *self._movers] if self.trace.error else []
+        )
         plain = [step for step in past if step.change.slip in _PLAIN_SLIPS and self._is_where_it_raised(step)]
         return min(plain, key=_cost, default=None)
 
@@ -219,9 +301,7 @@ class Round:
             return False  # that call went well
         if step.change.slip == "stub" and not any(type(other) is ast.Return for other in body.parents):
             return False  # there is no answer beside it
-        while not isinstance(node, ast.stmt) and node in body.parents:
-            node = body.parents[node]
-        return bool(node.lineno <= (self._stopped_at or 0) <= node.end_lineno)
+        return self.trace.flow.statement_of(node) is self.trace.stopped_at
 
     def _measured(self) -> list[tuple[Step, tuple[Any, list[float]]]]:
         self._measures += [
@@ -229,55 +309,36 @@ class Round:
         ]
         return self._measures
 
-    def _confirm(self, steps: tuple[Step, ...]) -> bool:
-        search = self._search
-        if search.failing_case(min(20 * self._limit, MOST_STEPS)) is not None:
-            return False
-        return search.offer((*self._made, *steps), changed(self._trees, steps))
 
-    def _list(self, changes_at: Callable[[Any, Body], Iterator[Change]]) -> list[Step]:
-        steps: list[Step] = []
-        for definition, body in self._bodies.items():
-            for node in (*body.nodes, body.tree):
-                try:
-                    for change in changes_at(node, body):
-                        steps.append(Step(change, definition, body))
-                except Exception:  # a value of any type may be looked at, and may raise
-                    continue
-        self._search.runner.spend(2 * len(steps))
-        self._listed += steps
-        return steps
+def _statement_changes(node: Any, body: Body) -> Iterator[Change]:
+    if node is body.tree:
+        yield from missing_statements(body)
+    else:
+        yield from (Change(cost, slip, node, ((node, (new,)),)) for slip, cost, new in basic_changes(node))
+        yield from statement_changes(node, body)
 
-    def _install(self, steps: Iterable[Step]) -> None:
-        if self._search.compiler.install_switched(self._trees, (step.change for step in steps)):
-            self._search.runner.spend(15 * self._nodes)
+
+def _missing_steps(node: Any, body: Body) -> Iterator[Change]:
+    return missing_loop_steps(body)
 
 
 def _common_changes(node: Any, body: Body) -> Iterator[Change]:
-    if node is body.tree:
-        yield from missing_statements(body)
-    elif isinstance(node, ast.stmt):
-        yield from (Change(cost, slip, node, ((node, (new,)),)) for slip, cost, new in basic_changes(node))
-        yield from statement_changes(node, body)
-    else:
-        for options in (basic_changes(node), replacements(node, body), usual_conversions(node, body)):
-            yield from _at(node, options, body)
+    for options in (basic_changes(node), replacements(node, body), usual_conversions(node, body)):
+        yield from _at(node, options, body)
 
 
 def _conversions(node: Any, body: Body) -> Iterator[Change]:
-    if isinstance(node, ast.expr) and node is not body.tree:
-        yield from _at(node, conversions(node, body), body)
+    return _at(node, conversions(node, body), body)
 
 
 def _additions(node: Any, body: Body) -> Iterator[Change]:
-    if node is body.tree:
-        yield from missing_loop_steps(body)
-    elif isinstance(node, ast.expr):
-        yield from _at(node, additions(node, body), body)
+    return _at(node, additions(node, body), body)
 
 
-# Changes are listed only when they are needed: each stage's least and greatest cost, and what it adds.
-_STAGES = ((0, 2.4, _common_changes), (2.4, 2.85, _conversions), (2.85, np.inf, _additions))
+_ADDITIONS = 2.85
+# The changes to an expression are listed in stages, each with its least cost.
+_STAGES = ((1, _common_changes), (2.4, _conversions), (_ADDITIONS, _additions))
+_REPEATS_UP_TO = (2.2, 3.0, 3.8)
 
 
 def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Change]:
@@ -292,7 +353,9 @@ def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Chang
             slip = "return order"
         elif slip in ("number", "off by one"):
             slip = _slip_by_place(node, body) or slip
-        yield Change(cost, slip, node, ((node, new),))
+        # What is done to a helper's argument would more naturally have been done in the helper.
+        is_passed = name_of(getattr(body.parents[node], "func", node)) in body.helpers
+        yield Change(cost + 0.05 * is_passed, slip, node, ((node, new),))
 
 
 def _slip_by_place(node: ast.expr, body: Body) -> str | None:
@@ -323,18 +386,37 @@ def _progress(layout: Any, wanted: list[float], form: Any, numbers: list[float])
     return 1 + (right + near) / (len(wanted) or 1)
 
 
-def changed(trees: Trees, steps: Sequence[Step]) -> Trees:
-    changed = dict(trees)
-    for definition in {step.definition for step in steps}:
-        edits = [edit for step in steps if step.definition is definition for edit in step.change.edits]
-        changed[definition] = applied(trees[definition], dict(edits))
-    return changed
+def _likenesses(step: Step) -> Iterator[Any]:
+    """Keys that two changes share if they undo the same slip."""
+    change = step.change
+    node, new = cast("tuple[Any, Any]", change.edits[0])
+    if len(change.edits) > 1 or (type(new) is tuple and (len(new) != 1 or node in new)):
+        return
+    new = new[0] if type(new) is tuple else new
+    old = [node, *ast.iter_child_nodes(node)]
+    made = tuple(
+        old.index(part) if part in old else _label(part) for part in (new, *ast.iter_child_nodes(new))
+    )
+    place = _label(step.body.parents[node])
+    if 0 in made:  # it is wrapped in something
+        yield change.slip, made, type(node), place
+        if type(node) is ast.Name:
+            yield change.slip, made, node.id
+    else:
+        yield change.slip, made, _label(node), None if type(node) is ast.Name else place
+        if type(new) is type(node):  # two may be in each other's places
+            yield frozenset([_label(node), _label(new)]), place
 
 
 def _label(node: Any) -> Any:
     inner = getattr(node, "func", None) or getattr(node, "op", None) or getattr(node, "ops", [node])[0]
     value = node.value if type(node) is ast.Constant else None
-    return type(inner), getattr(inner, "id", None), getattr(inner, "attr", None), value
+    return (
+        type(inner),
+        getattr(inner, "id", None),
+        getattr(inner, "attr", None) or getattr(inner, "arg", None),
+        value,
+    )
 
 
 def _cost(step: Step) -> float:

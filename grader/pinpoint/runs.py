@@ -1,22 +1,21 @@
 """Runs a program's copy on public cases within a budget, and measures how near its answers come."""
 
-import ast
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from grader.pinpoint.changes import UNSEEN
-from grader.pinpoint.compiler import Observation
+from grader.pinpoint.compiler import Compiler
 from grader.pinpoint.guards import Guards, OverrunError
-from grader.pinpoint.program import Program
-from grader.values.tensors import as_numpy, tensor_parts
+from grader.pinpoint.intermediates import Intermediates
+from grader.pinpoint.program import COPY, Program
+from grader.values.tensors import as_numpy
 
 RAISED: Any = object()  # in place of an answer
 MOST_STEPS = 200_000  # on one case
 _STEPS_A_RUN = 60  # to make the arguments and compare the answer
-_MOST_ENTRIES = 400  # of a value that is compared with the reference's
 _MOST_PASSES = 1000
 _CONTAINERS = (list, tuple, dict, set)
 
@@ -44,20 +43,59 @@ class Cases(Protocol):
         """The reference's answer."""
 
     @property
-    def intermediates(self) -> Mapping[int, Sequence[float]]:
-        """For a few cases, what `numbers_seen` gives for the reference."""
+    def intermediates(self) -> Mapping[int, Sequence[bytes]]:
+        """For the *traced* cases, which are a few small ones, the streams of the reference's values."""
 
 
 class OutOfStepsError(Exception):
     """The search has spent its whole budget."""
 
 
+class Error(NamedTuple):
+    """An exception, with the last line of the student's that it went through."""
+
+    kind: type
+    text: str
+    label: str  # that of the line's `Definition`
+    line: int
+
+
 class Runner:
+    """Runs whatever its `compiler` has installed. `left` is what remains of the budget."""
+
     def __init__(self, program: Program, cases: Cases, budget: int) -> None:
         self.guards, self.left = Guards(), budget
+        self.guards.measure_depth_from_here()
+        self.compiler = Compiler(program, self.guards)
+        self.program, self.cases = program, cases
+        self.by_size = sorted(range(len(cases.sizes)), key=cases.sizes.__getitem__)
         self.steps = 0  # of the latest run
-        self.error: tuple[type, str] | None = None  # what the latest run that raised did raise
-        self._program, self._cases = program, cases
+        self.error: Error | None = None  # of the latest run that raised
+        self._intermediates: dict[int, Intermediates] = {}
+
+    @property
+    def has_overrun(self) -> bool:
+        """Whether a guard ended the latest run."""
+        return self.guards.left < 0
+
+    def first_limit(self, case: int) -> int:
+        """The steps that code may take on a case before anything is known of it."""
+        return min(MOST_STEPS // 20 + 100 * self.cases.sizes[case], MOST_STEPS // 2)
+
+    def intermediates(self, case: int) -> Intermediates | None:
+        if case not in self._intermediates and case in self.cases.intermediates:
+            self._intermediates[case] = Intermediates(self.cases.intermediates[case])
+        return self._intermediates.get(case)
+
+    @contextmanager
+    def apart(self, budget: int) -> Iterator[None]:
+        """Spend from another budget, and afterwards put back the code that is installed now."""
+        left, self.left = self.left, budget
+        try:
+            with self.compiler.aside():
+                yield
+        finally:
+            self.left = left
 
     def spend(self, steps: int) -> None:
         self.left -= steps
@@ -66,7 +104,7 @@ class Runner:
 
     def run(self, case: int, limit: int) -> tuple[bool, Any]:
         """Whether the installed code passes the case in so many steps, and its answer."""
-        program, cases, guards = self._program, self._cases, self.guards
+        program, cases, guards = self.program, self.cases, self.guards
         self.spend(_STEPS_A_RUN + program.reset_steps + cases.steps)
         guards.left = limit
         try:
@@ -79,12 +117,34 @@ class Runner:
             guards.step(0)  # a bare `except` may have swallowed the overrun
             return cases.accepts(case, answer, arguments), answer
         except (Exception, OverrunError) as error:
-            text = error.args[0] if error.args else ""
-            self.error = type(error), text if type(text) is str else ""
+            self.error = _described(error)
             return False, RAISED
         finally:
             self.steps = limit - max(guards.left, 0)
             self.left -= self.steps
+
+
+def _described(error: BaseException) -> Error:
+    label, line, entry = "", 0, error.__traceback__
+    while entry:
+        if (filename := entry.tb_frame.f_code.co_filename).startswith(COPY):
+            label, line = filename, entry.tb_lineno
+        entry = entry.tb_next
+    text = error.args[0] if error.args else ""
+    return Error(type(error), text if type(text) is str else "", label, line)
+
+
+def spread(cases: list[int], count: int) -> list[int]:
+    """So many of these, from the first to one near the end."""
+    if len(cases) <= count:
+        return cases
+    return [cases[at * len(cases) * 9 // (10 * count)] for at in range(count)]
+
+
+def is_plain(arguments: Sequence[Any]) -> bool:
+    """Whether it has many zeros, ones or equal numbers, which make different formulas agree."""
+    _, numbers = layout_and_numbers(list(arguments))
+    return len({abs(number) for number in numbers} - {0, 1}) < 0.7 * len(numbers)
 
 
 def size_of(arguments: Sequence[Any]) -> int:
@@ -121,21 +181,3 @@ def layout_and_numbers(answer: Any) -> tuple[Any, list[float]]:
         return visit(as_numpy(answer)), numbers
     except (OverflowError, RecursionError):
         return None, []
-
-
-def numbers_seen(seen: Mapping[ast.AST, Observation]) -> Iterator[tuple[ast.AST, frozenset[float]]]:
-    """The numbers in each expression's first and last values, to five figures, but for small whole ones."""
-    for node, observation in seen.items():
-        if type(node) not in (ast.Name, ast.Constant) and observation.value is not UNSEEN:
-            for value in {id(value): value for value in (observation.value, observation.last)}.values():
-                if parts := tensor_parts(value):
-                    value = parts.content
-                if isinstance(value, float | np.floating):
-                    entries = [float(value)]
-                elif type(value) is np.ndarray and value.dtype.kind == "f" and value.size <= _MOST_ENTRIES:
-                    entries = value.ravel().tolist()
-                else:
-                    continue
-                rounded = {float(f"{entry:.4e}") for entry in entries if 1e-9 < abs(entry) < 1e30}
-                if rounded := rounded - {1.0, -1.0, 2.0}:
-                    yield node, frozenset(rounded)

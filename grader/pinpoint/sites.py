@@ -100,7 +100,12 @@ class Body:
 
     def value(self, node: ast.AST) -> Any:
         observation = self.seen.get(node)
-        return observation.value if observation else UNSEEN
+        return observation.values[0] if observation and observation.values else UNSEEN
+
+    def is_ever_negative(self, node: ast.AST) -> bool:
+        """Whether it is an integer that is worked out, and is below 0 at some times but not at all."""
+        values = self.seen[node].values if node in self.seen and self.kind(node) == "int" else ()
+        return {value < 0 for value in values if kind_of(value) == "int"} == {True, False}
 
     def kind(self, node: ast.AST) -> str:
         return kind_of(self.value(node))

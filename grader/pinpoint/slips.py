@@ -58,6 +58,7 @@ logic | and or or | Check whether both tests must hold, or only one.
 missing call | a missing step | A value here needs one more step before it is used.
 missing key | a key that is not there yet | The first time that a key comes up, the dict does not have it yet.
 missing times | a missing * | A number or array is called like a function. Python does not multiply things that stand side by side.
+negative index | an index that goes below 0 | An index here can be negative, and Python then counts from the other end.
 nesting | an item or a list of items | Check whether this should be one item, or a list of them.
 never reset | a value that is never reset | This is set only once, so each pass of the loop starts from what the last one left.
 never updated | a variable that is never updated | A variable that the loop relies on never changes. An update is missing near here.
@@ -71,6 +72,7 @@ old value | a value overwritten too soon | This overwrites a value that the next
 once | once in place of repeatedly | This happens at most once, where it may be needed several times.
 one list | one list repeated | Repeating a list with * gives the same inner list many times, and no copies.
 one number | a function of one number, on an array | A function here is made for single numbers, and is given an array. NumPy has its own.
+one way | one direction only | This deals with a pair in one direction, and the other is needed too.
 operator | the wrong operator | An operator here is not the one that is needed.
 option | a function's option | A function here needs other options. Look up what it does by default.
 order | things in the wrong order | Two things here are in the wrong order.
@@ -112,6 +114,7 @@ too early | steps in the wrong order | This happens too early: a later line shou
 too late | steps in the wrong order | This happens too late: an earlier line needs it.
 transpose | a transpose | The rows and columns of an array are the wrong way round here. Print the shapes.
 truth | True or False | Check whether this should be true or false.
+unconditional | a step that needs a test | This always runs, though it should depend on the outcome of an earlier step.
 undefined | a name that is not defined | A name here has no value. Check its spelling against your parameters and variables.
 unguarded | a test that looks too far | This test looks at an entry before it is sure that there is one.
 unsorted | items that are not sorted | The items here are not in the order that the rest of the code relies on.

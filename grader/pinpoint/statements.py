@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 from grader.pinpoint.changes import (
@@ -11,6 +10,7 @@ from grader.pinpoint.changes import (
     Option,
     binary,
     called,
+    exchanged,
     indexed,
     is_number,
     member,
@@ -19,6 +19,7 @@ from grader.pinpoint.changes import (
     swaps,
     variable,
 )
+from grader.pinpoint.flow import altered_by, assigned_by, names_in
 from grader.pinpoint.sites import NUMBERS, SIZED, Body, kind_of, name_of
 
 _LOOPS = (ast.For, ast.While)
@@ -137,6 +138,12 @@ def _of_assignment(node: ast.Assign, target: Any, value: ast.expr, body: Body) -
             yield from _other_targets(node, target, body)
         if "self" in variables:
             yield "local", 1.8, replaced(node, targets=[_stored(member(variable("self"), target.id))])
+    if type(target) is ast.Subscript and type(row := target.value) is ast.Subscript:
+        yield (
+            "order",
+            1.5,
+            replaced(node, targets=[_stored(indexed(indexed(row.value, target.slice), row.slice))]),
+        )
     if type(target) is ast.Subscript and body.kind(target.value) == "list":
         yield "no such entry", 2.2, ast.Expr(called(member(target.value, "append"), value))
 
@@ -161,7 +168,7 @@ def _moved_out(node: ast.For | ast.While | ast.If, body: Body) -> Iterator[Chang
                 slip = "early return" if type(first) is ast.Return else "inside loop"
                 yield _move(1.1 + 0.1 * len(tail), slip if is_loop else "inside branch", tail, after=node)
             if is_loop and isinstance(first, _SIMPLE) and len(inside) > 1:
-                resets = type(first) is ast.Assign and not _names(first.value) & _assigned(node)
+                resets = type(first) is ast.Assign and not names_in(first.value) & assigned_by(node)
                 yield _move(
                     1.4 if resets else 2.8, "reset" if resets else "inside loop", [first], before=node
                 )
@@ -191,28 +198,43 @@ def _moved_in(node: Any, earlier: Sequence[ast.stmt], later: Sequence[ast.stmt])
         cost += 0.5
     for statement in earlier[-_MOST_MOVED:] if is_loop else ():
         if type(statement) is ast.Assign:
-            resets, stale = _assigned(statement) & _assigned(node), _names(statement.value) & _assigned(node)
-            if resets or stale:
-                edit = node.body[0], (statement, node.body[0])
-                yield Change(1.7, "stale" if stale else "never reset", statement, (edit,))
+            resets, stale = (
+                assigned_by(statement) & assigned_by(node),
+                names_in(statement.value) & assigned_by(node),
+            )
+            edits = ((node.body[0], (statement, node.body[0])),)
+            # Where the loop works out the like of it already, that value should have been carried over.
+            like = [one for one in node.body if _is_like(one, statement)]
+            if stale and like:
+                is_partial = assigned_by(like[0]) < assigned_by(statement)
+                yield Change(1.7, "never updated", like[0] if is_partial else node.body[-1], edits)
+            elif resets or stale:
+                yield Change(1.7, "stale" if stale else "never reset", statement, edits)
+
+
+def _is_like(statement: ast.stmt, other: ast.Assign) -> bool:
+    """Whether it assigns the other's formula, or some of the other's variables but not all."""
+    return type(statement) is ast.Assign and (
+        ast.dump(statement.value) == ast.dump(other.value) or assigned_by(statement) < assigned_by(other)
+    )
 
 
 def _reordered(node: Any, block: Sequence[ast.stmt], at: int) -> Iterator[Change]:
     """Move a statement past others that use what it sets, or set what it uses."""
-    sets, uses = _assigned(node), _names(node)
-    later = [other for other in block[at + 1 :] if sets & _names(other) or uses & _assigned(other)]
-    earlier = [other for other in block[:at] if sets & _names(other)]
+    sets, uses = assigned_by(node), names_in(node)
+    later = [other for other in block[at + 1 :] if sets & names_in(other) or uses & assigned_by(other)]
+    earlier = [other for other in block[:at] if sets & names_in(other)]
     # A variable's first assignment cannot wait until it has been used.
-    updates = type(node) is not ast.Assign or sets & _names(node.value) or earlier
+    updates = type(node) is not ast.Assign or sets & names_in(node.value) or earlier
     for other in dict.fromkeys([*later[:2], *later[-1:]]) if updates else later[:1]:
         if not isinstance(other, ast.Return | ast.Break | ast.Continue) and (
-            updates or uses & _assigned(other)
+            updates or uses & assigned_by(other)
         ):
             yield _move(2.3 if updates else 2.6, "too early", [node], after=other)
     for other in dict.fromkeys([*earlier[-1:], *earlier[:1]]):
         yield _move(2.5, "too late", [node], before=other)
     match block[at : at + 2]:
-        case [ast.Assign([first], one), ast.Assign([second], two) as following] if sets & _names(two):
+        case [ast.Assign([first], one), ast.Assign([second], two) as following] if sets & names_in(two):
             both = ast.Assign([ast.Tuple([first, second], ast.Store())], ast.Tuple([one, two], ast.Load()))
             yield Change(1.9, "old value", node, ((node, (both,)), (following, ())))
 
@@ -224,7 +246,7 @@ def _of_stragglers(node: ast.stmt, earlier: Sequence[ast.stmt]) -> Iterator[Chan
             joined = replaced(above, value=binary(above.value, ast.Add, rest))
             yield Change(1, "line break", node, ((above, (joined,)), (node, ())))
     for loop in (inner for statement in earlier for inner in (statement, *getattr(statement, "body", ()))):
-        if type(loop) is ast.For and _names(loop.target) & _names(node):
+        if type(loop) is ast.For and names_in(loop.target) & names_in(node):
             yield Change(2, "outside loop", node, ((node, (replaced(loop, body=[node], orelse=[]),)),))
 
 
@@ -286,7 +308,7 @@ def missing_statements(body: Body) -> Iterator[Change]:
                 (
                     node
                     for node in body.nodes
-                    if type(node) in (*_SIMPLE, ast.Delete) and name in _altered(node)
+                    if type(node) in (*_SIMPLE, ast.Delete) and name in altered_by(node)
                 ),
                 None,
             )
@@ -300,6 +322,9 @@ def missing_loop_steps(body: Body) -> Iterator[Change]:
         loop = body.loop_around(node) if isinstance(node, (*_SIMPLE, ast.If, *_LOOPS)) else None
         if loop and node is _block_of(node, body)[-1]:
             yield from _missing_updates(loop, node, body)
+        if isinstance(node, _SIMPLE):
+            yield from _missing_tests(node, body)
+            yield from _mirrored(node, loop)
         if isinstance(node, _LOOPS):
             block = _block_of(node, body)
             following = block[min(block.index(node) + 1, len(block) - 1)]
@@ -308,9 +333,23 @@ def missing_loop_steps(body: Body) -> Iterator[Change]:
                     yield Change(3, "last group", following, ((node, (node, inner)),))
 
 
+def _missing_tests(node: Any, body: Body) -> Iterator[Change]:
+    """Run it only if an earlier test held."""
+    for term in body.terms(node) if type(node) is not ast.Assign else ():
+        if term.kind == "bool":
+            yield Change(3.3, "unconditional", node, ((node, (ast.If(term.node, [replaced(node)], []),)),))
+
+
+def _mirrored(node: ast.stmt, loop: ast.stmt | None) -> Iterator[Change]:
+    """The statement once more, with the two variables of its loop in each other's places."""
+    match getattr(loop, "target", None):
+        case ast.Tuple([ast.Name(one), ast.Name(other), *_]) if {one, other} <= names_in(node):
+            yield Change(3.2, "one way", node, ((node, (node, exchanged(node, one, other))),))
+
+
 def _missing_updates(loop: ast.For | ast.While, end: ast.stmt, body: Body) -> Iterator[Change]:
     terms = [term for term in body.terms(end) if term.cost <= 0]
-    used, assigned = _names(loop), _assigned(loop)
+    used, assigned = names_in(loop), assigned_by(loop)
     for stuck in terms:
         if (
             stuck.text in used
@@ -390,46 +429,6 @@ def _jumps(statements: Sequence[ast.AST]) -> bool:
         )
         for node in statements
     )
-
-
-@lru_cache(maxsize=1024)
-def _names(node: ast.AST) -> frozenset[str]:
-    """The variables that it mentions. Each attribute of `self` counts as one."""
-    if type(node) is ast.Name or (type(node) is ast.Attribute and name_of(node.value) == "self"):
-        return frozenset([_root(node)])
-    return frozenset().union(*map(_names, ast.iter_child_nodes(node)))
-
-
-def _assigned(node: Any) -> set[str]:
-    """The variables that a statement binds or changes."""
-    found = _altered(node)
-    for target in getattr(node, "targets", None) or filter(None, [getattr(node, "target", None)]):
-        found.update(map(_root, getattr(target, "elts", [target])))
-    if isinstance(node, ast.For | ast.While | ast.If):
-        found = found.union(*map(_assigned, (*node.body, *node.orelse)))
-    return found
-
-
-def _altered(node: Any) -> set[str]:
-    """The variables whose values a simple statement may change in place."""
-    match node:
-        case ast.Expr(ast.Call(ast.Attribute(owner))) | ast.AugAssign(owner):
-            return {_root(owner)}
-        case ast.Assign(_, ast.Call(ast.Attribute(owner, "pop"))):
-            return {_root(owner)}
-        case ast.Assign(targets) | ast.Delete(targets):
-            parts = [part for target in targets for part in getattr(target, "elts", [target])]
-            return {_root(part) for part in parts if type(part) is ast.Subscript}
-    return set()
-
-
-def _root(node: Any) -> str:
-    """The `a` of `a.b[0]`, and the `self.b` of `self.b[0]`."""
-    field = ""
-    while type(node) in (ast.Attribute, ast.Subscript):
-        field, node = getattr(node, "attr", ""), node.value
-    name: str = getattr(node, "id", "")
-    return f"self.{field}" if name == "self" and field else name
 
 
 def _loaded(target: Any) -> Any:

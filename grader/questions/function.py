@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
+from grader.errors import origin_of
 from grader.execution.arguments import Arguments, pack
 from grader.execution.limits import Stopped, TimeBudget
 from grader.execution.protocol import Answered, Batch
@@ -57,7 +58,9 @@ class FunctionQuestion:
         self.disagrees_with_cost = False
         self.disagreeing: list[str] = []  # the names of the arrays in which it does
         self.located: list[Finding] = []  # the lines that the search found
+        self.doubts: Finding | None = None  # failing that, what the code's values say of the fault's place
         self.evidence: Evidence | None = None
+        self.failure: str | None = None  # where the diagnosis itself raised, if it did
 
     @property
     def scored(self) -> list[Comparison]:
@@ -116,9 +119,10 @@ class FunctionQuestion:
         from grader.grading.diagnosis.explanation import explained
 
         try:
-            return explained(self, result)
-        except Exception:  # a diagnosis that fails on some odd answer must not cost the student their score
-            return replace(result, diagnosis=() if self.is_right else (Finding(None, _UNEXPLAINED),))
+            return replace(explained(self, result), diagnosis_failure=self.failure)
+        except Exception as error:  # a diagnosis that fails on some odd answer must not cost the score
+            diagnosis = () if self.is_right else (Finding(None, _UNEXPLAINED),)
+            return replace(result, diagnosis=diagnosis, diagnosis_failure=origin_of(error))
 
     def right_terms(self) -> set[str]:
         names = {term.name for term in self.spec.terms} if self.answered else set()
@@ -227,8 +231,10 @@ class EvidenceQuestion:
             from grader.grading.diagnosis.evidence import Evidence
 
             function.evidence = Evidence(function)
-            with suppress(Exception):  # as in `explain`
+            try:
                 function.evidence.collect()
+            except Exception as error:  # as in `explain`
+                function.failure = origin_of(error)
 
     def outcomes(self) -> list[Outcome]:
         return []

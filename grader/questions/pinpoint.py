@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from grader.errors import UnreadableError
+from grader.errors import ORIGIN, UnreadableError
 from grader.execution.limits import Stopped, TimeBudget
-from grader.execution.protocol import Blamed, Search, Searched
+from grader.execution.protocol import Blamed, Search, Searched, Traced
 from grader.execution.remote_session import Exposure
 from grader.grading.cases import Cases
 from grader.intake.sources import read_cells
 from grader.model.assignment import ExerciseSpec
-from grader.model.names import short_name
+from grader.model.names import listed, short_name
 from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Finding
 from grader.model.submission import Place, Work
@@ -22,6 +22,9 @@ from grader.questions.function import FunctionQuestion
 # The search counts steps and ends by itself. This only stops a library's call that never returns.
 _BACKSTOP_SECONDS = 20
 _MOST_LINES = 4
+_MOST_SUSPECTS = 4  # lines: more say nothing
+_MOST_NAMES = 3
+_ONE_STEP = "one step is wrong or missing"
 _LONGEST = 300  # characters of a line
 
 
@@ -47,6 +50,9 @@ class PinpointQuestion:
                 raise session.reject(budget)
             self._reply = reply
             function.located = self._findings()
+            function.doubts = self._doubts(reply.traced) if reply.traced else None
+            if reply.failure and ORIGIN.fullmatch(reply.failure):
+                function.failure = reply.failure
 
     def outcomes(self) -> list[Outcome]:
         return []
@@ -97,6 +103,40 @@ class PinpointQuestion:
         instead = f" A change on {_named(rival, first)} would do too." if rival else ""
         return f"With {where}, your code passes all {len(self._function.cases.public)} public cases.{instead}"
 
+    def _doubts(self, traced: Traced) -> Finding | None:
+        """It has a place only if the right value there has been seen to put the answer right."""
+        function, work = self._function, self._function.run.work
+        suspects = list(filter(None, (_place(line, work) for line in traced.suspects[: _MOST_SUSPECTS + 1])))
+        if not 0 < len(suspects) <= _MOST_SUSPECTS:
+            return None
+        first, cases = suspects[0], f"On {len(function.cases.public.stored.streams or ())} small cases"
+        sound = [(name[:40], place) for name, line in traced.sound if (place := _place(line, work))]
+        names = listed(
+            list(dict.fromkeys(name for name, _ in sound if name.replace(".", "").isidentifier()))[
+                -_MOST_NAMES:
+            ]
+        )
+        above = [
+            place.line
+            for _, place in sound
+            if (place.file, place.cell) == (first.file, first.cell) and place.line < first.line
+        ]
+        start = f"a right solution has your {names} too"
+        if len(above) == len(sound):
+            start = f"your work is right up to line {max(above, default=0)}: {start}"
+        if traced.is_cured:
+            part = dict(enumerate(function.spec.returns)).get(traced.part or 0, "the first wrong part")
+            subject = "your answer" if traced.part is None else part
+            cured = f"with the right value on this line, {subject} comes out right"
+            facts = f"{start}. And {cured}" if names else cured
+            return Finding(None, f"{cases}, {facts}. So a step here is wrong or missing.", _ONE_STEP, first)
+        if not names:
+            return None
+        lines = [_named(place, Place(work.file, 0)) for place in suspects]
+        if all(line.count(" ") == 1 for line in lines) and len(lines) > 1:
+            lines = [lines[0].replace("line", "lines"), *(line.removeprefix("line ") for line in lines[1:])]
+        return Finding(None, f"{cases}, {start}. Look at {listed(lines)}.")
+
 
 def search_request(spec: ExerciseSpec, cases: Cases) -> Search:
     """The request for an exercise with no way of its own to be called or judged."""
@@ -104,7 +144,7 @@ def search_request(spec: ExerciseSpec, cases: Cases) -> Search:
         spec.name,
         cases.packed,
         *cases.one_by_one,
-        intermediates=cases.stored.intermediates or {},
+        intermediates=cases.stored.streams or {},
         kept=[at for at, name in enumerate(spec.parameters) if name not in spec.may_change],
         seeded=spec.seeded,
         ordered=spec.ordered,

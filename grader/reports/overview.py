@@ -117,7 +117,12 @@ def exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
         hidden.append(("difference" if has_values else "test", example.difference))
     signature = exercise.signature if unexplained else None
     scores = exercise.score, exercise.max_score
-    return ExerciseRow(exercise.name, status, *scores, mistakes_of(exercise), signature, mends, tuple(hidden))
+    mistakes = mistakes_of(exercise)
+    if exercise.diagnosis_failure:
+        mistakes += (
+            f"the grader failed to explain it, though the score stands: {exercise.diagnosis_failure}",
+        )
+    return ExerciseRow(exercise.name, status, *scores, mistakes, signature, mends, tuple(hidden))
 
 
 def _code(text: str) -> str:

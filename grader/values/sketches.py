@@ -77,6 +77,13 @@ def are_apart(one: Sketch, other: Sketch) -> bool:
     return abs(one[0] - other[0]) + abs(one[1] - other[1]) > _CLEARLY_APART
 
 
+def numbers_in(value: Any) -> list[float]:
+    """All of them, in order."""
+    numbers: list[float] = []
+    _gather(value, numbers, _DEEPEST)
+    return numbers
+
+
 def _gather(value: Any, numbers: list[float], depth: int) -> None:
     """A text counts as one number, and what is not data as none."""
     if isinstance(value, float):

@@ -191,9 +191,8 @@ def test_staff_alone_see_the_hidden_case(course, told):
 
 
 def test_the_lines_in_doubt_are_named_unless_lines_are_withheld(shown, told):
-    assert "right up to line 4: a right solution has your data too. Look at lines 5 to 6." in words(
-        shown("late_slip")
-    )
+    (finding,) = shown("late_slip")["diagnosis"]
+    assert "with the right value on this line" in finding["message"] and finding["place"]["line"] == 5
     (finding,) = shown("last_step")["diagnosis"]
     assert "right up to line 5" in finding["message"] and finding["place"]["line"] == 6
     assert "line" not in words(told("late_slip")) + words(told("last_step"))

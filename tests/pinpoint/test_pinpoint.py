@@ -275,10 +275,10 @@ def test_scores_are_the_same_without_the_search(course, graded, tmp_path):
 def test_an_exam_turns_it_off(course, tmp_path):
     exam = shutil.copytree(course, tmp_path / "exam", ignore=shutil.ignore_patterns("out", "class"))
     cases = exam / "assignments/slips/cases/pull.json"
-    assert "intermediates" in cases.read_text()
+    assert "streams" in cases.read_text()
     write_files(exam, {"assignments/slips/checks.py": CHECKS.replace('"Slips"', '"Slips", pinpoint=False')})
     grader("build", "slips", cwd=exam)
-    assert "intermediates" not in cases.read_text()
+    assert "streams" not in cases.read_text()
     assert located(json.loads(checked(exam, tmp_path / "ada", LOOP, "--json")), "pull") == []
 
 

@@ -25,6 +25,9 @@ def run(*command, cwd=ROOT, env=None, expect=0):
         timeout=900,
     )
     assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    assert "could not look into" not in done.stdout and '"diagnosis_failure": "' not in done.stdout, (
+        done.stdout
+    )
     return done
 
 
@@ -43,6 +46,8 @@ def write_files(folder, files):
 
 def results_in(out):
     results = [json.loads(path.read_bytes()) for path in (out / "students").glob("*.json")]
+    failures = [one.get("diagnosis_failure") for result in results for one in result["exercises"]]
+    assert not any(failures), failures
     return {result["student"]: result for result in results}
 
 

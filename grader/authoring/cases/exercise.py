@@ -91,9 +91,9 @@ def build_exercise(
         *choose_scored(sampler, sampler.public, tests), scored=True
     )
     if not pinpoint:
-        public = replace(public, intermediates=None)
-    elif public.intermediates is None:
-        public = replace(public, intermediates=_intermediates(folders, exercise, spec, reference, public))
+        public = replace(public, streams=None)
+    elif public.streams is None:
+        public = replace(public, streams=_intermediates(folders, exercise, spec, reference, public))
     diagnosed_from = fingerprints.digest(sources, fingerprints.of_code(folders.mistakes) if mistakes else "")
     diagnostics = (
         old.diagnostics if old and old.diagnosed_from == diagnosed_from else None
@@ -132,7 +132,7 @@ def build_exercise(
 
 def _intermediates(
     folders: Folders, exercise: Exercise, spec: ExerciseSpec, reference: ModuleType, public: StoredCases
-) -> dict[int, list[float]]:
+) -> dict[int, list[bytes]]:
     cases = PublicCases(
         search_request(spec, Cases(public, spec.returns)),
         lambda target: caller(target, exercise.call, seeded=exercise.seeded),

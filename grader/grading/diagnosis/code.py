@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from grader.execution.protocol import Inspected
-from grader.grading.diagnosis.structure import listed
 from grader.intake.sources import without_strings
 from grader.model.assignment import ExerciseSpec, Manifest
+from grader.model.names import listed
 from grader.model.result import Finding
 from grader.model.submission import Place, Problem, Work
 from grader.pinpoint.slips import SLIPS

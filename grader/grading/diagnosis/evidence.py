@@ -6,13 +6,12 @@ nothing hidden.
 
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from grader.execution.arguments import pack
 from grader.execution.limits import Stopped
-from grader.execution.protocol import Inspect, Inspected, Trace, Traced
+from grader.execution.protocol import Inspect, Inspected
 from grader.execution.remote_session import Exposure
 from grader.grading.answers import Comparison
 from grader.grading.cases import parts_of
@@ -26,8 +25,6 @@ from grader.model.result import Finding
 from grader.questions.function import FunctionQuestion
 from grader.values.outline import outline_of
 
-Reply = TypeVar("Reply", Inspected, Traced)
-
 _FIRST_LOOK = 4  # cases, before all are tried with another argument
 
 
@@ -40,7 +37,6 @@ class Evidence:
         batches = filter(None, (question.diagnostic, question.public))
         self.shown = next((one for one in batches if (one.error if self.raised else not one.passed)), None)
         self.inspected = Inspected()
-        self.traced = Traced()
         self.public = question.public  # with every case, once it is run past its exceptions
         self.probes: Comparison | None = None
         self.ignored: dict[int, list[str]] = {}  # for a part of the answer, the parameters that it should use
@@ -72,7 +68,6 @@ class Evidence:
         if not self.raised and self.declared and all(finding.mistake for finding in self.declared):
             return
         if not self.raised and self.answers.is_whole and self.wrong_parts and not question.spec.judged:
-            self._trace()
             self._vary_arguments()
         if self.cases.probes:
             self.probes = question.compare(self.cases.probes, Stage.EVIDENCE, Exposure.SHOWN)
@@ -87,26 +82,12 @@ class Evidence:
         request = Inspect(
             spec.name, packed, self.cases.pickled_call, spec.seeded, spec.uses, stub, bool(shown.changed)
         )
-        self.inspected = self._ask(request, Inspected)
-
-    def _trace(self) -> None:
-        spec, steps = self.question.spec, self.cases.structure.steps
-        if steps and self.question.run.pinpoint:
-            packed = tuple(cases.packed for cases in self.answers.layout.sets)
-            parts = tuple(sorted(self.wrong_parts)) if spec.returns and not spec.call else ()
-            self.traced = self._ask(
-                Trace(spec.name, packed, self.cases.pickled_call, spec.seeded, spec.uses, steps, parts),
-                Traced,
-            )
-
-    def _ask(self, request: Inspect | Trace, kind: type[Reply]) -> Reply:
         session, budget = self.question.run.session, self.question.exercise.budgets[Stage.EVIDENCE]
         with suppress(Stopped):
             session.make_ready(budget, Exposure.SHOWN)
-            if isinstance(reply := session.exchange(request, budget), kind):
-                return reply
-            session.reject(budget)
-        return kind()
+            if not isinstance(reply := session.exchange(request, budget), Inspected):
+                raise session.reject(budget)
+            self.inspected = reply
 
     def _vary_arguments(self) -> None:
         uses = [(position, part) for position, part in self.cases.structure.uses if part in self.wrong_parts]

@@ -13,14 +13,13 @@ from grader.grading.answers import Comparison
 from grader.grading.diagnosis import code
 from grader.grading.diagnosis.evidence import Evidence
 from grader.grading.diagnosis.examples import example_in, example_of, failing_case
-from grader.grading.diagnosis.general import condition_finding, piece_findings, with_lines
+from grader.grading.diagnosis.general import condition_finding, piece_findings
 from grader.grading.diagnosis.interface import WRONG_SHAPE, interface_findings
 from grader.grading.diagnosis.public_answers import signature_of
-from grader.grading.diagnosis.structure import listed
 from grader.grading.run import bounded, bounded_place
 from grader.grading.terms import TermVerdicts
 from grader.intake.sources import line_in
-from grader.model.names import short_name, split_name
+from grader.model.names import listed, short_name, split_name
 from grader.model.result import Counterexample, ExerciseResult, Finding
 from grader.model.submission import Problem, Work
 from grader.questions.function import FunctionQuestion
@@ -124,7 +123,21 @@ def _findings(evidence: Evidence, shown: Comparison, error: Problem | None) -> l
         if condition and (meant or not error):
             return [_with_condition(findings[0], condition), *findings[1:]]
         return [*filter(None, [condition]), *findings]
-    return _with_general_causes(evidence, interface, declared)
+    return _with_doubts(_with_general_causes(evidence, interface, declared), question.doubts)
+
+
+def _with_doubts(findings: list[Finding], doubts: Finding | None) -> list[Finding]:
+    """What the student's own values say of the fault's place goes with the one finding on their numbers."""
+    on_numbers = [one for one in findings if one.where != "interface"] or findings
+    if doubts is None or (doubts.place is None and len(on_numbers) > 1):
+        return findings
+    if len(on_numbers) > 1:
+        return [*findings, doubts]
+    (only,) = on_numbers
+    joined = Finding(
+        only.where, f"{only.message}\n{doubts.message}", only.mistake or doubts.mistake, doubts.place
+    )
+    return [joined if one is only else one for one in findings]
 
 
 def _with_condition(finding: Finding, condition: Finding) -> Finding:
@@ -159,8 +172,7 @@ def _with_general_causes(
         causes[0] = Finding(stated[0].where, f"{stated[0].message}\n{causes[0].message}", causes[0].mistake)
         stated = []
     kept = [one for one in findings if one.mistake or one in stated or not causes]
-    findings = [*kept, *causes] or [Finding(None, f"{_wrong_pieces(evidence)} wrong.")]
-    return [*findings[:-1], with_lines(findings[-1], evidence.traced)]
+    return [*kept, *causes] or [Finding(None, f"{_wrong_pieces(evidence)} wrong.")]
 
 
 def _wrong_pieces(evidence: Evidence) -> str:

@@ -1,24 +1,20 @@
 """The cause of a wrong answer, found with nothing that the author declared.
 
 Each wrong piece gets the most exact claim that holds. Failing that, the whole answer is said to be right on
-some kind of input. The lines of the code that are still in doubt are added to either.
+some kind of input.
 """
 
 import numpy as np
-from msgspec.structs import replace
 
-from grader.execution.protocol import Traced
 from grader.grading.diagnosis.conditions import conditions_of, when_right
 from grader.grading.diagnosis.evidence import Evidence
 from grader.grading.diagnosis.public_answers import trivial_cases, wrong_cases
 from grader.grading.diagnosis.relations import Claim, Relations
-from grader.grading.diagnosis.structure import listed, step_claim, variant_claim
-from grader.grading.run import bounded_place
+from grader.grading.diagnosis.structure import step_claim, variant_claim
+from grader.model.names import listed
 from grader.model.result import Finding
 
 _MOST_FINDINGS = 3
-_MOST_SUSPECTS = 4
-_ONE_STEP = "one step is wrong or missing, after a right start"
 
 
 def piece_findings(evidence: Evidence, *, exact_only: bool = False) -> list[Finding]:
@@ -112,34 +108,3 @@ def condition_finding(evidence: Evidence) -> Finding | None:
             fact = f"Your answer is right whenever {found.words}, but wrong on most other inputs."
         return Finding(None, f"{fact}\n{found.hint}".strip(), title)
     return None
-
-
-def with_lines(finding: Finding, traced: Traced) -> Finding:
-    """The finding, with what the student's own values say of where the fault lies."""
-    if not traced.sound or not 0 < len(traced.suspects) <= _MOST_SUSPECTS:
-        return finding
-    names = listed(list(dict.fromkeys(name[:40] for name, _ in traced.sound))[-3:])
-    (first, first_end), last_right = traced.suspects[0], max(line for _, line in traced.sound)
-    if last_right < first.line:
-        sentence = f"Your work is right up to line {last_right}: a right solution has your {names} too."
-    else:
-        sentence = f"A right solution has your {names} too."
-    if len(traced.suspects) == 1 and first.line == first_end and not traced.helpers:
-        message = f"{finding.message}\n{sentence} The fault is on this line, or a step is missing before it."
-        return replace(
-            finding, message=message, place=bounded_place(first), mistake=finding.mistake or _ONE_STEP
-        )
-    spans: list[list[int]] = []
-    for place, end in traced.suspects:
-        if spans and place.line == spans[-1][1] + 1:
-            spans[-1][1] = end
-        else:
-            spans.append([place.line, end])
-    lines = [str(start) if start == end else f"{start} to {end}" for start, end in spans]
-    plural = len(traced.suspects) > 1 or first.line != first_end
-    helpers = f", and at {listed([name[:40] for name in traced.helpers[:3]])}" if traced.helpers else ""
-    cell = "" if first.cell is None else f" of cell {first.cell}"
-    return replace(
-        finding,
-        message=f"{finding.message}\n{sentence} Look at line{'s' * plural} {listed(lines)}{cell}{helpers}.",
-    )

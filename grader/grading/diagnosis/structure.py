@@ -3,6 +3,7 @@
 from grader.grading.diagnosis.public_answers import PublicAnswers
 from grader.grading.diagnosis.relations import Claim
 from grader.model.case_files import Slip, Variant
+from grader.model.names import listed
 from grader.values.sketches import are_apart, is_same, is_telling
 
 _WORDS: dict[Slip, tuple[str, str]] = {
@@ -62,8 +63,3 @@ def step_claim(answers: PublicAnswers, part: int) -> Claim | None:
         hint = "A right solution works this value out too, but it is not the one that is asked for."
         return Claim("is only a step on the way", hint)
     return None
-
-
-def listed(names: tuple[str, ...] | list[str], last: str = "and") -> str:
-    """Such as "a, b and c"."""
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,140 @@
+"""Finds where a wrong answer's values go wrong, by putting the reference's values in their place.
+
+If the code passes once an expression is made to give the reference's numbers, all that comes after it is
+right. So the fault lies in that expression, or in what feeds it. That narrows the search for a mend, and it
+locates a misunderstanding that no small change would mend.
+"""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grader.pinpoint.flow import is_variable, names_in
+from grader.pinpoint.intermediates import Match
+from grader.pinpoint.mends import Line
+from grader.pinpoint.runs import Runner
+from grader.pinpoint.sites import name_of
+from grader.pinpoint.trace import Trace
+
+_SIZES = ("len", "range", "shape", "size", "enumerate", "zip")
+
+
+class Cure(NamedTuple):
+    """An expression at which one of the reference's streams puts every traced case right."""
+
+    node: ast.expr
+    part: int | None  # of a returned tuple, if it puts only that right
+
+
+class Doubts(NamedTuple):
+    """What the values say of code that no change mends."""
+
+    sound: list[tuple[str, Line]]  # variables that the reference has too, each with the line that ends it
+    suspects: list[Line]
+    cure: Cure | None  # if there is one suspect, and it holds one
+
+
+def first_cure(runner: Runner, trace: Trace, nodes: Iterable[Any], steps: int) -> Cure | None:
+    """The earliest among these expressions, if it is found in so many steps. They must have switches.
+
+    Of an answer with several parts, it need cure only the first that is wrong.
+    """
+    if trace.intermediates is None or trace.error:
+        return None
+    seen, part, reserve = trace.seen, _first_wrong_part(runner, trace), runner.left - steps
+    cases = dict.fromkeys([trace.case, *runner.cases.intermediates])
+    ran = [node for node in nodes if node in trace.owners and seen[node].times and names_in(node)]
+    for node in sorted(ran, key=lambda node: seen[node].times[0]):
+        for step in trace.intermediates.alternatives(seen[node].values):
+            if runner.left < reserve:
+                return None
+            cures_all = True
+            for case in cases:
+                numbers = np.frombuffer(runner.cases.intermediates[case][step]).tolist()
+                runner.compiler.substitute(node, _filler(iter(numbers)))
+                passed, answer = runner.run(case, runner.first_limit(case))
+                if not (passed or (part is not None and _is_right(runner, case, answer, part))):
+                    break
+                cures_all &= passed
+            else:
+                return Cure(node, None if cures_all else part)
+    return None
+
+
+def _filler(numbers: Iterator[float]) -> Callable[[Any], Any]:
+    """A function that gives a value like the one that it is given, but made of the next of these numbers."""
+
+    def filled(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)([filled(item) for item in value])
+        if type(value) is np.ndarray:
+            array = np.fromiter(numbers, float, value.size).reshape(value.shape)
+            is_whole = value.dtype.kind in "iub" and (array == array.astype(value.dtype)).all()
+            return array.astype(value.dtype) if is_whole else array
+        number = next(numbers)
+        if isinstance(value, int | np.integer | np.bool_) and number % 1 == 0:
+            return type(value)(number)
+        return np.float64(number) if isinstance(value, float | int | np.number) else value
+
+    return filled
+
+
+def _first_wrong_part(runner: Runner, trace: Trace) -> int | None:
+    parts = range(len(trace.answer) if type(trace.answer) is tuple else 0)
+    if type(runner.cases.expected(trace.case)) is not tuple:
+        return None
+    return next((part for part in parts if not _is_right(runner, trace.case, trace.answer, part)), None)
+
+
+def _is_right(runner: Runner, case: int, answer: Any, part: int) -> bool:
+    expected = runner.cases.expected(case)
+    if type(expected) is not tuple or type(answer) is not tuple or len(answer) != len(expected):
+        return False
+    mixed = (*expected[:part], answer[part], *expected[part + 1 :])
+    return runner.cases.accepts(case, mixed, runner.cases.arguments(case))
+
+
+def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
+    """The suspects are the statements that feed the first cure, or the answer if there is none."""
+    flow, owners = trace.flow, trace.owners
+    runner.compiler.install_switched(trace.trees)
+    cure = first_cure(runner, trace, [*trace.suspects, *trace.ends], steps)
+    region = trace.sources([cure.node]) if cure else {*trace.suspects, *trace.ends}
+    # By statement. One that only rearranges the reference's numbers is less likely to be wrong.
+    suspects: dict[ast.stmt, Any] = {
+        flow.statement_of(node): node
+        for node in trace.suspects
+        if node in region and node in owners and trace.is_whole(node) and _is_work(node)
+        if trace.match(node) is not Match.AMONG
+    }
+    # To cure a variable that is only passed on, or picked from, is to cure what made it.
+    if cure and not (is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node)):
+        suspects[flow.statement_of(cure.node)] = cure.node
+    sound = {
+        (ast.unparse(node), Line(owners[write.value].statement, write.value.end_lineno or 0))
+        for node in trace.ends
+        if node in region and is_variable(node)
+        for write in flow.writes(node)[-1:]
+        if _is_work(write.value) and isinstance(write.statement, ast.Assign | ast.AugAssign)
+    }
+    lines = {Line(owners[node].statement, node.lineno) for node in suspects.values()}
+    return Doubts(
+        sorted(sound, key=lambda pair: (pair[1].number, pair[0])),
+        sorted(lines, key=lambda line: (line.number, line.statement.text)),
+        cure if len(lines) == 1 else None,
+    )
+
+
+def _is_work(value: Any) -> bool:
+    """Whether it works something out. A constant, a size or another name for a value does not."""
+    if type(value) in (ast.Tuple, ast.List):
+        return any(map(_is_work, value.elts))
+    if type(value) is ast.Subscript and name_of(value.value) in _SIZES:
+        return False
+    return (
+        bool(names_in(value))
+        and not is_variable(value)
+        and name_of(getattr(value, "func", value)) not in _SIZES
+    )

@@ -1,0 +1,174 @@
+"""One observed run of a student's code, set beside the reference's intermediate values on the same case.
+
+The answer is followed back through the values that it is made from, and each trail ends at a value that the
+reference has too. The expressions on the way are *suspects*. Those that only feed such a value are *cleared*.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from grader.pinpoint.compiler import Trees
+from grader.pinpoint.flow import Flow, is_variable
+from grader.pinpoint.intermediates import Intermediates, Match, stream_of
+from grader.pinpoint.runs import RAISED, Runner, layout_and_numbers
+from grader.pinpoint.sites import Body, name_of
+
+_DISPLAYS = (ast.Tuple, ast.List, ast.Dict)
+_KEEPERS = ("append", "extend", "add", "insert")
+
+
+class Trace:
+    """`others` are more traced cases, on which whole numbers are compared too."""
+
+    def __init__(self, runner: Runner, trees: Trees, case: int, others: Iterable[int] = ()) -> None:
+        self.trees, self.case = trees, case
+        self._others = []
+        for other in others:
+            self._others.append((runner.intermediates(other), runner.compiler.install_observed(trees)))
+            runner.run(other, runner.first_limit(other))
+        self.seen = seen = runner.compiler.install_observed(trees)
+        self.passes, self.answer = runner.run(case, runner.first_limit(case))
+        self.steps, self.is_endless = runner.steps, runner.has_overrun
+        self.error = runner.error if self.answer is RAISED else None
+        self.wanted = layout_and_numbers(runner.cases.expected(case))
+        self.got = layout_and_numbers(self.answer)
+        self.shape_is_right = self.got[0] == self.wanted[0] and np.isfinite(self.got[1]).all().item()
+        self.bodies = {
+            definition: Body(tree, definition.namespace, seen, shape_is_right=self.shape_is_right)
+            for definition, tree in trees.items()
+            if definition.changeable
+        }
+        self.owners = {node: definition for definition, body in self.bodies.items() for node in body.nodes}
+        self.flow = Flow(self.bodies, seen)
+        self.intermediates: Intermediates | None = runner.intermediates(case)
+        self._matches: dict[ast.AST, Match] = {}
+        self.suspects: dict[ast.AST, None] = {}
+        self.ends: dict[ast.AST, None] = {}  # of the trails. A step may be missing after one.
+        self._strays: list[ast.AST] = []
+        if not self.passes:
+            self._follow(self._roots())
+
+    @cached_property
+    def stopped_at(self) -> Any:
+        """The statement that raised, if one of the student's did."""
+        for definition, body in self.bodies.items():
+            if self.error and self.error.label == definition.label:
+                statements = (node for node in reversed(body.nodes) if isinstance(node, ast.stmt))
+                return next((node for node in statements if node.lineno <= self.error.line), None)
+        return None
+
+    def _roots(self) -> list[ast.AST]:
+        if not self.error:
+            return [*self.flow.results()]
+        return (
+            [*ast.iter_child_nodes(self.stopped_at), *self.flow.controls(self.stopped_at)]
+            if self.stopped_at
+            else []
+        )
+
+    def match(self, node: ast.AST) -> Match:
+        if node not in self._matches:
+            self._matches[node] = self._match(node)
+        return self._matches[node]
+
+    def _match(self, node: ast.AST) -> Match:
+        values = self.seen[node].values if node in self.seen else None
+        if not (self.intermediates and values) or type(node) in (ast.Constant, *_DISPLAYS):
+            return Match.BLANK
+        match = self.intermediates.match(values)
+        if match is not Match.SAME and self._others:
+            runs = [(self.intermediates, self.seen), *self._others]
+            streams = [stream_of(seen[node].values if node in seen else []) for _, seen in runs]
+            steps = [known.steps_like(one) for (known, _), one in zip(runs, streams, strict=True) if known]
+            if set.intersection(*steps) and len(set(map(tuple, streams))) > 1:
+                return Match.SAME
+        # A constant of the student's own, such as a small number to divide by, is no sign of anything.
+        return (
+            Match.BLANK
+            if match is Match.STRAY and type(values[0]) is float and abs(values[0]) < 1e-6
+            else match
+        )
+
+    def sources(self, nodes: Iterable[ast.AST]) -> set[ast.AST]:
+        """These, and what feeds them, as far back as values that the reference has."""
+        found: set[ast.AST] = set()
+        pending = list(nodes)
+        while pending:
+            if (node := pending.pop()) not in found and node._fields:
+                found.add(node)
+                pending += self.flow.inputs(node) if self.match(node) is not Match.SAME else ()
+        return found
+
+    def _follow(self, roots: Iterable[ast.AST]) -> None:
+        # What feeds numbers that the reference has does not stray, but takes another way to them.
+        pending, lenient = list(roots), list[ast.AST]()
+        for nodes in (pending, lenient):
+            while nodes:
+                node = nodes.pop()
+                if (
+                    node in self.suspects
+                    or node in self.ends
+                    or not node._fields
+                    or isinstance(node, ast.stmt)
+                ):
+                    continue
+                match = self.match(node)
+                if match is Match.SAME:
+                    self._end_at(node)
+                    continue
+                self.suspects[node] = None
+                if match is Match.STRAY and nodes is pending:
+                    self._strays.append(node)
+                (lenient if match is Match.AMONG else nodes).extend(self.flow.inputs(node))
+
+    def _end_at(self, node: ast.AST) -> None:
+        self.ends[node] = None
+        for write in self.flow.writes(node):
+            if write.value not in self.ends:
+                self._end_at(write.value)
+
+    @cached_property
+    def cleared(self) -> set[ast.AST]:
+        found: set[ast.AST] = set()
+        pending = list(self.ends)
+        while pending:
+            if (node := pending.pop()) not in found and node._fields and node not in self.suspects:
+                found.add(node)
+                pending += self.flow.inputs(node)
+        return found - self.ends.keys()
+
+    @cached_property
+    def stray_statements(self) -> list[Any]:
+        """The suspect statements that gave a value which the reference has not, as they first did so."""
+        events = sorted(self._stray_events(), key=lambda event: event[0])
+        return list(dict.fromkeys(statement for _, statement in events))
+
+    def _stray_events(self) -> Iterator[tuple[int, Any]]:
+        assert self.intermediates or not self._strays
+        flow, seen = self.flow, self.seen
+        for node in self._strays:
+            if self.intermediates and (is_variable(node) or self.is_whole(node)):
+                time = seen[node].times[self.intermediates.first_stray(seen[node].values)]
+                if not is_variable(node):
+                    yield time, flow.statement_of(node)
+                    continue
+                # The variable strays because of the last statement that changed it, as `+=` may.
+                writes = [(at, one) for one in flow.writes(node) for at in seen[one.value].times if at < time]
+                if writes:
+                    at, last = max(writes, key=lambda write: write[0])
+                    yield at, last.statement
+
+    def is_whole(self, node: ast.AST) -> bool:
+        """Whether it is a value that a statement keeps or returns, or hands to a helper."""
+        parent: Any = self.flow.parents.get(node)
+        if type(parent) in _DISPLAYS:
+            return self.is_whole(parent)
+        if type(parent) is ast.Call:
+            return node is not parent.func and (
+                name_of(parent.func) in _KEEPERS or bool(self.flow.writes(parent))
+            )
+        return type(parent) in (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Lambda)
