@@ -16,37 +16,37 @@ if TYPE_CHECKING:
     from grader.loading.statements import Statement
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # Code that uses these may read or bind any name.
-_DYNAMIC = _words("eval exec globals")
-_NAMESPACES = _words("globals vars locals")
-_OWN_MODULE = _words("__main__ __globals__ f_globals")
+_DYNAMIC = words("eval exec globals")
+_NAMESPACES = words("globals vars locals")
+_OWN_MODULE = words("__main__ __globals__ f_globals")
 # These change how any function behaves.
-_SETTINGS = _words("seterr setrecursionlimit filterwarnings simplefilter getcontext builtins __builtins__")
+_SETTINGS = words("seterr setrecursionlimit filterwarnings simplefilter getcontext builtins __builtins__")
 # State that no variable holds: the names that depend on it, and those that change it.
-_RANDOM = _words("random seed rand randn randint uniform normal choice shuffle")
-_READS_ENVIRONMENT = _words("environ getenv")
-_READS_FILES = _words("open load loadtxt genfromtxt read_csv read_text")
-_WRITES_FILES = _words("chdir write write_text dump save savez savetxt to_csv")
+RANDOM = words("random seed rand randn randint uniform normal choice shuffle")
+_READS_ENVIRONMENT = words("environ getenv")
+_READS_FILES = words("open load loadtxt genfromtxt read_csv read_text")
+WRITES_FILES = words("chdir write write_text dump save savez savetxt to_csv")
 _CHANGING_CALL = re.compile(
     r"\b(?:(?:set|register|configure|init)(?:_\w*)?|(?:set|del)attr|setdefault|append|extend|insert|update|add"
     r"|pop|clear)\b"
 )
-_NEED_ANALYSIS = _DYNAMIC | _NAMESPACES | _words("getattr modules get_ipython")
+_NEED_ANALYSIS = _DYNAMIC | _NAMESPACES | words("getattr modules get_ipython")
 # Calls that neither change nor keep their arguments.
-_READERS = _words(
+_READERS = words(
     "print len range float int abs round str isinstance clip log log1p exp sum dot maximum minimum"
 )
 # Any other decorator may remember earlier calls, as a cache does.
-_PLAIN_DECORATORS = _words("vectorize jit njit errstate")
+_PLAIN_DECORATORS = words("vectorize jit njit errstate")
 # Calls whose result is a constant or a function, if their arguments are.
-_CONSTANT_MAKERS = _READERS | _PLAIN_DECORATORS | _words("finfo float64 float32 sqrt pow partial")
-_PLOTTING = _words("matplotlib mpl_toolkits seaborn plotly ipywidgets")
+_CONSTANT_MAKERS = _READERS | _PLAIN_DECORATORS | words("finfo float64 float32 sqrt pow partial")
+_PLOTTING = words("matplotlib mpl_toolkits seaborn plotly ipywidgets")
 # Packages whose only effects on other code are those listed above.
-FAMILIAR_PACKAGES = _PLOTTING | _words(
+FAMILIAR_PACKAGES = _PLOTTING | words(
     "numpy scipy pandas math cmath statistics random copy time typing itertools functools collections"
     " warnings __future__"
 )
@@ -424,14 +424,14 @@ class Plan:
         if mentioned & _READS_ENVIRONMENT:
             changers.add("environ")
         if mentioned & _READS_FILES:
-            changers |= _WRITES_FILES
-        if mentioned & _RANDOM:
+            changers |= WRITES_FILES
+        if mentioned & RANDOM:
             # Earlier draws matter to a value that is drawn while loading, not to a function that draws later.
             acting = [s for s in self.kept if self._usage[s].acts and not s.defines]
             drawing: set[Statement] = set()
             self._follow([s for s in acting if s.source.kind != "given"], (), drawing, set())
-            if self._own_mentions(drawing) & _RANDOM:
-                changers |= _RANDOM
+            if self._own_mentions(drawing) & RANDOM:
+                changers |= RANDOM
         return changers
 
     def _aliases(self) -> set[str]:
@@ -443,7 +443,7 @@ class Plan:
 
 def _usages(statements: Sequence["Statement"]) -> dict["Statement", Usage]:
     """A function is analysed if it mentions a variable, or `X.T` would have `T = train()` run."""
-    usages = {statement: statement.estimate or statement.usage for statement in statements}
+    usages = {statement: statement.rough_usage for statement in statements}
     variables = set().union(*[u.binds for s, u in usages.items() if not s.defines and not s.imports])
     for statement, usage in usages.items():
         if statement.defines and not variables.isdisjoint(usage.mentions):

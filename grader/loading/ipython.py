@@ -35,8 +35,7 @@ def python_of(cell: Cell) -> str:
             )
     elif hiding_magic(cell):
         return ""
-    # IPython accepts a cell that is indented as a whole.
-    if cell.number is not None:
+    else:  # IPython accepts a cell that is indented as a whole
         text = dedented(text)
     for sign, (first, further) in _PROMPTS.items():
         if sign in text and re.search(first, text) and re.search(first, STRING_OR_COMMENT.sub("", text)):
@@ -94,20 +93,21 @@ def exported_magic(method: str, arguments: list[str]) -> str | None:
     return None
 
 
+def written_file(text: str) -> tuple[str, bool, str] | None:
+    """For a `%%writefile` cell: the file's path, whether it is appended to, and the content."""
+    magic = _CELL_MAGIC.match(text) if "%%" in text else None
+    if not magic or magic[1] not in ("writefile", "file"):
+        return None
+    path, appends = re.subn(r"\s(?:-a|--append)\b", "", magic[2])
+    return path.strip().strip("\"'"), bool(appends), text[magic.end() + 1 :] + "\n"
+
+
 def written_modules(cells: tuple[Cell, ...]) -> dict[str, bytes]:
     """The modules that `%%writefile` cells would save."""
     modules: dict[str, bytes] = {}
-    for cell in cells:
-        if (
-            "%%" in cell.text
-            and (magic := _CELL_MAGIC.match(cell.text))
-            and magic[1] in ("writefile", "file")
-        ):
-            words = magic[2].split()
-            for path in words:
-                if (name := path.strip("\"'").rpartition("/")[2]).endswith(".py"):
-                    earlier = modules.get(name, b"") if "-a" in words or "--append" in words else b""
-                    modules[name] = earlier + cell.text[magic.end() + 1 :].encode() + b"\n"
+    for path, appends, content in filter(None, (written_file(cell.text) for cell in cells)):
+        if (name := path.rpartition("/")[2]).endswith(".py"):
+            modules[name] = (modules.get(name, b"") if appends else b"") + content.encode()
     return modules
 
 

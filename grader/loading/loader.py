@@ -151,7 +151,7 @@ class _Loader:
 
     def _add_guarded(self) -> None:
         """Let the block under `if __name__ == "__main__"` bind the needed names that nothing else can."""
-        usages = [statement.estimate or statement.usage for statement in (*self.given, *self.statements)]
+        usages = [statement.rough_usage for statement in (*self.given, *self.statements)]
         bound = set(vars(builtins)).union(self.wanted, *(usage.binds | usage.sets for usage in usages))
         settled = self.plan.needed & bound
         guarded = [statement for statement in self.guarded if statement.binds.isdisjoint(settled)]
@@ -322,7 +322,7 @@ class _Loader:
 
 def _may_hang(statement: Statement) -> bool:
     if not statement.imports:
-        return (statement.estimate or statement.usage).acts
+        return statement.rough_usage.acts
     source, name = statement.imports
     module = sys.modules.get(source)
     return module is None or (name is not None and name not in getattr(module, "__dict__", ()))

@@ -1,7 +1,7 @@
 """Runs a student's notebook from the top with no kernel, pausing at each question's place.
 
-Only the statements that the questions need are run. As in Jupyter, an error ends its cell and no other, and
-a cell with a syntax error does nothing.
+Only the statements that `notebook_plan.py` picks are run. As in Jupyter, an error ends its cell and no other,
+and a cell with a syntax error does nothing.
 """
 
 import ast
@@ -9,76 +9,31 @@ import base64
 import io
 import linecache
 import random
-import re
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
 from grader.loading import ipython
-from grader.loading.dependencies import Plan, Usage
+from grader.loading.notebook_plan import plan, read_steps
 from grader.loading.problems import Explainer
-from grader.loading.statements import Source, Statement, compile_all, guarded_statements, read_statements
-from grader.model.notebook import RunRequest, Shown, Step
-from grader.model.submission import Cell, Place, Problem
+from grader.loading.statements import Statement, compile_all
+from grader.model.notebook import RunRequest, Shown
+from grader.model.submission import Place, Problem
 from grader.values.tree import to_wire
 
 MODULE = "__main__"
-MOST_FIGURES = 6  # of one cell
+_MOST_FIGURES = 6  # of one cell
 _STATEMENTS_IN_A_STEP = 100_000
+_MOST_WORKERS = 8  # of a pool
 _LARGEST_INCHES = 12
 _DOTS_PER_INCH = 80
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_DRAWING = _words(
-    "plt pyplot sns seaborn px plot hist scatter bar barh boxplot imshow subplots figure gca gcf"
-    " interact interactive"
-)
-_SHOWING = _DRAWING | _words("print display show head tail describe info")
-_RANDOM = _words("seed random rand randn randint choice shuffle permutation sample rvs train_test_split")
-# A statement that mentions one of these does more than show something.
-_CHANGING = _RANDOM | _words(
-    "next pop append extend insert remove update sort read readline inplace savefig fit"
-    " reverse clear add discard popitem setdefault fill resize send fit_transform fit_predict"
-)
-_WRITING = _words(
-    "open write write_text dump save savez savetxt savefig to_csv to_json to_excel mkdir makedirs"
-)
-_ALWAYS_RUN = ("raise", "sys.path", "path.append", "path.insert", "os.chdir")
-_DEFINED = re.compile(r"\b(?:def|class) +(\w+)")
-_PYLAB = re.compile(r"(?m)^%pylab\b.*")
-_PYLAB_IMPORTS = "import numpy, matplotlib; import matplotlib.pyplot as plt; from pylab import *"
-_TOOLS = re.compile(r"(?:import (?:otter|grader)\b|grader *= *otter\.|grader\.(?:check|check_all|export)\()")
-
-
-class _Cell(Struct):
-    step: Step
-    source: Source
-    statements: list[Statement]
-    error: Problem | None  # a syntax error, which keeps all of it from running
-
-
-def _usage(statement: Statement) -> Usage:
-    return statement.estimate or statement.usage
-
-
-def statements_of(source: Source) -> list[Statement]:
-    """What a kernel would run of one cell, but for the calls of a grading tool."""
-    (cell,) = source.cells
-    if "%pylab" in cell.text:
-        source = structs.replace(source, cells=(Cell(cell.number, _PYLAB.sub(_PYLAB_IMPORTS, cell.text)),))
-    statements = sorted([*read_statements(source), *guarded_statements(source)], key=lambda one: one.line)
-    return [one for one in statements if not _TOOLS.match(one.text)]
 
 
 def warm_up() -> None:
@@ -116,103 +71,27 @@ class NotebookRunner(NotebookState):
         self._request, self._printed = request, printed
         self._explainer = Explainer()
         with warnings.catch_warnings(action="ignore"):  # of the compiler
-            self._cells = [self._read(step) for step in request.steps]
-            self._leave_out_tests()
-            self._kept, self.left_out = self._plan()
+            self._cells = read_steps(request)
+            self._kept, self.left_out = plan(self._cells, request)
             compile_all(self._kept)
+        for cell in self._cells:
+            self._explainer.add_file(MODULE, cell.source, cell.statements)
         self._position = 0
         self._figures: list[str] | None = None  # while a cell that a person will mark is running
         module = sys.modules[MODULE] = ModuleType(MODULE)
         super().__init__(vars(module), self._explainer.explain)
         self.namespace.update(ipython.NOTEBOOK_BUILTINS)
-        ipython.disable_debuggers(set().union(*(_usage(statement).mentions for statement in self._kept)))
-        _import_from_here()
+        mentioned: set[str] = set().union(*(statement.rough_usage.mentions for statement in self._kept))
+        ipython.disable_debuggers(mentioned)
+        sys.path.insert(0, str(Path.cwd()))  # for the modules beside the notebook
+        sys.path_importer_cache.pop(sys.path[0], None)
+        sys.dont_write_bytecode = True
         if any("sqlite" in one.text for one in self._kept):
             _open_databases_without_locks()
+        if not mentioned.isdisjoint(("multiprocessing", "ProcessPoolExecutor")):
+            _run_pools_in_threads()
         random.seed(0)
         np.random.seed(0)
-
-    def _read(self, step: Step) -> _Cell:
-        source = Source(self._request.file, (Cell(step.number, step.text),), "graded")
-        statements = statements_of(source)
-        self._explainer.add_file(MODULE, source, statements)
-        errors = (statement.error for statement in statements if step.number is not None)
-        return _Cell(step, source, statements, next(filter(None, errors), None))
-
-    def _leave_out_tests(self) -> None:
-        """Of a test cell that the grader runs, only the imports and new functions are also run here."""
-        own = {
-            name
-            for cell in self._cells
-            if not cell.step.test
-            for one in cell.statements
-            for name in one.binds
-        }
-        for at, cell in enumerate(self._cells):
-            step = cell.step
-            if step.test and at in self._request.tested:
-                cell.statements = [
-                    one for one in cell.statements if one.imports or (one.defines and one.defines not in own)
-                ]
-            elif step.test_text:
-                released = "" if step.test else step.test_text
-                cell.statements = [
-                    one
-                    for one in cell.statements
-                    if not one.text.startswith("assert") and one.text.strip() not in released
-                ]
-
-    def _plan(self) -> tuple[set[Statement], bool]:
-        """The statements to run, and whether one of the student's own that is left out might matter."""
-        request = self._request
-        every = [one for cell in self._cells for one in cell.statements]
-        if request.everything:
-            return set(every), False
-        # Methods too: `print(account.withdraw(5))` does more than print.
-        functions = {name for one in every if one.defines for name in _DEFINED.findall(one.text)}
-        forced = {one for at in request.shown for one in self._cells[at].statements}
-        seeded = request.seeds.generators is not None or any("seed" in _usage(one).mentions for one in every)
-        signs = (_RANDOM if seeded else frozenset()) | (_WRITING if request.writes_files else frozenset())
-        forced |= {
-            one
-            for one in every
-            if one.text.startswith(_ALWAYS_RUN)
-            or (_usage(one).acts and not signs.isdisjoint(_usage(one).mentions))
-        }
-        showing = {one for one in every if one not in forced and _only_shows(one, functions)}
-        while True:
-            wanted = set(request.wanted).union(*(_usage(one).reads for one in forced))
-            kept = Plan([one for one in every if one not in showing], wanted, hurried=False).kept | forced
-            if not (drawing := self._drawing_on_needed_figures(kept, showing)):
-                break
-            showing -= drawing
-            forced |= drawing
-        left_out = any(
-            _usage(one).acts and not (one in kept or one in showing or one.defines or one.binds)
-            for cell in self._cells
-            if cell.step.changed
-            for one in cell.statements
-        )
-        return kept, left_out
-
-    def _drawing_on_needed_figures(self, kept: set[Statement], showing: set[Statement]) -> set[Statement]:
-        """Such as `plt.xlabel("t")` in the cell of a needed `ax = plt.gca()`, and `ax.plot(t)` anywhere."""
-        found: set[Statement] = set()
-        names: set[str] = set()
-        for cell in self._cells:
-            makers = [
-                one
-                for one in cell.statements
-                if one in kept
-                and not (one.imports or one.defines)
-                and _usage(one).mentions & (_DRAWING | names)
-            ]
-            names.update(name for one in makers for name in one.binds)
-            has_figure = any(one.binds for one in makers)
-            for one in showing.intersection(cell.statements):
-                if _usage(one).reads & names or (has_figure and _usage(one).mentions & _DRAWING):
-                    found.add(one)
-        return found
 
     def run_to(
         self, position: int, announce: Callable[[int, Place], None], *, show: bool
@@ -227,10 +106,10 @@ class NotebookRunner(NotebookState):
             if self._figures is not None:
                 shown[at] = Shown(self._printed(), tuple(self._figures))
         self._position, self._figures = max(position, self._position), None
-        self.seed()
+        self._seed()
         return failures, shown
 
-    def seed(self) -> None:
+    def _seed(self) -> None:
         seeds = self._request.seeds
         self.namespace.update(seeds.variables)
         if seeds.generators is not None:
@@ -242,7 +121,7 @@ class NotebookRunner(NotebookState):
         _write_file(cell.step.text)
         kept = [(number, one) for number, one in enumerate(cell.statements) if one in self._kept]
         if kept:
-            self.seed()
+            self._seed()
             label = cell.source.label(cell.step.number)  # for `inspect.getsource`
             linecache.cache[label] = 0, None, [f"{line}\n" for line in cell.step.text.split("\n")], label
         first = ending = cell.error
@@ -283,13 +162,10 @@ class NotebookRunner(NotebookState):
         code = compile(ast.Expression(expression.value), statement.source.label(statement.cell), "eval")
         value = eval(code, self.namespace)
         pyplot = sys.modules.get("matplotlib.pyplot")
-        if pyplot and isinstance(value, pyplot.Figure) and not pyplot.get_fignums():
+        has_figures = bool(pyplot and pyplot.get_fignums())
+        if pyplot and isinstance(value, pyplot.Figure) and not has_figures:
             self._keep_figure(value)
-        elif (
-            value is not None
-            and not (pyplot and pyplot.get_fignums())
-            and not statement.text.rstrip().endswith(";")
-        ):
+        elif not (value is None or has_figures or statement.text.rstrip().endswith(";")):
             print(repr(value))
 
     def _show(self) -> None:
@@ -307,7 +183,7 @@ class NotebookRunner(NotebookState):
                 pyplot.close("all")
 
     def _keep_figure(self, figure: Any) -> None:
-        if self._figures is not None and len(self._figures) < MOST_FIGURES and figure.axes:
+        if self._figures is not None and len(self._figures) < _MOST_FIGURES and figure.axes:
             try:
                 self._figures.append(_as_png(figure))
             except Exception as error:
@@ -329,39 +205,35 @@ def _margins(figure: Any) -> dict[str, Any]:
     return {"bbox_inches": "tight"} if legends or turned or min(width, height) < 4.5 else {}
 
 
-def _only_shows(statement: Statement, functions: Collection[str]) -> bool:
-    """Whether it is an expression that only prints, draws or is looked at."""
-    usage = _usage(statement)
-    if statement.error or statement.imports or usage.binds or not usage.mentions.isdisjoint(_CHANGING):
-        return False
-    if not usage.mentions.isdisjoint(functions) and "interact" not in usage.mentions:
-        return False
-    match statement.syntax.body:
-        case [ast.Expr(ast.Call(function))]:
-            return not _SHOWING.isdisjoint(_names_in(function))
-        case [ast.Expr(value)]:
-            return not any(isinstance(node, ast.Call) for node in ast.walk(value))
-    return False
-
-
-def _names_in(node: ast.expr) -> Iterator[str]:
-    """The `f` and `a` of `a.b[0].c().f`, and `plot` if it is among the attributes."""
-    if isinstance(node, ast.Attribute):
-        yield node.attr
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-        yield from ["plot"] * (isinstance(node, ast.Attribute) and node.attr == "plot")
-    yield getattr(node, "id", "")
-
-
 def _write_file(text: str) -> None:
     """Do what a `%%writefile` cell does."""
-    if magic := re.match(r"\s*%%(?:write)?file +(-a +|--append +)?(\S+) *\n", text):
-        with (
-            suppress(OSError),
-            Path(magic[2].strip("\"'")).open("a" if magic[1] else "w", encoding="utf-8") as file,
-        ):
-            file.write(text[magic.end() :] + "\n")
+    if written := ipython.written_file(text):
+        path, appends, content = written
+        with suppress(OSError), Path(path).open("a" if appends else "w", encoding="utf-8") as file:
+            file.write(content)
+
+
+def _run_pools_in_threads() -> None:
+    """The sandbox allows no process and no shared lock. Threads give the same answers, only no sooner."""
+    import concurrent.futures
+    import multiprocessing.context
+    import multiprocessing.pool
+    import threading
+
+    def pool(
+        processes: int | None = None, initializer: Any = None, initargs: Any = (), *_: Any, **__: Any
+    ) -> Any:
+        return multiprocessing.pool.ThreadPool(min(processes or 2, _MOST_WORKERS), initializer, initargs)
+
+    class Executor(concurrent.futures.ThreadPoolExecutor):
+        def __init__(
+            self, max_workers: int | None = None, mp_context: Any = None, *args: Any, **kwargs: Any
+        ) -> None:
+            super().__init__(min(max_workers or 2, _MOST_WORKERS), "", *args, **kwargs)
+
+    context: Any = multiprocessing.context.BaseContext
+    context.Lock, context.Pool = staticmethod(threading.Lock), staticmethod(pool)
+    vars(multiprocessing)["Pool"], vars(concurrent.futures)["ProcessPoolExecutor"] = pool, Executor
 
 
 def _open_databases_without_locks() -> None:
@@ -376,16 +248,3 @@ def _open_databases_without_locks() -> None:
         return connect(database, *args, **kwargs)
 
     vars(sqlite3)["connect"] = vars(sqlite3.dbapi2)["connect"] = unlocked
-
-
-def _import_from_here() -> None:
-    """Let the modules beside the notebook be imported, afresh if this process has run one before."""
-    folder = str(Path.cwd())
-    if folder in sys.path:
-        for name, module in list(sys.modules.items()):
-            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(folder):
-                del sys.modules[name]
-    else:
-        sys.path.insert(0, folder)
-    sys.path_importer_cache.pop(folder, None)
-    sys.dont_write_bytecode = True

@@ -91,8 +91,13 @@ class Statement:
         return analyse(self.syntax)
 
     @property
+    def rough_usage(self) -> Usage:
+        """Its estimate if it has one, which spares it the analysis."""
+        return self.estimate or self.usage
+
+    @property
     def binds(self) -> Set[str]:
-        return (self.estimate or self.usage).binds
+        return self.rough_usage.binds
 
     def tree(self) -> ast.Module:
         """A new syntax tree of it, with the line numbers of its cell or script."""
@@ -356,7 +361,7 @@ def _is_prose(statement: Statement) -> bool:
 
 
 def is_stub(statement: Statement) -> bool:
-    return "NotImplementedError" in (statement.estimate or statement.usage).reads
+    return "NotImplementedError" in statement.rough_usage.reads
 
 
 def _parts(statement: Statement) -> Iterator[Statement]:

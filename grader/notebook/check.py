@@ -85,20 +85,17 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
         only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.specs))]
         # The kernel keeps a module as it was first imported, however often its file is changed.
         if manifest.modules and (only is None or split_name(only[0]).module):
-            _show(_checked_file(assignment, namespace, _from_setup[0] if _from_setup else Path.cwd(), only))
+            _show(_checked_file(assignment, namespace, _notebooks_folder(), only))
             print("Those are your files as they were last saved, which is what would be graded.")
             return
         has_places = bool(manifest.notebook and manifest.notebook.cells)
         # By the end of a notebook, a name may no longer be what an earlier question asked for.
-        if (
-            has_places
-            and exercise is None
-            and (path := saved_file(_from_setup[0] if _from_setup else Path.cwd(), manifest))
-        ):
+        if has_places and only is None and (path := saved_file(_notebooks_folder(), manifest)):
             _show(_checked_file(assignment, namespace, path))
             print("That is the notebook as it was last saved, which is what would be graded.")
             return
-        result = _checked(assignment, namespace, exercise)
+        given = {only[0]: exercise} if only and callable(exercise) else {}
+        result = _checked_live(assignment, namespace, given, only)
         _show(result)
         if _in_ipython() and result.score and not has_places:
             _compare_saved(assignment, namespace, result)
@@ -108,10 +105,16 @@ def check(exercise: str | Callable[..., Any] | None = None) -> None:
         raise Interrupted from None
 
 
-def _checked(assignment: Assignment, namespace: dict[str, Any], exercise: object) -> Result:
-    manifest = assignment.manifest
-    only = None if exercise is None else [_name_of(exercise, namespace, list(assignment.specs))]
-    functions = namespace | ({only[0]: exercise} if only and callable(exercise) else {})
+def _notebooks_folder() -> Path:
+    """A notebook may have changed the current folder since its set-up cell ran."""
+    return _from_setup[0] if _from_setup else Path.cwd()
+
+
+def _checked_live(
+    assignment: Assignment, namespace: dict[str, Any], given: dict[str, Any], only: list[str] | None
+) -> Result:
+    """`given` holds a function that was passed to `check`, under its exercise's name."""
+    manifest, functions = assignment.manifest, namespace | given
     plots = manifest.plots and not only and find_spec("matplotlib") is not None
     capture = Capture()
     launcher = ThreadLauncher(lambda channel: LiveWorker(channel, capture, functions, namespace).serve())
@@ -156,7 +159,7 @@ def _checked_file(
 def _compare_saved(assignment: Assignment, namespace: dict[str, Any], live: Result) -> None:
     """Say so if the saved file, which is what gets handed in, earns less than the kernel's functions."""
     manifest = assignment.manifest
-    path = saved_file(_from_setup[0] if _from_setup else Path.cwd(), manifest)
+    path = saved_file(_notebooks_folder(), manifest)
     if path is None:
         if live.passed:
             print("These are the functions in the kernel. Save the notebook before you hand it in.")

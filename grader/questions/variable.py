@@ -54,12 +54,9 @@ def form_of(value: Any) -> str:
     if isinstance(value, dict) and (LABELS in value or "axes 1" in value):
         return "a plot"
     if isinstance(value, dict) and isinstance(value.get("model"), str):
-        return (
-            "a fitted model"
-            if len(value) > 1
-            and any(key[-1] == "_" or key[:4] in ("step", "para") for key in map(str, value))
-            else "a model that is not fitted"
-        )
+        # scikit-learn ends what it has learned with "_". A pipeline has steps, and statsmodels has params.
+        has_learned = any(key.endswith("_") or key.startswith(("step", "para")) for key in map(str, value))
+        return "a fitted model" if has_learned else "a model that is not fitted"
     outline = outline_of(to_wire([value], lambda _: 0))
     return _form(outline.nodes[0], outline)
 
@@ -77,11 +74,9 @@ def _form(node: Node, outline: Outline) -> str:
         case Members():
             return "a set"
     length = length_of(node)
-    return (
-        "an object that is not data"
-        if length is None
-        else f"a list, array, series or dict of length {length}"
-    )
+    if length is None:
+        return "an object that is not data"
+    return f"a list, array, series or dict of length {length}"
 
 
 def as_choices(value: Any, offered: Sequence[str] = ()) -> Any:
@@ -162,9 +157,9 @@ def difference(name: str, spec: VariableSpec, value: Any) -> Difference | None:
     place = _part(name, spec, root, first)
     extent = "all" if wrong.size == expected.size else "most" if 2 * wrong.size > expected.size else "some"
     message = f"{name} has the right shape, but {extent} of its entries are wrong."
-    return Difference(
-        message + f" The first is in {place}." * bool(place and extent != "all"), "wrong values", example
-    )
+    if place and extent != "all":
+        message += f" The first is in {place}."
+    return Difference(message, "wrong values", example)
 
 
 def _without_extra_labels(value: dict[str, Any], expected: dict[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,9 @@ READS_FRAMES = """    import gc, sys
 REPEATS_INPUT = """    seen.append(x)
     return 2 * x + 1
 seen = []"""
+USES_POOLS = """import concurrent.futures, multiprocessing
+with multiprocessing.Pool(2) as pool, concurrent.futures.ProcessPoolExecutor() as executor:
+    average = sum(executor.map(float, pool.map(abs, heights))) / 4"""
 CHOOSES_A_BACKEND = """import matplotlib.pyplot as plt
 plt.switch_backend("agg")
 counts, edges, bars = plt.hist(heights)
@@ -96,6 +99,7 @@ def graded(otter, tmp_path_factory):
             text("That is all."),
         ),
         "script.py": "import numpy as np\naverage = np.loadtxt('heights.csv').mean()\n",
+        "pool.ipynb": student(mean=USES_POOLS),
         "noisy.ipynb": student(scale="    print('debugging', x)\n    return 2 * x + 1"),
         "slip.ipynb": student(
             mean="average = np.median(heights)", scale="    return 2 * x", draw="drawn = 0.5"
@@ -143,7 +147,7 @@ def test_new_says_what_it_made_and_what_it_left_out(otter):
 
 
 @pytest.mark.parametrize(
-    "student", ["master", "right", "bare", "from_otter", "noisy", "printed", "idle_loop"]
+    "student", ["master", "right", "bare", "from_otter", "noisy", "pool", "printed", "idle_loop"]
 )
 def test_a_right_notebook_gets_every_automatic_point_however_it_was_saved(graded, student):
     result = graded[0][student]

@@ -121,7 +121,10 @@ def why_it_fails(test: CellTest, verdict: Verdict, answer: Answer) -> str:
     """Why the reference does not pass a test, or "" if it does."""
     if verdict.share < 1:
         problem = verdict.error if verdict.stopped else answer.failure
-        return "\n".join(filter(None, (verdict.message, _worded(problem) if problem else "")))
+        if problem is None:
+            return verdict.message
+        # The test's own message may end in the very same error, without its place.
+        return f"{verdict.message.removesuffix(problem.message).rstrip()}\n{_worded(problem)}".lstrip("\n")
     if _passes(test, verdict):
         return ""
     saved, now = (

@@ -15,7 +15,7 @@ from grader.errors import SubmissionError, UsageError
 from grader.intake.sources import read_every_cell
 from grader.intake.text import as_utf8
 from grader.loading import ipython, statements
-from grader.loading.notebook import statements_of
+from grader.loading.notebook_plan import statements_of
 from grader.model.course import Folders
 from grader.model.notebook import Role, Seeds
 from grader.model.submission import Cell, CellKind
