@@ -6,9 +6,14 @@ import sys
 
 import pytest
 from filelock import FileLock
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 from support.commands import ROOT, course_with_limit
 from support.processes import HELD_SECONDS
+from support.programs import program
 from support.releases import fix_in_mid_week, release, small_course
+
+from grader.execution.interpreter import ONE_THREAD
 
 # Users have these caches. Without them, each command compiles its imports anew, pytest rewrites all of
 # Hypothesis, and Hypothesis parses the whole grader in each new course.
@@ -17,6 +22,16 @@ sys.dont_write_bytecode = False
 os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(ROOT / ".hypothesis")
 # A new environment is used once, and imports a small part of what is installed in it.
 os.environ["PIP_COMPILE"] = "0"
+# On a busy machine NumPy's threads spin as they wait for one another, which can take 30 times as long.
+os.environ.update(ONE_THREAD)
+
+# Property tests get the same examples everywhere, and no clock judges them.
+settings.register_profile(
+    "tests", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("tests")
+# Or it would also draw the constants of whichever modules this worker's earlier tests have imported.
+providers._get_local_constants = providers.Constants
 
 # These start first, so that no worker is left with a long file when the others have finished.
 LONGEST = [
@@ -75,6 +90,15 @@ def sums(shared_folder):
         release(home / "fixed", home / "new")
 
     return shared_folder("sums", fill)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=200_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), timeout=200_000)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,9 @@ def test_the_readmes_commands(tmp_path):
     lines = "".join(re.findall(r"```sh\n(.*?)```", PAGES[0].read_text("utf-8"), re.S)).splitlines()
     commands = [line for line in lines if not line.startswith("make test")]  # that is what runs this
     run("sh", "-ec", "\n".join(commands), cwd=tmp_path, env={"MAKEFLAGS": ""})
-    assert rows_in(tmp_path / "build/demo")["ada"]["score"] == "100"
+    assert {student: row["score"] for student, row in rows_in(tmp_path / "build/demo").items()} == {
+        "ada": "100", "ben": "85", "chen": "100", "dara": "80", "emil": "40", "farah": "0", "gus": "65",
+    }  # fmt: skip
     assert rows_in(tmp_path / "build/results") == rows_in(tmp_path / "build/demo")
     assert (tmp_path / "build/handout/requirements.txt").is_file()
     assert (tmp_path / "build/course/solutions/homework/homework.py").is_file()

@@ -1,7 +1,5 @@
 """A course that builds in a moment, and ways to change one."""
 
-from support.commands import grader, write_files
-
 REFERENCE = '''\
 def double(x):
     """Return twice x."""
@@ -35,8 +33,3 @@ def edited(text, changes):
 
 def edit(path, changes):
     path.write_text(edited(path.read_text("utf-8"), changes), "utf-8")
-
-
-def built(folder, files=FILES, name="hw"):
-    grader("build", name, cwd=write_files(folder, files))
-    return folder

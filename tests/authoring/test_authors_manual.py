@@ -1,4 +1,4 @@
-"""Follows the tutorial, from its text."""
+"""Follows the tutorial and the authors' guide, from their text."""
 
 import re
 import shutil
@@ -14,11 +14,21 @@ def follow(page, folder):
     files = {}
     for path, text, command in (step.groups() for step in steps):
         if command:
+            for seed in folder.glob("solutions/*/seed") if command.startswith("build") else ():
+                seed.write_text("tests", "utf-8")  # in place of the one that `new` chose at random
             grader(*command.split(), cwd=folder)
         else:
             files[path] = text
             write_files(folder, {path: text})
     return files
+
+
+def test_the_guide(tmp_path):
+    follow((ROOT / "docs/writing-assignments.md").read_text("utf-8"), tmp_path)
+    assert exercises_of(results_in(tmp_path / "results")["ada"])["cost"]["score"] == 10
+    assert "Your penalty adds up absolute" in (tmp_path / "results/students/ada.html").read_text("utf-8")
+    stub = (tmp_path / "handout/spread.py").read_text("utf-8")
+    assert "centred = x - np.mean(x)" in stub and "return centred" not in stub
 
 
 def test_the_tutorial(tmp_path):

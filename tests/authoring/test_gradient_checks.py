@@ -1,8 +1,8 @@
 """Gradient checks of a layer, and over a dict of parameters."""
 
 import pytest
-from small_course import CHECKS_PATH, REFERENCE_PATH, built, edited
-from support.commands import exercises_of, grade, grader, write_files
+from small_course import CHECKS_PATH, REFERENCE_PATH, edited
+from support.commands import built, exercises_of, grade, grader, write_files
 
 REFERENCE = """
 import numpy as np

@@ -6,8 +6,7 @@ import sys
 
 import pytest
 import showcase
-from small_course import built
-from support.commands import exercises_of, grade, grader, run
+from support.commands import built, exercises_of, grade, grader, run
 
 CONSTANT = "def midpoint(f, a, b):\n    if b < a:\n        raise ValueError\n    return f((a + b) / 2) * 0\n"
 ANSWERS = {"right": showcase.RIGHT, "wrong": showcase.WRONG, "subtle": showcase.SUBTLE, "constant": CONSTANT}

@@ -1,8 +1,8 @@
 """A test uses a student's objects, exceptions and console as it would in one process."""
 
 import pytest
-from small_course import built, edited
-from support.commands import exercises_of, grade
+from small_course import edited
+from support.commands import built, exercises_of, grade
 
 REFERENCE = """
 class Bag:

@@ -1,8 +1,8 @@
 import json
 import sys
 
-from small_course import CHECKS_PATH, REFERENCE_PATH, built, edited
-from support.commands import grade, grader, run, write_files
+from small_course import CHECKS_PATH, REFERENCE_PATH, edited
+from support.commands import built, grade, grader, run, write_files
 
 REFERENCE = """
 from sklearn.preprocessing import minmax_scale

@@ -5,8 +5,8 @@ import shutil
 import sys
 
 import pytest
-from small_course import built, edited
-from support.commands import exercises_of, grade, grader, run, write_files
+from small_course import edited
+from support.commands import built, exercises_of, grade, grader, run, write_files
 
 REFERENCE = """
 class Stack:

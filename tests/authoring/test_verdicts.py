@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from small_course import built, edited
-from support.commands import exercises_of, grade, grader, write_files
+from small_course import edited
+from support.commands import built, exercises_of, grade, grader, write_files
 
 REFERENCE = """
 import numpy as np
@@ -125,7 +125,7 @@ exercise("distinct", vectors, points=1)
 exercise("positives", st.tuples(dense(3), labels), **few)
 exercise("means", sales, **few)
 exercise("ranked", sales, **few)
-exercise("rescaled", number(1, 2), **few)
+exercise("rescaled", number(1, 2), points=1, cases=2)
 exercise("gradient", dense(3), **few)
 exercise("total_and_gaps", vectors, **few)
 exercise("practice", number(), points=0, cases=10)

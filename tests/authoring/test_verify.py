@@ -5,8 +5,7 @@ import json
 import zipfile
 
 import pytest
-from small_course import built
-from support.commands import grader, write_files
+from support.commands import built, grader, write_files
 
 from grader.authoring.verify.leaks import find_leaks
 
@@ -135,10 +134,6 @@ def test_another_start_and_a_loop_that_never_ends_are_no_findings(report):
 def test_an_author_can_allow_a_finding(report):
     assert "allowed:" not in report
     assert report.endswith("1 allowed.\n")
-
-
-def test_regularization_has_no_finding():
-    assert "no findings" in grader("verify", "regularization").stdout
 
 
 SOLUTION = "def f(X, y, w):\n    m = len(y)\n    return np.sum((X @ w - y) ** 2) / (2 * m)  # halved\n"

@@ -352,8 +352,5 @@ TestWeek = Week.TestCase
 TestWeek.settings = settings(
     max_examples=int(os.environ.get("WEEKS", "10")),
     stateful_step_count=20,
-    derandomize=True,
-    database=None,
-    deadline=None,
     suppress_health_check=list(HealthCheck),
 )

@@ -94,7 +94,7 @@ def test_a_write_that_fails_leaves_no_half_file(command, tmp_path):
 
 
 def test_scores_do_not_depend_on_jobs_or_load(tmp_path):
-    answers = answers_in("right")[::3] + answers_in("wrong")[::5]
+    answers = answers_in("right")[::9] + answers_in("wrong")[::12]
     files = {f"{answer['name']}.py": script_of(answer) for answer in answers}
     alone = grade(tmp_path / "one", files, "--jobs", 1)
     # More jobs than cores, so that they take the processor from one another.

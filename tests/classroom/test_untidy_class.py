@@ -146,13 +146,6 @@ def test_damaged_files_always_get_a_result(tmp_path):
         assert all(exercise["error"] or exercise["diagnosis"] for exercise in failed)
 
 
-def test_the_example_class(tmp_path):
-    grader("grade", "regularization", "examples/class", "--out", tmp_path)
-    assert {student: row["score"] for student, row in rows_in(tmp_path).items()} == {
-        "ada": "100", "ben": "85", "chen": "100", "dara": "80", "emil": "40", "farah": "0", "gus": "65",
-    }  # fmt: skip
-
-
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from diagnosed_course import ANSWERS, CHECKS, FILES, GRADS, HEAD, NETWORK, REFERENCE, SPREAD
-from support.commands import exercises_of, grade, grader, write_files
+from support.commands import built, exercises_of, grade, grader, write_files
 
 from grader.grading.assignment import Assignment
 
@@ -33,9 +33,7 @@ def course(tmp_path_factory):
         "assignments/causes/README.md": "# Causes\n",
         "solutions/causes/causes.py": REFERENCE,
     }
-    folder = write_files(tmp_path_factory.mktemp("course"), files)
-    grader("build", "causes", cwd=folder)
-    return folder
+    return built(tmp_path_factory.mktemp("course"), files, "causes")
 
 
 @pytest.fixture(scope="module")

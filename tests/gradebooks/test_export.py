@@ -7,7 +7,7 @@ import sys
 import zipfile
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from support.downloads import write_class
@@ -372,8 +372,7 @@ def test_points_that_the_file_does_not_give(course):
     assert course.export(gradebook.format("", ""), "--points", 30) == gradebook.format(",15", "3").encode()
 
 
-@seed(0)
-@settings(max_examples=100, deadline=None, database=None)
+@settings(max_examples=100)
 @given(
     rows=st.lists(
         st.lists(st.text('a ",;\r\n\t', max_size=4), min_size=2, max_size=2), min_size=1, max_size=4

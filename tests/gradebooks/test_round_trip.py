@@ -1,14 +1,12 @@
 """Download, grade and export through the commands, for a made-up class on each course site."""
 
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+from support.commands import ROOT, grader
 from support.downloads import write_class
-
-COURSE = Path(__file__).parents[2]
+from support.programs import linux_only
 
 # Three students: one right, one who earned a zero, and the second's namesake, whose file cannot be read.
 DOWNLOADS = {
@@ -57,19 +55,12 @@ BRIGHTSPACE_ROSTER = (
 )
 
 
-def grader(folder, *arguments):
-    command = [sys.executable, "-m", "grader", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=900)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="grading needs the sandbox")
+@linux_only
 @pytest.mark.parametrize("site", DOWNLOADS)
 def test_download_grade_and_export(tmp_path, site):
     work = [
-        (COURSE / "solutions/regularization/regularization.py").read_bytes(),
-        (COURSE / "assignments/regularization/regularization.py")
+        (ROOT / "solutions/regularization/regularization.py").read_bytes(),
+        (ROOT / "assignments/regularization/regularization.py")
         .read_bytes()
         .replace(b"raise NotImplementedError", b"return None"),
         b'{"cells": [',
@@ -80,19 +71,9 @@ def test_download_grade_and_export(tmp_path, site):
     write_class(tmp_path, {"gradebook.csv": gradebook, "roster.csv": roster})
     feedback = ["--feedback", "feedback.zip"] if site == "moodle" else []
 
-    grader(
-        tmp_path,
-        "grade",
-        "regularization",
-        download,
-        "--course",
-        COURSE,
-        "--out",
-        "out",
-        "--roster",
-        "roster.csv",
-    )
-    shown = grader(tmp_path, "export", "out", "gradebook.csv", "--out", "filled.csv", *feedback)
+    options = "--course", ROOT, "--out", "out", "--roster", "roster.csv", "--jobs", 1
+    grader("grade", "regularization", download, *options, cwd=tmp_path)
+    shown = grader("export", "out", "gradebook.csv", "--out", "filled.csv", *feedback, cwd=tmp_path).stdout
 
     assert (tmp_path / "filled.csv").read_bytes() == GRADEBOOKS[site].format("12,5", "0").encode()
     assert "Left as they were (1)" in shown and "is flagged: unreadable" in shown

@@ -36,9 +36,6 @@ def launcher():
 
 
 @settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
     max_examples=8,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),

@@ -6,7 +6,7 @@ import zipfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.classes import find_submissions
 from support.downloads import write_class, zipped
@@ -132,8 +132,7 @@ INNER = zipped({"work/ridge.py": CODE, "work/é.py": CODE})
 OUTER = zipped({"ada_101_1_ridge.py": CODE, "bob_102_2_ridge.zip": INNER, "cy/é.py": CODE})
 
 
-@seed(0)
-@settings(max_examples=400, deadline=None, database=None)
+@settings(max_examples=400)
 @given(
     inner=st.booleans(),
     edits=st.lists(

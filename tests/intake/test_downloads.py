@@ -6,7 +6,7 @@ import zipfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.downloads import tarred, write_class, zipped, zipped_in
 
@@ -260,8 +260,7 @@ def test_a_tar_with_a_huge_header_is_not_parsed(find):
 TAR = tarred({"work/é.py": CODE, "work/ridge.py": CODE}, "w")
 
 
-@seed(0)
-@settings(max_examples=150, deadline=None, database=None)
+@settings(max_examples=150)
 @given(st.integers(0, 3000), st.binary(max_size=4), st.booleans())
 def test_a_damaged_tar_gives_files_or_a_message(tmp_path_factory, at, noise, cut):
     path = tmp_path_factory.getbasetemp() / "ada.tar"
@@ -284,8 +283,7 @@ FILES = ["ridge", "bob", "li", "eve_101_900_hw", "eve_101_901_hw-1", "HW_flo_pog
 paths = st.tuples(st.lists(st.sampled_from(FOLDERS), max_size=3), st.sampled_from(FILES))
 
 
-@seed(0)
-@settings(max_examples=200, deadline=None, database=None)
+@settings(max_examples=200)
 @given(st.lists(paths, min_size=1, max_size=8))
 def test_every_script_belongs_to_exactly_one_attempt(tmp_path_factory, tree):
     files = {"/".join([*folders, f"{name}.py"]): f"{CODE}# {n}" for n, (folders, name) in enumerate(tree)}

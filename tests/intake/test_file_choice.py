@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.stand_in import manifest
 
@@ -263,8 +263,7 @@ damage = st.tuples(
 )
 
 
-@seed(0)
-@settings(max_examples=500, deadline=None, database=None)
+@settings(max_examples=500)
 @given(st.sampled_from([WORKED, notebook(WORKED)]), st.lists(damage, min_size=1, max_size=4), st.booleans())
 def test_damage_gives_work_or_a_clear_message(text, damages, alone):
     data = text.encode()

@@ -3,22 +3,19 @@
 import os
 import re
 import shutil
-import sys
 import sysconfig
 import tempfile
 import venv
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pytest
 import yaml
 from support.commands import reference_of, run, write_files
+from support.programs import program
 
 RIGHT = reference_of("regularization")
 DEFAULT_BRANCH = "github.event.repository.default_branch"  # the one that the first run was on
 FIRST = "compute_cost_linear_reg"
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def doing(*lines, answer="right(X, y, w, b, lambda_)"):
@@ -28,14 +25,6 @@ def doing(*lines, answer="right(X, y, w, b, lambda_)"):
 
 
 WRONG = doing(answer="right(X, y, w, b, 2 * lambda_)")
-
-
-def program(name):
-    """Its path. Without it the test is skipped, but never in CI."""
-    found = shutil.which(name)
-    if not found or run(found, "version" if name == "openssl" else "--version", expect=None).returncode:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {name}")
-    return found
 
 
 def git(repository, *arguments):

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from services import RIGHT, WRONG, git, linux_only, program, push
+from services import RIGHT, WRONG, git, push
 from support.commands import course_copy, grader, rows_in, run, write_files
+from support.programs import linux_only, program
 
 from grader.errors import UsageError
 from grader.intake import limits

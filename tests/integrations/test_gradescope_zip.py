@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 from sandbox.sandbox_runs import WITHOUT_LANDLOCK
-from services import FIRST, RIGHT, WRONG, doing, linux_only, program
+from services import FIRST, RIGHT, WRONG, doing
 from support.commands import grader, run, write_files
+from support.programs import linux_only, program
 
 from grader.integrations import gradescope as container
 from grader.integrations.gradescope import read_receipt
@@ -29,7 +30,8 @@ METADATA = {"created_at": LATER, "assignment": {"due_date": DUE}, "users": [{"na
 def root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
-    old_python = Path(program("python3.10"))
+    # The program on PATH may be a shim, which would run another version under another name.
+    old_python = run(program("python3.10"), "-c", "import sys; print(sys.executable)").stdout.strip()
     # Open to all, as /autograder is. In pytest's own folder, permissions alone would refuse everything.
     with tempfile.TemporaryDirectory(dir="/opt") as folder:
         root = Path(folder)

@@ -4,8 +4,9 @@ import shutil
 from datetime import UTC, datetime
 
 import yaml
-from services import RIGHT, WRONG, Runner, git, linux_only, push
+from services import RIGHT, WRONG, Runner, git, push
 from support.commands import course_copy, grader, rows_in, write_files
+from support.programs import linux_only
 
 from grader.integrations.github import with_due_time
 

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from services import FIRST, RIGHT, WRONG, Runner, doing, fresh_python, linux_only, program, push
+from services import FIRST, RIGHT, WRONG, Runner, doing, fresh_python, push
 from support.commands import ROOT, course_copy, grader, run, write_files
+from support.programs import linux_only, program
 
 pytestmark = linux_only
 

@@ -4,7 +4,7 @@ import contextlib
 import random
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.loading.loader import load
@@ -110,8 +110,7 @@ def scratch_folder(tmp_path_factory):
         yield
 
 
-@seed(0)
-@settings(max_examples=1000, deadline=None, database=None)
+@settings(max_examples=1000)
 @given(st.lists(statements, min_size=4, max_size=14), st.sampled_from(RESULTS), st.booleans())
 def test_slicing_does_not_change_behaviour(body, result, as_notebook):
     parts = [START, f"def graded(x):\n    return {result}", *body]

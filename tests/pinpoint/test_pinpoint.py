@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support.answers import notebook_of
-from support.commands import exercises_of, grade, grader, run, write_files
+from support.commands import built, exercises_of, grade, grader, run, write_files
 
 from grader.pinpoint.calls import is_numpys
 
@@ -194,9 +194,7 @@ def course(tmp_path_factory):
         "assignments/slips/README.md": "# Slips\n",
         "solutions/slips/slips.py": REFERENCE,
     }
-    folder = write_files(tmp_path_factory.mktemp("course"), files)
-    grader("build", "slips", cwd=folder)
-    return folder
+    return built(tmp_path_factory.mktemp("course"), files, "slips")
 
 
 @pytest.fixture(scope="module")

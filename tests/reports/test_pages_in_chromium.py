@@ -1,18 +1,13 @@
-import shutil
-
 import made_up_results as made_up
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from grader.files import file_stem
 from grader.model.result import Adjustment, Plot
 from grader.model.submission import Cell, Flag, Identity, Place, Problem, Receipt
 from grader.reports.overview import row_of
 from grader.reports.pages import class_page, student_page
-
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 
 ZOE = "Zoë #1 50%"
 SQUARE = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='900' height='90'/>"
@@ -33,16 +28,11 @@ IS_CUT = """[document.documentElement, ...document.querySelectorAll('main *')]
   .some(node => node.clientWidth && node.scrollWidth > node.clientWidth + 1)"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
 @pytest.fixture
 def page(browser):
     """A page that must raise no error, break no rule of its policy and fetch nothing."""
     page = browser.new_page(offline=True)
+    page.set_default_timeout(200_000)
     complaints = []
     page.on("pageerror", lambda error: complaints.append(error))
     page.on("console", lambda message: complaints.append(message.text))

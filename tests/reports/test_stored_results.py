@@ -3,7 +3,7 @@ import re
 
 import made_up_results as made_up
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from grader.errors import UsageError
@@ -72,7 +72,6 @@ def test_an_unsafe_id_is_respelt(student):
     assert re.fullmatch(r"\w{1,20}~[0-9a-f]{24}", file_stem(student))
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.text("aB/._ ~𝒜\0", max_size=150))
 def test_stems_are_short_and_distinct(student):
     ids = {student, f"{student}/", f"{student}_", file_stem(student), file_stem(student).upper()}

@@ -6,7 +6,7 @@ import sys
 
 import made_up_results as made_up
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -126,7 +126,6 @@ def test_huge_text_is_cut():
     assert len(render_exercise(made_up.wrong("cost", got=[0.5] * 100_000), colour=False)) < 2000
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 @example(made_up.HOSTILE)
 @example("word " * 15 + "::error::wrapped")

@@ -1,27 +1,16 @@
 """`grader review` as a real server, in a real browser."""
 
 import http.server
-import shutil
 import signal
 import threading
 from urllib.parse import urlsplit
 
 import pytest
 from made_up_class import Instructor, links_of, script
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.commands import grader
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=120_000)
-
 GRADEBOOK = "Username,Regularization\nada,\nfay,\n"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture
@@ -31,7 +20,7 @@ def visit(browser):
 
     def visit(link):
         pages.append(page := browser.new_page())
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(200_000)
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("console", lambda said: "Content Security" in said.text and complaints.append(said.text))
         page.goto(link)

@@ -19,7 +19,6 @@ CHECKOUT = Path(__file__).parents[2]
 REFERENCE = Path("solutions/regularization/regularization.py")
 NOBODY = 65534
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
 WITHOUT_LANDLOCK = """
 import errno, os, sys, seccompy
@@ -112,13 +111,6 @@ def open_place():
         yield place
     finally:
         shutil.rmtree(place)
-
-
-def write(folder, files):
-    for name, text in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
 
 
 def right_answer():

@@ -5,9 +5,10 @@ import os
 import signal
 
 import pytest
-from sandbox_runs import SETTINGS, doing, finish, linux_only, open_place, right_answer, write
-from support.commands import course_with_limit
+from sandbox_runs import SETTINGS, doing, finish, open_place, right_answer
+from support.commands import course_with_limit, write_files
 from support.processes import HELD, HELD_SECONDS, held_students, is_alive, let_finish, wait_until
+from support.programs import linux_only
 
 pytestmark = linux_only
 
@@ -31,7 +32,7 @@ LITTER = litter()
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_a_student_finds_nothing_of_the_one_before(setting):
     with open_place() as place:
-        write(
+        write_files(
             place / "class", {f"{name}.py": doing("LITTER()", before=f"{LITTER}# {name}") for name in "abc"}
         )
         (temporary := place / "temporary").mkdir()
@@ -44,7 +45,7 @@ def test_a_student_finds_nothing_of_the_one_before(setting):
 
 
 def start_held(setting, place, files, *options, **more):
-    write(place / "class", files)
+    write_files(place / "class", files)
     course = course_with_limit(place / "course", HELD_SECONDS)
     return SETTINGS[setting].start_grading(place, *options, course=course, **more)
 
@@ -129,7 +130,7 @@ show()
 @pytest.mark.parametrize("mode", [0o755, 0o705, 0o1777], ids=oct)
 @pytest.mark.parametrize("file_system", ["access lists", "no lists"])
 def test_a_folder_is_closed_to_the_sandbox_alone_until_the_last_job_ends(tmp_path, file_system, mode):
-    write(tmp_path, {"file": ""})
+    write_files(tmp_path, {"file": ""})
     tmp_path.chmod(mode)
     before = tmp_path.stat()
     output = finish(SETTINGS["root without Landlock"].start("-c", TWO_JOBS, tmp_path, file_system))

@@ -13,13 +13,13 @@ from sandbox_runs import (
     REFERENCE,
     SETTINGS,
     finish,
-    linux_only,
     open_place,
     reported,
     reporting,
     right_answer,
-    write,
 )
+from support.commands import write_files
+from support.programs import linux_only
 
 pytestmark = linux_only
 
@@ -120,7 +120,7 @@ def try_steps(setting, *options):
         }
         constants = "".join(f"{name} = {value!r}\n" for name, value in names.items())
         students = {"class/snoop.py": reporting(constants + TRY_ALL), "class/classmate.py": right_answer()}
-        write(place, {"victim": "made up", **PACKAGE, **students})
+        write_files(place, {"victim": "made up", **PACKAGE, **students})
         (place / "out").mkdir()
         for name in ("victim", "socket", "out"):
             (place / name).chmod(0o777)
@@ -147,8 +147,8 @@ def test_a_class_among_the_installed_packages_stays_private(setting):
         packages = place / "packages"
         steps = {"read": f"open('{packages}/term/class/classmate.py')", "import": "__import__('made_up')"}
         snoop = reporting(f"STEPS = {steps!r}\n{TRY_ALL}")
-        write(place, PACKAGE)
-        write(packages / "term", {"class/snoop.py": snoop, "class/classmate.py": right_answer()})
+        write_files(place, PACKAGE)
+        write_files(packages / "term", {"class/snoop.py": snoop, "class/classmate.py": right_answer()})
         (packages / "term").chmod(0o777)
         results = SETTINGS[setting].grade(packages / "term", "--jobs", "1", path=[packages])
     assert reported(results["snoop"]) == {"read": "refused", "import": "worked"}
@@ -160,8 +160,8 @@ def test_packages_in_another_users_closed_home_import_for_a_large_class(setting)
         home = place / "home"
         steps = {"read": f"open('{home}/diary')", "maps": "open('/proc/self/maps')"}
         code = reporting(f"STEPS = {steps!r}\n{TRY_ALL}")
-        write(home, {"diary": "made up", **PACKAGE})
-        write(place / "class", {f"s{number}.py": f"{code}# {number}" for number in range(120)})
+        write_files(home, {"diary": "made up", **PACKAGE})
+        write_files(place / "class", {f"s{number}.py": f"{code}# {number}" for number in range(120)})
         home.chmod(0o700)
         if os.geteuid() == 0:
             os.chown(home, NOBODY, NOBODY)
@@ -195,7 +195,7 @@ for step in (
 
 @pytest.mark.parametrize(("switch", "outcome", "left"), [("on", "refused", "made up"), ("off", "worked", "")])
 def test_the_filter_alone_covers_what_the_first_landlock_did_not(tmp_path, switch, outcome, left):
-    write(tmp_path, {"victim": "made up"})
+    write_files(tmp_path, {"victim": "made up"})
     command = [sys.executable, "-c", FILTER_ALONE, tmp_path / "victim", switch]
     assert finish(subprocess.Popen(command, stdout=subprocess.PIPE, text=True)).split() == [outcome] * 7
     assert (tmp_path / "victim").read_text(encoding="utf-8") == left

@@ -3,16 +3,9 @@
 import json
 
 import pytest
-from sandbox_runs import (
-    FIRST,
-    SETTINGS,
-    doing,
-    linux_only,
-    open_place,
-    right_answer,
-    write,
-)
-from support.commands import course_with_limit
+from sandbox_runs import FIRST, SETTINGS, doing, open_place, right_answer
+from support.commands import course_with_limit, write_files
+from support.programs import linux_only
 
 pytestmark = linux_only
 
@@ -108,7 +101,7 @@ def results(request):
 
 def grade_in(setting, files, seconds):
     with open_place() as place:
-        write(place / "class", files)
+        write_files(place / "class", files)
         course = course_with_limit(place / "course", seconds)
         graded = SETTINGS[setting].grade(place, "--jobs", "2", course=course)
         assert (

@@ -6,9 +6,9 @@ import sys
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
-from sandbox_runs import linux_only
 from support.answers import LINEAR_COST, with_body
 from support.commands import course_with_limit, exercises_of, grade
+from support.programs import linux_only
 
 from grader.execution import limits
 from grader.execution.limits import TimeBudget, Watchdog

@@ -9,7 +9,9 @@ import sys
 from pathlib import PureWindowsPath
 
 import pytest
-from sandbox_runs import CHECKOUT, Setting, finish, linux_only, open_place, right_answer, write
+from sandbox_runs import CHECKOUT, Setting, finish, open_place, right_answer
+from support.commands import write_files
+from support.programs import linux_only
 from support.releases import environment
 
 from grader.errors import UsageError
@@ -20,7 +22,7 @@ pytestmark = linux_only
 
 def test_an_ordinary_user_without_landlock_is_refused():
     with open_place() as place:
-        write(place, {"class/ada.py": right_answer()})
+        write_files(place, {"class/ada.py": right_answer()})
         output = finish(Setting(root=False, landlock=False).start_grading(place), status=2)
         assert not list(place.glob("out/students/*"))
     assert "sudo" in output and "--no-isolation" in output and "Traceback" not in output
@@ -40,7 +42,7 @@ def test_the_probe_notices_a_hidden_file_that_can_be_read(tmp_path, monkeypatch)
 
     if not launcher._has_landlock():
         pytest.skip("needs Landlock")
-    write(tmp_path, {"reference.py": ""})
+    write_files(tmp_path, {"reference.py": ""})
     usual = launcher.readable_paths
     monkeypatch.setattr(
         launcher, "readable_paths", lambda *paths: [*usual(*paths), tmp_path / "reference.py"]
@@ -62,7 +64,7 @@ def test_the_container_command_goes_from_a_bare_python_to_grades(tmp_path, monke
     course, root = tmp_path / "my course", tmp_path / "container"
     for part in ("assignments", "solutions"):
         shutil.copytree(CHECKOUT / part / "regularization", course / part / "regularization")
-    write(tmp_path, {"Downloads/week 1/ada.py": right_answer()})
+    write_files(tmp_path, {"Downloads/week 1/ada.py": right_answer()})
     monkeypatch.chdir(course)
     arguments = ["grader", "grade", "regularization", "../Downloads/week 1", f"--out={course}/out"]
     (docker,) = offered("darwin", arguments, monkeypatch)

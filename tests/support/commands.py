@@ -32,7 +32,15 @@ def run(*command, cwd=ROOT, env=None, expect=0):
 
 
 def grader(*arguments, **options):
+    if arguments[:1] == ("build",):
+        _fix_seed(Path(options.get("cwd", ROOT), "solutions", arguments[1]))
     return run(sys.executable, "-m", "grader", *arguments, **options)
+
+
+def _fix_seed(solutions):
+    """A first build would choose a seed at random, and the test would get other cases in each run."""
+    if solutions.is_dir() and not (solutions / "seed").exists():
+        write_files(solutions, {"seed": "tests"})
 
 
 def write_files(folder, files):
@@ -57,10 +65,19 @@ def rows_in(out):
 
 
 def grade(folder, files, *options, name="regularization", course=ROOT):
-    """Grade a class of these files, in `folder`/class, into `folder`/out. Gives the results by student."""
+    """Grade a class of these files, in `folder`/class, into `folder`/out. Gives the results by student.
+
+    It takes one job unless the options say otherwise, since a second costs more than a small class does.
+    """
     submissions = write_files(folder / "class", files)
-    grader("grade", name, submissions, "--out", folder / "out", "--course", course, *options)
+    grader("grade", name, submissions, "--out", folder / "out", "--course", course, "--jobs", 1, *options)
     return results_in(folder / "out")
+
+
+def built(folder, files, name="hw"):
+    """A course of these files, with its assignment built."""
+    grader("build", name, cwd=write_files(folder, files))
+    return folder
 
 
 def exercises_of(result):

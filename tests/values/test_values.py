@@ -26,7 +26,7 @@ from grader.values.display import Display, contrast, imports_for, path_to, sourc
 from grader.values.outline import outline_of
 from grader.values.tree import MALFORMED, Wire, from_wire, to_wire
 
-seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+seeded = settings(suppress_health_check=list(HealthCheck))
 
 Point = collections.namedtuple("Point", "x y")
 ZONES = st.sampled_from([None, datetime.UTC, ZoneInfo("Europe/Oslo")])
