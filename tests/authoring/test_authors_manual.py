@@ -14,8 +14,8 @@ def follow(page, folder):
     files = {}
     for path, text, command in (step.groups() for step in steps):
         if command:
-            for seed in folder.glob("solutions/*/seed") if command.startswith("build") else ():
-                seed.write_text("tests", "utf-8")  # in place of the one that `new` chose at random
+            if command.startswith("build"):  # in place of the seed that `new` chose at random
+                write_files(folder, {f"solutions/{command.split()[1]}/seed": "tests"})
             grader(*command.split(), cwd=folder)
         else:
             files[path] = text

@@ -265,9 +265,11 @@ TAR = tarred({"work/é.py": CODE, "work/ridge.py": CODE}, "w")
 def test_a_damaged_tar_gives_files_or_a_message(tmp_path_factory, at, noise, cut):
     path = tmp_path_factory.getbasetemp() / "ada.tar"
     path.write_bytes(TAR[:at] + noise + (b"" if cut else TAR[at + len(noise) :]))
-    [ada] = find_attempts([path], "ridge")
-    with suppress(SubmissionError):
-        assert all(len(data) == len(CODE) for data in read_parts(ada.parts).values())
+    attempts = find_attempts([path], "ridge")  # two, if the damage renames one file's folder
+    assert attempts
+    for attempt in attempts:
+        with suppress(SubmissionError):
+            assert all(len(data) == len(CODE) for data in read_parts(attempt.parts).values())
 
 
 FOLDERS = [

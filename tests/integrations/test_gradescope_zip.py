@@ -3,9 +3,9 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +14,7 @@ import psutil
 import pytest
 from sandbox.sandbox_runs import WITHOUT_LANDLOCK
 from services import FIRST, RIGHT, WRONG, doing
-from support.commands import grader, run, write_files
+from support.commands import grader, run, set_first_time_limit, write_files
 from support.programs import linux_only, program
 
 from grader.integrations import gradescope as container
@@ -50,22 +50,43 @@ def root():
         yield root
 
 
-def submit(root, files):
-    """Gives results.json, and the most memory that all processes together were seen to hold, in MB."""
+def start(root, files):
     for name in ("submission", "results"):
         shutil.rmtree(root / name, ignore_errors=True)
         (root / name).mkdir()
     write_files(root / "submission", files)
     write_files(root, {"submission_metadata.json": json.dumps(METADATA)})
     command = [sys.executable, "-c", WITHOUT_LANDLOCK, "-c", "import os; os.execl('run_autograder', 'run')"]
-    process = psutil.Popen(command, cwd=root, env={**os.environ, "AUTOGRADER_DIR": str(root)})
-    peak = 0
-    while process.poll() is None:
-        with suppress(psutil.Error, subprocess.TimeoutExpired):
-            peak = max(peak, sum(each.memory_info().rss for each in process.children(recursive=True)))
-            process.wait(0.01)
-    assert process.wait() == 0
-    return json.loads((root / "results/results.json").read_bytes()), peak / 2**20
+    return psutil.Popen(command, cwd=root, env={**os.environ, "AUTOGRADER_DIR": str(root)})
+
+
+def results_of(root):
+    return json.loads((root / "results/results.json").read_bytes())
+
+
+def submit(root, files):
+    assert start(root, files).wait() == 0
+    return results_of(root)
+
+
+def memory_until_it_ends(process):
+    """In MB, the most that one of its processes held, and the most that they were seen to hold together."""
+    together = 0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        with suppress(psutil.Error):
+            together = max(together, sum(each.memory_info().rss for each in process.children(recursive=True)))
+        time.sleep(0.05)
+    _, process.returncode, usage = ended
+    return usage.ru_maxrss / 2**10, together / 2**20
+
+
+@pytest.fixture
+def manifest(root):
+    """The autograder's assignment.json, which the test may change."""
+    path = root / "source/course/assignments/regularization/assignment.json"
+    built = path.read_bytes()
+    yield path
+    path.write_bytes(built)
 
 
 def outputs(results, visibility):
@@ -81,7 +102,7 @@ def test_the_scripts_pass_shellcheck(root):
 
 
 def test_a_right_answer_that_is_late_loses_nothing(root):
-    results, _ = submit(root, {"week 3/mine.py": RIGHT})
+    results = submit(root, {"week 3/mine.py": RIGHT})
     assert results["score"] == 100 and results["extra_data"]["late"] is True
     assert "Graded file: week 3/mine.py" in results["output"] and "after the due date" in results["output"]
     assert [test["visibility"] for test in results["tests"] if "score" in test] == ["after_published"] * 4
@@ -89,30 +110,33 @@ def test_a_right_answer_that_is_late_loses_nothing(root):
 
 
 def test_a_wrong_answer_is_told_why_at_once(root):
-    results, _ = submit(root, {"regularization.py": WRONG})
+    results = submit(root, {"regularization.py": WRONG})
     assert 75 < results["score"] < 100
     assert "penalty" in outputs(results, "visible")[FIRST]
 
 
 @pytest.mark.parametrize("files", [{"regularization.ipynb": b"\x00\xff{"}, {"answer.pdf": "%PDF"}, {}])
 def test_an_unreadable_submission_is_told_so(root, files):
-    results, _ = submit(root, files)
+    results = submit(root, files)
     assert results["score"] == 0 and results["extra_data"]["graded"]
     assert all(outputs(results, "visible").values())
 
 
-def test_an_endless_loop_costs_one_exercise(root):
+def test_an_endless_loop_costs_one_exercise(root, manifest):
+    set_first_time_limit(manifest.parent, 0.2)
     endless = doing("import time", "while time.process_time() < 30: pass")
-    results, _ = submit(root, {"regularization.py": endless})
+    results = submit(root, {"regularization.py": endless})
     assert results["score"] == 75 and "time limit" in outputs(results, "visible")[FIRST]
 
 
-def test_a_memory_hog_costs_one_exercise_and_fits_the_container(root):
+def test_a_memory_hog_costs_one_exercise_and_fits_the_container(root, manifest):
     if container.memory_for_student(1024) != 400:
         pytest.skip("this container has a memory limit of its own")
     hog = doing("held = [b'x' * 2**20 for _ in range(900)]")
-    results, peak = submit(root, {"regularization.py": hog})
-    assert results["score"] == 75 and 300 < peak < 700
+    set_first_time_limit(manifest.parent, 200)
+    largest, together = memory_until_it_ends(start(root, {"regularization.py": hog}))
+    results = results_of(root)
+    assert results["score"] == 75 and largest > 300 and max(largest, together) < 700
     assert "though the assignment allows" in outputs(results, "after_published")["Needs"]
 
 
@@ -131,7 +155,7 @@ def test_neither_run_can_read_the_reference_or_write_the_results(root):
         "    except PermissionError: pass",
         "assert not opened and os.getuid() != 0",
     )
-    results, _ = submit(root, {"regularization.py": thief})
+    results = submit(root, {"regularization.py": thief})
     assert results["score"] == 100 and {test["status"] for test in results["tests"]} == {"passed"}
 
 
@@ -141,20 +165,15 @@ def test_neither_run_can_read_the_reference_or_write_the_results(root):
 def test_a_broken_autograder_says_that_nothing_was_graded(root, broken):
     aside = (root / broken).rename(root / "aside")
     try:
-        results, _ = submit(root, {"regularization.py": RIGHT})
+        results = submit(root, {"regularization.py": RIGHT})
     finally:
         aside.rename(root / broken)
     assert "NOT GRADED" in results["output"] and not results["extra_data"]["graded"]
 
 
-def test_the_assignment_says_when_hidden_results_show(root):
-    manifest = root / "source/course/assignments/regularization/assignment.json"
-    built = manifest.read_bytes()
-    try:
-        manifest.write_bytes(built.replace(b"after_published", b"after_due_date"))
-        results, _ = submit(root, {"regularization.py": RIGHT})
-    finally:
-        manifest.write_bytes(built)
+def test_the_assignment_says_when_hidden_results_show(root, manifest):
+    manifest.write_bytes(manifest.read_bytes().replace(b"after_published", b"after_due_date"))
+    results = submit(root, {"regularization.py": RIGHT})
     assert len(outputs(results, "after_due_date")) == 4
 
 
