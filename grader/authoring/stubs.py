@@ -20,7 +20,7 @@ from grader.model.release import SETUP_END, content_digest
 
 _MARKER = re.compile(r"\s*#+\s*(BEGIN|END) SOLUTION\b", re.I)
 _PLACEHOLDER = ("# YOUR CODE HERE", "raise NotImplementedError")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # for Colab, and for Jupyter
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
@@ -33,7 +33,8 @@ def read_source(path: Path) -> str:
 def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
     """The lines, from 0, that students do not get: those between markers, or an unmarked exercise's body."""
     source = read_source(path)
-    regions = list(_marked(source.split("\n"), path))
+    lines = source.split("\n")
+    regions = list(_marked(lines, path))
     defined = {_name_of(node): node for node in ast.parse(source).body}
     for name in exercises:
         _, definition, method = split_name(name)
@@ -54,7 +55,7 @@ def solution_regions(path: Path, exercises: Collection[str]) -> list[range]:
                 f"{path}, line {node.lineno}: put the solution markers inside {name}, not around it."
             )
         members = node.body if isinstance(node, ast.ClassDef) else [node]
-        regions += [_body(member, source, path) for member in members if isinstance(member, _FUNCTIONS)]
+        regions += [_body(member, lines) for member in members if isinstance(member, _Function)]
     return sorted(filter(None, set(regions)), key=lambda region: region.start)
 
 
@@ -76,13 +77,16 @@ def stub_of(path: Path, exercises: Collection[str]) -> str:
     """The reference at `path`, with a placeholder for each solution."""
     source = read_source(path)
     lines = source.split("\n")
-    functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _FUNCTIONS)]
+    functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _Function)]
     assignments = [node for node in ast.parse(source).body if not hasattr(node, "name")]
     variables = {_name_of(node): node.lineno - 1 for node in assignments if _name_of(node) in exercises}
+    one_liners = {_body(node, lines): node for node in functions if _shares_a_line(node, lines)}
     for region in reversed(solution_regions(path, exercises)):
+        if function := one_liners.get(region):
+            lines[region.start : region.stop] = _unfolded(function, source)
+            continue
         code = [line for line in lines[region.start : region.stop] if line.strip()]
-        first = next((line for line in code if not line.lstrip().startswith("#")), code[0])
-        indent = first[: len(first) - len(first.lstrip())]
+        indent = _indent_of(next((line for line in code if not line.lstrip().startswith("#")), code[0]))
         # Outside a function, a solution is a helper that students write for themselves, or not at all.
         inside = any(node.lineno <= region.start < (node.end_lineno or 0) for node in functions)
         blanks = [f"{name} = ..." for name, line in variables.items() if line in region]
@@ -150,20 +154,48 @@ def _marked(lines: list[str], path: Path) -> Iterator[range]:
         raise UsageError(f"{path}, line {start + 1}: this BEGIN SOLUTION has no END SOLUTION.")
 
 
-def _body(function: ast.FunctionDef | ast.AsyncFunctionDef, source: str, path: Path) -> range:
-    has_docstring = ast.get_docstring(function) is not None
-    body, lines = function.body[has_docstring:], source.split("\n")
+def _statements(function: _Function) -> list[ast.stmt]:
+    """Those of its body, after any docstring."""
+    return function.body[ast.get_docstring(function) is not None :]
+
+
+def _text_before(node: ast.stmt, lines: Sequence[str]) -> str:
+    return lines[node.lineno - 1].encode()[: node.col_offset].decode()  # the offset counts bytes
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _shares_a_line(function: _Function, lines: Sequence[str]) -> bool:
+    """Whether its code begins on the line of its `def` or its docstring, as in `def f(x): return x`."""
+    return any(_text_before(first, lines).strip() for first in _statements(function)[:1])
+
+
+def _unfolded(function: _Function, source: str) -> list[str]:
+    """The stub of such a function, from the line on which its body begins."""
+    lines, first = source.split("\n"), function.body[0]
+    before = _text_before(first, lines)
+    header = [before.rstrip()] if before.strip() else []
+    indent = _indent_of(lines[function.lineno - 1]) + "    " if header else before
+    docstring = [] if first in _statements(function) else [ast.get_source_segment(source, first)]
+    return header + [f"{indent}{line}" for line in (*docstring, *_PLACEHOLDER)]
+
+
+def _body(function: _Function, lines: Sequence[str]) -> range:
+    """The lines of a function that a stub replaces."""
+    body = _statements(function)
     if not body:
         return range(0)
+    if _shares_a_line(function, lines):
+        return range(function.body[0].lineno - 1, function.end_lineno or 0)
     start = min(node.lineno for node in (body[0], *getattr(body[0], "decorator_list", []))) - 1
-    if lines[start][: body[0].col_offset].strip():
-        raise UsageError(f"{path}, line {start + 1}: start the body of {function.name} on a line of its own.")
     # Comments around the body may give the solution away too.
-    floor = (function.body[0].end_lineno or 0) if has_docstring else function.lineno
+    floor = function.lineno if body == function.body else function.body[0].end_lineno or 0
     while start > floor and lines[start - 1].strip()[:1] in ("#", ""):
         start -= 1
     end = function.end_lineno or 0
-    while end < len(lines) and lines[end].startswith(lines[body[0].lineno - 1][: body[0].col_offset] + "#"):
+    while end < len(lines) and lines[end].startswith(_text_before(body[0], lines) + "#"):
         end += 1
     return range(start, end)
 

@@ -25,8 +25,7 @@ def midpoint(f, a, b):
     return (b - a) * f((a + b) / 2)
 
 
-def scaled(factor):
-    return lambda x: factor * x
+def scaled(factor): "On one line."; return lambda x: factor * x
 
 
 def root(c):
@@ -40,12 +39,10 @@ def root(c):
     return low
 
 
-def jitter(x):
-    return x + np.random.normal(size=len(x))
+def jitter(x): return x + np.random.normal(size=len(x))
 
 
-def resample(x, seed):
-    return np.random.default_rng(seed).choice(x, len(x))
+resample = lambda x, seed: np.random.default_rng(seed).choice(x, len(x))
 
 
 def weighted(x):

@@ -38,6 +38,13 @@ def test_it_verifies(kinds):
     grader("verify", "kinds", cwd=kinds)
 
 
+def test_a_function_on_one_line_is_unfolded_in_the_stub(kinds):
+    stub = (kinds / "assignments/kinds/kinds.py").read_text("utf-8")
+    placeholder = "    # YOUR CODE HERE\n    raise NotImplementedError\n"
+    assert f'def scaled(factor):\n    "On one line."\n{placeholder}' in stub
+    assert f"def jitter(x):\n{placeholder}" in stub and "np.random" not in stub
+
+
 def test_right_answers_get_full_marks(kinds, graded, tmp_path):
     folder = folder_with("right", kinds, tmp_path)
     assert graded["right"]["score"] == 92

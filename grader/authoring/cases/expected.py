@@ -17,7 +17,7 @@ from grader.values.outline import NONE, outline_of
 from grader.values.tolerance import narrowing
 from grader.values.tree import Wire, from_wire, to_wire
 
-_ROUNDINGS = 4
+_ROUNDINGS = 3
 _ROUNDING_PER_RTOL = 1e-3  # under the default rtol, this is one rounding to float32
 _MARGIN = 8
 _COARSE_ROUNDINGS = 32  # of an array's largest entry, that any of its entries may lose in float32
@@ -122,7 +122,8 @@ class Expectations:
         if not steps.any():
             return np.zeros(len(numbers))
         generator, expected = np.random.default_rng(0), self._reference.wire(case)
-        rounded = [case.moved(steps * generator.choice([-1, 1], len(steps))) for _ in range(_ROUNDINGS)]
+        # With steps of equal size, the moves of x and y would cancel in x - y half of the time.
+        rounded = [case.moved(steps * generator.uniform(-1.5, 1.5, len(steps))) for _ in range(_ROUNDINGS)]
         widening = _MARGIN * np.max(
             [np.abs(self._reference.numbers_like(expected, one) - numbers) for one in rounded], axis=0
         )

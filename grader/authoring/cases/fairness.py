@@ -23,7 +23,6 @@ from grader.values.comparison import tolerances
 from grader.values.outline import outline_of
 
 _NUDGE = 1e-12  # relative: a continuous function cannot notice it
-_DIRECTIONS = 2
 _HALF_CENT = 0.005
 _LARGEST_IN_CENTS = 1e11  # far larger floats have no more than two decimals anyway
 _MOST_ENTRIES_NUDGED_ALONE = 40
@@ -53,6 +52,8 @@ class Fairness:
         # The positions of arguments such as labels of 0.0 and 1.0, which are not nudged.
         self._discrete_arguments: list[int] = []
         self._never_negative: list[int] = []  # the positions of those whose zeros are only nudged upwards
+        # One direction crosses any boundary. Where there are many, two jumps might cancel along it.
+        self._directions = 1
         self._smooth: set[Case] = set()  # cases that are known not to jump at any nudge
         self._has_answer: dict[Case, bool] = {}
         self._jumps: dict[Case, bool] = {}
@@ -70,7 +71,10 @@ class Fairness:
                 self._exercise, list(map(self._reference.answer, cases)), self._names
             )
         jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
-        self._smooth = set(cases) - set(jumping)
+        if jumping:
+            self._directions = 2
+        else:
+            self._smooth = set(cases)
         for position in range(max((len(case.arguments) for case in jumping), default=0)):
             count = sum(
                 self._jumps_along(case, _steps(case) * (case.outline.owners == position)) for case in jumping
@@ -143,7 +147,7 @@ class Fairness:
     def _jumps_along(self, case: Case, steps: np.ndarray) -> bool:
         """Whether it jumps in any of a few random directions, in which each entry moves by about its step."""
         generator = np.random.default_rng(0)
-        for _ in range(_DIRECTIONS if steps.any() else 0):
+        for _ in range(self._directions if steps.any() else 0):
             direction = steps * generator.uniform(1, 2, len(steps)) * generator.choice([-1, 1], len(steps))
             if any(self._differ(case, self._nudged(case, sign * direction)) for sign in (1, -1)):
                 return True
