@@ -132,7 +132,11 @@ def test_an_endless_loop_costs_one_exercise(root, manifest):
 def test_a_memory_hog_costs_one_exercise_and_fits_the_container(root, manifest):
     if container.memory_for_student(1024) != 400:
         pytest.skip("this container has a memory limit of its own")
-    hog = doing("held = [b'x' * 2**20 for _ in range(900)]")
+    hog = doing(
+        "if vars(right): raise MemoryError  # as it did the first time, which took a while",
+        "right.has_run = True",
+        "held = [b'x' * 2**20 for _ in range(900)]",
+    )
     set_first_time_limit(manifest.parent, 200)
     largest, together = memory_until_it_ends(start(root, {"regularization.py": hog}))
     results = results_of(root)
