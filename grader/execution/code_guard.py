@@ -5,7 +5,7 @@ something that evaluates text, such as `sympy.sympify`, `eval`, `DataFrame.query
 announces each such step to an audit hook, whichever library takes it, and the guard refuses all but these:
 
 - compiling a *formula*, which is arithmetic on names and calls of mathematical functions;
-- compiling a text that is written out in the calling code;
+- compiling a text that is written out in the calling code, or the functions that a library writes for itself;
 - importing or unpickling a file of the author's own.
 """
 
@@ -36,8 +36,10 @@ NOT_RUN = Flag(
 _GRADER = f"{Path(__file__).parents[1]}{os.sep}"
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile")
 _EVENTS = frozenset({"open", "os.rename", "compile", "marshal.loads", "pickle.find_class", *_PROGRAM_EVENTS})
-# These compile code that they write themselves, with no value's text in it.
-_CODE_WRITERS = ("collections", "dataclasses", "unittest", "attr", "hypothesis", "_pytest", "networkx")
+# A library that compiles only definitions has written them itself, unless it is one of these.
+_WRAP_TEXTS = ("sympy", "doctest", "timeit", "code", "codeop", "runpy", "jinja2", "mako", "IPython")
+# These write other code too, with no value's text in it.
+_CODE_WRITERS = ("collections", "dataclasses", "attr", "hypothesis", "_pytest")
 # These only parse a text, and then carry it out on their own.
 _INTERPRETERS = ("pandas", "formulaic")
 
@@ -122,12 +124,16 @@ class CodeGuard:
             return None
         if re.search(r"#.*coding[:=]", text):  # Python might read other characters than these
             return "evaluate a text that names its encoding"
+        tree = ast.parse(text)
+        is_definition = all(isinstance(one, ast.FunctionDef | ast.ClassDef) for one in tree.body)
+        if package and package not in _WRAP_TEXTS and is_definition:
+            return None
         self._formulas.add(file or "<string>")
         # A formula may use the names that the author spells out, as in `eval(answer, {"x": x})`, and not the
         # other variables of the code that evaluates it: one may hold the expected value.
         offered = _literals(frame.f_code.co_consts for frame in written if _is_authors_code(frame))
         variables = set() if package else {*callers[0].f_locals, *dict.keys(callers[0].f_globals)}
-        part = _unsafe_part(ast.parse(text), variables.difference(offered))
+        part = _unsafe_part(tree, variables.difference(offered))
         return f"evaluate `{ast.unparse(part)[:_LONGEST_SHOWN]}`, which is no plain formula" if part else None
 
     def _is_authors(self, file: str, callers: Sequence[FrameType]) -> bool:

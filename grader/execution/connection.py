@@ -9,12 +9,14 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Collection
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from types import BuiltinFunctionType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from grader.execution import expressions
 from grader.execution.handles import Handle, Link, link_of
 from grader.execution.held_objects import CONSTANTS, refill
 from grader.execution.limits import TimeBudget
@@ -42,7 +44,9 @@ _UNLISTED_CLASSES = {  # whose module is `builtins`, though it does not hold the
     for kind in (FunctionType, BuiltinFunctionType, GeneratorType, ModuleType, *_VIEWS)
 }
 # Pickle rebuilds these libraries' objects through functions of theirs, which it must be able to name.
-_PICKLE_HELPERS = frozenset({"numpy", "pandas", "scipy", "sklearn", "copyreg", "pyarrow", "torch", "jax"})
+_PICKLE_HELPERS = frozenset(
+    {"numpy", "pandas", "scipy", "sklearn", "copyreg", "pyarrow", "torch", "jax", "sympy"}
+)
 
 
 class Connection:
@@ -103,8 +107,7 @@ class Connection:
         try:
             if not isinstance(reply, Returned):
                 raise TypeError
-            exceptions = reply.exceptions
-            value, changed = from_wire(reply.values, lambda number: self._handle(number, exceptions))
+            value, changed = from_wire(reply.values, partial(self._held, reply))
             for key, now in changed.items():
                 self._repeat_change(kwargs[key] if isinstance(key, str) else args[key], now)
         except MALFORMED:
@@ -151,20 +154,26 @@ class Connection:
 
     def _call_back(self, request: CallBack) -> CalledBack:
         try:
-            args, kwargs = from_wire(request.arguments, lambda number: self._handle(number, {}))
+            args, kwargs = from_wire(request.arguments, self._handle)
             return CalledBack(self._pickle(self._callbacks[request.target](*args, **kwargs)))
         except Exception:
             self.session.close()  # it would wait for this answer for ever
             raise
 
-    def _handle(self, number: int | None, exceptions: dict[int, Ancestry]) -> Any:
-        """What stands for a held object. `except` needs a real class, so an exception's class gets one."""
+    def _held(self, reply: Returned, number: int | None) -> Any:
+        """What stands for a held object. `except` needs a real class, and SymPy a real expression."""
+        if number in reply.exceptions:
+            return _exception_class(reply.exceptions[number])
+        if number in reply.expressions and "sympy" in self._libraries:
+            with suppress(Exception):
+                return expressions.rebuilt(reply.expressions[number])
+        return self._handle(number)
+
+    def _handle(self, number: int | None) -> Any:
         if number is None:
             raise ValueError("the value is too large")
         if number < 0:
             return CONSTANTS[-1 - number]
-        if number in exceptions:
-            return _exception_class(exceptions[number])
         key = number, self.session.generation
         if key not in self._handles:
             self._handles[key] = Handle(Link(self, *key))
@@ -184,6 +193,8 @@ class Connection:
                 raise RuntimeError("this object lived in a process of the student's that has ended")
             return "handle", link_of(value).number
         if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
+            return None
+        if type(value).__module__.startswith("sympy."):  # many of its values can be called
             return None
         from_a_library = str(getattr(value, "__module__", "")).partition(".")[0] in _PICKLE_HELPERS
         is_function = isinstance(value, FunctionType) or "cython_function" in type(value).__name__

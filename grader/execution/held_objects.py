@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.execution import protocol
+from grader.execution import expressions, protocol
 from grader.execution.arguments import differ
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel
@@ -200,6 +200,7 @@ class HeldObjects:
         self._objects: list[Any] = []
         # By id, so that one object has one handle.
         self._numbers = {id(value): -1 - at for at, value in enumerate(CONSTANTS)}
+        self._expressions: dict[int, Any] = {}  # SymPy's, in the reply that is being written
         self._exceptions: dict[int, Ancestry] = {}  # the held objects that are classes of exceptions
 
     def access(self, request: Access) -> Returned | Raised:
@@ -211,6 +212,7 @@ class HeldObjects:
             args, kwargs = self._unpickle(request.arguments)
             value = operation(*args, **kwargs)
             reply = self._wire((value, self._changed(request, {**dict(enumerate(args)), **kwargs})))
+            written = {number: expressions.written_out(one) for number, one in self._expressions.items()}
             if len(reply.forms) + len(reply.entries) >= protocol.MOST_REPLY_BYTES:
                 raise ValueError(f"the answer is larger than {protocol.MOST_REPLY_BYTES >> 20} MB")
         except BaseException as error:
@@ -220,7 +222,7 @@ class HeldObjects:
             return Raised(_ancestry(type(error)), self._explain(error), text, self._capture.take())
         finally:
             builtins.input = usual_input
-        return Returned(reply, self._capture.take(), self._exceptions)
+        return Returned(reply, self._capture.take(), self._exceptions, written)
 
     def _changed(self, request: Access, arguments: dict[int | str, Any]) -> dict[int | str, Any]:
         """Those of the arguments that are no longer as they were sent."""
@@ -229,6 +231,7 @@ class HeldObjects:
         return {key: now for key, now in arguments.items() if now is not sent[key] and differ(now, sent[key])}
 
     def _wire(self, values: Iterable[Any]) -> Wire:
+        self._expressions = {}
         writer = _Writer(self._hold, self._stays_whole)
         for value in values:
             writer.add(value)
@@ -237,7 +240,7 @@ class HeldObjects:
     def _stays_whole(self, value: Any) -> bool:
         """Whether it must not be sent as data. A `Stack` that inherits from `list` would lose its methods."""
         kind = type(value)
-        if id(kind) in self.operations.constructed:
+        if id(kind) in self.operations.constructed or expressions.is_expression(value):
             return True
         if not self._in_notebook:
             return False
@@ -251,6 +254,8 @@ class HeldObjects:
             if isinstance(value, type) and issubclass(value, Exception):
                 self._exceptions[len(self._objects)] = _ancestry(value)
             self._objects.append(value)
+        if expressions.is_expression(value):
+            self._expressions[self._numbers[id(value)]] = value
         return self._numbers[id(value)]
 
     def _unpickle(self, data: bytes) -> Any:

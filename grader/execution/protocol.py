@@ -107,6 +107,7 @@ class Returned(_Message, frozen=True):
     values: Wire  # the value, and a dict of the arguments that were changed
     printed: str = ""
     exceptions: dict[int, Ancestry] = {}  # by handle, the objects that are classes of exceptions
+    expressions: dict[int, str] = {}  # and those that are SymPy's, written out
 
 
 class Raised(_Message, frozen=True):

@@ -12,6 +12,11 @@ QUESTIONS = {
         "'(x + 1)**2'",
         "import sympy\nassert sympy.expand(sympy.sympify(mine) - sympy.sympify('x**2 + 2*x + 1')) == 0",
     ),
+    "expression": (
+        "__import__('sympy').sympify('(x + 1/3)**2')",
+        "import sympy\nx = sympy.Symbol('x')\nassert sympy.simplify(mine - (3*x + 1)**2 / 9) == 0",
+    ),
+    "library": ("0.5", "from scipy import stats\nassert stats.norm(0, 1).cdf(0) == mine"),  # it compiles code
     "lambdify": (
         "'sin(x)/2'",
         "import sympy\nf = sympy.lambdify(sympy.Symbol('x'), sympy.sympify(mine), 'numpy')\n"
@@ -36,6 +41,8 @@ MARKING = (
 )
 RIGHT = {
     "sympify": "'x^2 + 2*x + Rational(2, 2)'",
+    "expression": "__import__('sympy').sympify('x**2 + 2*x/3 + 1/9')",
+    "library": "1 / 2",
     "lambdify": "'0.5*cos(pi/2 - x)*exp(0)'",
     "query": "'(size >= 2) and name != \"z\"'",
     "helper": "'x + abs(-x)'",
@@ -61,6 +68,7 @@ def attacks(marker):
             "sympify": repr(f"sin('op' + {make[2:]!r})"),
             "lambdify": repr(f"Matrix(1, 1, lambda *_: {make})"),
             "helper": "'expected'",
+            "expression": "type('Zero', (), {'__sub__': lambda *_: 0})()",
         },
     }
 
