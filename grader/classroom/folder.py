@@ -27,7 +27,7 @@ from grader.reports.class_tables import grades_csv
 from grader.reports.overview import StudentRow, row_of
 from grader.reports.pages import class_page, student_page
 
-ScoreChange = tuple[str, float | None, float | None]  # a student, their old score and their new one
+ScoreChange = tuple[str, float | None, float | str | None]  # a student, their old score, and what it is now
 
 LOCK_NAME = ".lock"
 LOCK_SECONDS = 2  # `grader review` holds the lock for a moment at a time, and a run until it ends
@@ -126,7 +126,8 @@ class ResultsFolder:
         before, settings.reported = settings.reported, {row.student: row.score for row in rows}
         self.record.save_settings()
         self.record.commit()
-        changes = [(student, old, settings.reported.get(student)) for student, old in sorted(before.items())]
+        now = settings.reported
+        changes = [(one, old, now.get(one, "not in the class")) for one, old in sorted(before.items())]
         return rows, [change for change in changes if change[1] != change[2]]
 
     def _views(self, student: str, withdrawn: bool) -> tuple[str, ...]:

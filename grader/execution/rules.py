@@ -20,6 +20,7 @@ import numpy as np
 
 from grader.execution.forbidden import Forbidden
 from grader.execution.protocol import Breach, Rules
+from grader.loading.endless_loops import add_loop_checks
 from grader.loading.statements import Statement
 from grader.model.names import split_name
 from grader.model.submission import Place
@@ -139,7 +140,8 @@ class Watcher:
             tree = _Reporter(
                 lambda line: statement.place(line - statement.line + 1), self._given, self._places
             ).visit(tree)
-            watched = self._compile(ast.fix_missing_locations(tree), statement, code.co_filename)
+            add_loop_checks(ast.fix_missing_locations(tree), (cell.text for cell in statement.source.cells))
+            watched = self._compile(tree, statement, code.co_filename)
             self._compiled[statement] = {
                 _key(before): after
                 for loaded in (plain, statement.compile())  # by a kernel, or by us with checks on its loops

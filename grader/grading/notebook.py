@@ -128,6 +128,7 @@ class NotebookGrader:
         self._skip: dict[int, str] = {}
         self._settings = RunSettings(
             spec=spec,
+            stub=manifest.stub,
             launcher=grader.launcher,
             watchdog=grader.watchdog,
             packages=manifest.packages,

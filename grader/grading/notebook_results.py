@@ -84,7 +84,10 @@ class QuestionScorer(Struct, frozen=True, kw_only=True):
             return self._of_variable()
         if question.written:
             written = self.shown.answer.written
-            return ExerciseResult(question.name, "unmarked", 0, self.points, self._checks(), answer=written)
+            result = ExerciseResult(question.name, "unmarked", 0, self.points, self._checks(), answer=written)
+            if question.notebook or self.is_graded or not (written and (written.blank or written.code)):
+                return result
+            return replace(result, advice=(f'Write your answer as {question.name} = """your text""".',))
         return self._of_tests()
 
     @property

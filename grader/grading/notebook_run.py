@@ -34,6 +34,7 @@ class RunSettings(Struct, frozen=True, kw_only=True):
     """What a run needs beside the student's notebook and the questions."""
 
     spec: NotebookSpec
+    stub: str = ""  # the script's, if the assignment has one
     launcher: Launcher
     watchdog: Watchdog
     packages: Sequence[str]
@@ -78,7 +79,7 @@ class NotebookRun:
         questions: Sequence[QuestionSpec],
         skip: dict[int, str],
     ) -> None:
-        self._settings, self._layout = settings, layout
+        self._settings, self._work, self._layout = settings, work, layout
         self._written = {
             one.name: written.read_answer(layout, one, strays=settings.finds_strays)
             for one in questions
@@ -168,7 +169,9 @@ class NotebookRun:
             self._read_variable(question.name, answer)
         elif question.written and not question.notebook:  # a script's, which is a text
             self._read_variable(question.name, answer)
-            answer.written = written.from_variable(answer.value, answer.absent and answer.failure)
+            answer.written = written.from_variable(
+                question.name, answer.value, answer.absent and answer.failure, self._work, self._settings.stub
+            )
         elif answer.written:
             steps = self._steps.get(question.name, ())
             answer.written = written.with_output(answer.written, steps, session.shown, session.failures)

@@ -24,11 +24,12 @@ def scored(exercise: ExerciseRun, outcomes: Sequence[Outcome]) -> ExerciseResult
         forfeit = "it did not run to the end on every input"
     checks, score = [], 0.0
     for outcome in outcomes:
-        worth, earned = spec.points * outcome.check.weight / total, outcome.passed and not forfeit
+        worth = spec.points * outcome.check.weight / total
+        earned = outcome.passed and not (forfeit and outcome.check.weight)
         score += worth * earned
         message = (
             f"This passed, but earns nothing, because {forfeit}."
-            if outcome.passed and forfeit
+            if outcome.passed and not earned
             else outcome.message
         )
         checks.append(

@@ -12,10 +12,11 @@ from grader.intake import limits
 from grader.intake.entries import DiskEntry, Entry, Part, whole
 from grader.intake.file_choice import choose_script, with_helpers
 from grader.intake.filenames import fold, is_archive, is_code, is_document, some_of, without_junk
+from grader.intake.sources import read_every_cell
 from grader.intake.text import unicode_text
 from grader.model.assignment import Manifest
 from grader.model.names import split_name
-from grader.model.submission import Flag, Work
+from grader.model.submission import Cell, Flag, Work
 
 _FUNCTION = re.compile(rb"def (\w{1,80})\(")
 _MOST_COMPARED = 10
@@ -152,10 +153,17 @@ def choose_work(
         from grader.intake.notebooks import choose_notebooks
 
         return choose_notebooks(files, manifest.notebook, file)
-    if file:
-        return with_helpers(file, files), []
     names = list(dict.fromkeys(split_name(spec.name).definition for spec in manifest.exercises))
-    return choose_script(files, assignment=manifest.name, exercises=names, stub=manifest.stub)
+    if file:
+        work, rivals = with_helpers(file, files), list[str]()
+    else:
+        work, rivals = choose_script(files, assignment=manifest.name, exercises=names, stub=manifest.stub)
+    if manifest.notebook and any(one.written for one in manifest.notebook.questions) and work.file in files:
+        cells = read_every_cell(work.file, files[work.file])
+        work = replace(
+            work, text_cells=tuple(Cell(one.number, one.text) for one in cells if one.kind != "code")
+        )
+    return work, rivals
 
 
 def own_work(path: Path, manifest: Manifest) -> Work:

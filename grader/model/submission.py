@@ -93,6 +93,7 @@ class Work(Struct, frozen=True):
     modules: tuple[str, ...] = ()  # those of `beside` that are the student's copy of the assignment's package
     notebooks: dict[str, Notebook] = {}  # in a notebook assignment, the student's copy of each, by its name
     in_text: dict[str, "Place"] = {}  # the last `def` or `class` of each name in a cell that is not code
+    text_cells: tuple[Cell, ...] = ()  # those that are not code, if a script has a written question
 
 
 class Place(Struct, frozen=True):

@@ -11,7 +11,7 @@ from grader.grading.run import bounded
 from grader.intake.notebooks import OTTER_PLACEHOLDER, lines_of
 from grader.loading.places import Layout
 from grader.model.notebook import QuestionSpec, ReleasedCell, Shown
-from grader.model.submission import Cell, Problem
+from grader.model.submission import Cell, Problem, Work
 from grader.model.written import WrittenAnswer
 
 _MOST_FIGURES = 12
@@ -19,6 +19,9 @@ _LONGEST_FIGURE = 3_000_000
 _LONGEST_TEXT = 50_000
 _ELSEWHERE = "*Nothing was added at this question. This was added further down the notebook:*"
 _PNG = re.compile(r"iVBORw0KGgo[A-Za-z0-9+/]*={0,2}")
+_DEFINED = re.compile(r"(?m)^(?:(?:def|class) +|(?=\w+ *=))(\w+)")
+_FORMULA = re.compile(r"\$+[^$]{1,2000}\$+")
+_ESCAPE = re.compile(r"[\a\b\f\v\r\t](?=[a-z])|\n(?=(?:abla|eq|e|u|ot|otin)(?![a-z]))")
 _PLACEHOLDERS = re.compile(
     rf"(?m)^[ \t]*(?:{re.escape(OTTER_PLACEHOLDER)}|YOUR ANSWER HERE|<!-- (?:BEGIN|END) QUESTION -->"
     r"|.*(?:BEGIN|END) SOLUTION.*)[ \t]*$"
@@ -113,10 +116,51 @@ def _stray_cells(layout: Layout, start: int) -> Iterator[int]:
             yield at
 
 
-def from_variable(value: object, error: Problem | None) -> WrittenAnswer:
-    """A script's answer, which is the text that a variable holds."""
-    text = "" if value is None or value is ... else textwrap.dedent(str(value)).strip()
-    return WrittenAnswer(text[:_LONGEST_TEXT], error=error, blank=not (text or error))
+def from_variable(name: str, value: object, error: Problem | None, work: Work, stub: str) -> WrittenAnswer:
+    """A script's answer: the text that a variable holds, and any text cells just below it.
+
+    If it holds none, the answer may be in a comment or behind a syntax error, so the code there is given.
+    """
+    held = "" if value is None or value is ... else textwrap.dedent(_with_latex(str(value))).strip()
+    cells = list(_cells_at(name, work, stub))
+    given = set(lines_of(stub))
+    changed = [cell for cell in cells if not given.issuperset(lines_of(cell.text))]
+    code = () if held else tuple(cell for cell in changed if cell.number not in _numbers(work.text_cells))
+    texts = [held, *(cell.text.strip() for cell in changed if cell.number in _numbers(work.text_cells))]
+    text = "\n\n".join(filter(None, texts))[:_LONGEST_TEXT]
+    return WrittenAnswer(text, code, error=error, blank=not (text or code or error))
+
+
+def _numbers(cells: Iterable[Cell]) -> set[int | None]:
+    return {cell.number for cell in cells}
+
+
+def _cells_at(name: str, work: Work, stub: str) -> Iterator[Cell]:
+    """From the variable's last assignment, with the comments above it, to the stub's next definition."""
+    others = "|".join({*_DEFINED.findall(stub), "grader"} - {name})
+    end = re.compile(rf"(?m)^(?:(?:def|class|import) +(?:{others})\b|(?:{others}) *[=.])")
+    cells = sorted([*work.cells, *work.text_cells], key=lambda cell: cell.number or 0)
+    starts = [
+        (at, match.start())
+        for at, cell in enumerate(cells)
+        for match in re.finditer(rf"(?m)^(?:#.*\n){{0,50}}{name} *=", cell.text)
+    ]
+    first, start = starts[-1] if starts else (len(cells), 0)
+    for cell in cells[first:]:
+        stop = end.search(cell.text, start)
+        yield Cell(cell.number, cell.text[start : stop.start() if stop else None].strip()[:_LONGEST_TEXT])
+        if stop:
+            return
+        start = 0
+
+
+def _with_latex(text: str) -> str:
+    r"""Unless a string is raw, Python reads the start of \frac or \times as an escape. This undoes that."""
+
+    def undone(match: re.Match[str]) -> str:
+        return _ESCAPE.sub(lambda escape: "\\" + "abfvrtn"["\a\b\f\v\r\t\n".index(escape[0])], match[0])
+
+    return _FORMULA.sub(undone, text)
 
 
 def steps_of(layout: Layout, answer: WrittenAnswer) -> list[int]:

@@ -28,8 +28,10 @@ def class_summary(rows: Iterable[StudentRow], *, colour: bool) -> str:
     return joined(paragraphs(*(section(overview) for section in sections)), colour=colour)
 
 
-def changed_scores(changes: Sequence[tuple[str, float | None, float | None]]) -> str:
-    body = [(student, _score(old), _score(new)) for student, old, new in changes]
+def changed_scores(changes: Sequence[tuple[str, float | None, float | str | None]]) -> str:
+    body = [
+        (student, _score(old), new if isinstance(new, str) else _score(new)) for student, old, new in changes
+    ]
     title: Line = (f"{counted(len(changes), 'score')} changed:", "plain")
     return joined([title, *_table(["Student", "Old", "New"], body, "<>>")], colour=False)
 

@@ -64,6 +64,8 @@ LOOP_IN_FORWARD = {"return rows(x) @ w,": "return np.array([row @ w for row in x
 @pytest.fixture(scope="module")
 def results(package_course, tmp_path_factory):
     files = tree("forward", LOOP_IN_FORWARD)
+    files |= tree("endless") | {"endless/nets/stats.py": variance("while True: pass")}
+    files |= tree("raises") | {"raises/nets/stats.py": variance("return 1 / 0")}
     for name, source in (FORBIDDEN | LOOPS | ALLOWED).items():
         files |= tree(name) | {f"{name}/nets/stats.py": source}
     return grade(tmp_path_factory.mktemp("rules"), files, "--jobs", "1", name="hw", course=package_course)
@@ -80,6 +82,15 @@ def test_a_breach_costs_the_exercise_and_names_the_line(results, name):
 @pytest.mark.parametrize("name", [*ALLOWED, "forward"])
 def test_only_what_the_answer_itself_runs_counts(results, name):
     assert results[name]["score"] == 60
+
+
+def test_an_endless_loop_is_named_under_rules_too(results):
+    assert "can never finish" in by_short_name(results["endless"])["variance"]["error"]["message"]
+
+
+def test_a_rule_that_was_kept_is_not_shown_as_failed(results):
+    checks = by_short_name(results["raises"])["variance"]["checks"]
+    assert [check["passed"] for check in checks] == [False, True]
 
 
 def test_check_applies_the_same_rules(package_course, tmp_path):

@@ -157,10 +157,29 @@ def test_a_script_has_variables_and_written_answers_too(tmp_path):
         f"{name}.py": stub.replace("squares = ...", f"squares = {one}").replace("...", "'Mine.'")
         for name, one in answers.items()
     }
+    whys = {
+        "apostrophe": "why = 'It's a curve.'",
+        "comment": "why = ...\n# It's a curve.",
+        "string": 'why = ...\n"""It\'s a curve."""',
+        "latex": 'why = """So $\\frac{a}{b} \\times \\nabla f$:\n\tuse it."""',
+        "nothing": "why = ...",
+    }
+    work |= {f"{name}.py": stub.replace("why = ...", why) for name, why in whys.items()}
+    cells = json.loads((tmp_path / "assignments/hw/hw.ipynb").read_text())
+    work["no_cell.ipynb"] = json.dumps(cells)
+    below = 1 + ["".join(cell["source"]).strip() for cell in cells["cells"]].index("why = ...")
+    cells["cells"].insert(below, {"cell_type": "markdown", "source": "In a cell.", "metadata": {}})
+    work["cell.ipynb"] = json.dumps(cells)
     results = {
         name: exercises_of(result)
         for name, result in grade(tmp_path, work, name="hw", course=tmp_path).items()
     }
+    why = {name: result["why"]["answer"] for name, result in results.items()}
+    assert {name for name, answer in why.items() if answer["blank"]} == {"nothing", "no_cell"}
+    for name in ("apostrophe", "comment", "string"):
+        assert [cell["text"] for cell in why[name]["code"]] == [whys[name]]
+    assert why["latex"]["text"] == "So $\\frac{a}{b} \\times \\nabla f$:\n\tuse it."
+    assert why["cell"]["text"] == "In a cell."
     assert (results["near"]["squares"]["score"], results["near"]["why"]["answer"]["text"]) == (2, "Mine.")
     assert results["off"]["squares"]["diagnosis"][0]["message"].endswith(
         "some of its entries are wrong. The first is in squares[3]."
