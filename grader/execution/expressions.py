@@ -41,10 +41,12 @@ def _built(node: ast.expr) -> Any:
             return _named(name)
         case ast.Call(ast.Name(name), [ast.Constant(str(text))], keywords) if name in _TAKE_A_TEXT:
             return _named(name)(text, **{str(one.arg): _built(one.value) for one in keywords})
-        case ast.Call(ast.Name("Mul"), [first, ast.Call(ast.Name("Add")) as second]) if _built(
-            first
-        ).is_Rational:
-            return _named("Mul")(_built(first), _built(second), evaluate=False)  # as `factor` leaves it
+        case ast.Call(ast.Name("Mul"), arguments, []):
+            *others, last = map(_built, arguments)
+            product = _named("Mul")
+            # A number times a sum, as `factor` leaves it, would be multiplied out.
+            is_factored = last.is_Add and all(one.is_Rational for one in others)
+            return product(product(*others), last, evaluate=False) if is_factored else product(*others, last)
         case ast.Call(function, arguments, []):
             return _built(function)(*map(_built, arguments))
     raise ValueError("not an expression")
