@@ -191,9 +191,9 @@ class _Trial:
             message = (
                 f"with {mutant.change}, it still passes every test, though `{code}` is then another value."
             )
-        elif len(passing) == len(mutants) > 1:
+        elif len(passing) == len(mutants) > 1 and not any(one.variable for one in self._questions):
             mutant = mutants[0]
-            message = f"nothing notices any of {len(mutants)} changes, such as {mutant.change}."
+            message = f"no test notices any of {len(mutants)} changes, such as {mutant.change}."
         else:
             return tally, None
         cell = "" if mutant.cell.number is None else f"cell {mutant.cell.number}, "
