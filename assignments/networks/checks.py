@@ -156,8 +156,8 @@ exercise(
     cover=[
         st.just((np.array([3.0, 2, 2, 2, 1]), 2)),  # a tie is no improvement
         st.just((np.array([3.0, 4, 2, 4, 1, 4, 4, 0]), 2)),  # an improvement starts the count again
-        st.integers(2200, 2300).map(lambda epochs: (np.linspace(5000, 1, epochs), 3)),
     ],
+    cover_once=[st.just((np.linspace(5000, 1, 2200), 3))],
     call=on_a_script,
     returns=("best_params", "epochs"),
 )

@@ -4,7 +4,7 @@ import ast
 import re
 import secrets
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,14 +26,22 @@ from grader.authoring.stubs import (
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model import fingerprints
-from grader.model.assignment import Manifest, case_file, read_stored, test_files_in
+from grader.model.assignment import (
+    ExerciseSpec,
+    Manifest,
+    case_file,
+    read_stored,
+    test_files_in,
+    version_number,
+)
 from grader.model.author_files import blaming
 from grader.model.case_files import encode_case_file
 from grader.model.course import BuildRecord, Folders
 from grader.model.declarations import Declarations
-from grader.model.names import names_in, resolve, split_name
+from grader.model.formats import readable_json
+from grader.model.names import names_in, split_name
 from grader.model.notebook import HIDDEN_FILE
-from grader.model.reference import builtins_for, load_reference, names_needed, on_reference
+from grader.model.reference import builtins_for
 from grader.model.release import content_digest
 from grader.model.written import FILE_NAME as GUIDES_FILE
 from grader.values import tensors
@@ -57,108 +65,133 @@ class Build(Struct, frozen=True):
 
 def plan(folders: Folders, *, reseed: bool = False) -> Build:
     """Work out a build. It writes nothing, but for the script that a notebook's drawn cases are made from."""
+    from grader.authoring.cases.exercise import build_exercises  # `release` needs no Hypothesis
+
     folders.public.mkdir(parents=True, exist_ok=True)
     with as_in_a_submission(folders.public):
         declarations = Declarations(folders.checks)
-    settings = declarations.settings
-    for adapter in tensors.declared_in(settings.packages):
+    for adapter in tensors.declared_in(declarations.settings.packages):
         with blaming(otherwise=str(folders.checks)):
             adapter.prepare()
-    names = [*declarations.exercises, *declarations.variables, *declarations.written]
     is_new = reseed or not folders.seed.is_file()
     seed = secrets.token_hex(16) if is_new else folders.seed.read_text("utf-8").strip()
     questions = _build_questions(folders, declarations, seed)
-    built = _build_exercises(folders, declarations, seed) if declarations.exercises else []
-    _require_declared(folders, questions.packages if questions else settings.packages, built)
-    specs = [*(one.spec for one in built), *(questions.exercises if questions else ())]
-    if questions and questions.spec.cells:
-        specs.sort(key=lambda spec: (*questions.order, spec.name).index(spec.name))
-        stub, given = questions.imports, ""
-        stubs = questions.stubs | module_stubs(folders, names)
-    else:
-        stub = script_stub(folders, names)
-        given = given_code(stub, names)
-        stubs = stub_texts(folders, stub, names)
-    with as_in_a_submission(folders.public), blaming(otherwise=f"{folders.reference}, without its solutions"):
-        exec(
-            given,
-            {"__name__": folders.name, "__builtins__": builtins_for(folders.public, folders.hidden, names)},
-        )
+    built = build_exercises(folders, declarations, seed) if declarations.exercises else []
+    manifest, stubs = _manifest_and_stubs(folders, declarations, [one.spec for one in built], questions)
+    _require_declared(folders, manifest.packages, built)
 
     files = {path: encode_case_file(file) for one in built for path, file in one.files.items()}
     files |= questions.files if questions else {}
-    old, tests = _old_manifest(folders), test_files_in(folders.public)
+    old = _old_manifest(folders)
+    digest = _version_digest(folders, manifest, [files[path] for path in _case_files(folders, manifest)])
+    manifest = replace(manifest, version=_next_version(old.version if old else "", digest))
+    files[folders.manifest] = readable_json(manifest)
+    new_stubs, typed_into = _stubs_to_write(folders, stubs, old)
+    files |= new_stubs
+    changes: dict[Path, bytes | None] = {path: data for path, data in files.items() if _content(path) != data}
+    changes |= dict.fromkeys(_left_over(folders, old, manifest) if old else ())
+    build = Build(manifest, changes, typed_into, seed)
+    if questions:
+        return replace(
+            build, failures=questions.failures, remarks=questions.remarks, slowest=questions.slowest
+        )
+    return build
+
+
+def _manifest_and_stubs(
+    folders: Folders,
+    declarations: Declarations,
+    specs: list[ExerciseSpec],
+    questions: "BuiltQuestions | None",
+) -> tuple[Manifest, dict[str, str]]:
+    """The manifest, with no version yet, and the text of each stub by its path."""
+    settings, names = declarations.settings, declarations.names
+    specs = [*specs, *(questions.exercises if questions else ())]
+    modules = module_stubs(folders, names)
+    if questions and questions.spec.cells:
+        specs.sort(key=lambda spec: (*questions.order, spec.name).index(spec.name))
+        stub, given, stubs = questions.imports, "", questions.stubs | modules
+    else:
+        stub = script_stub(folders, names)
+        given, stubs = given_code(stub, names), stub_texts(folders, stub, names)
+    # Students' code runs after the given code, so that must run without the solutions.
+    with as_in_a_submission(folders.public), blaming(otherwise=f"{folders.reference}, without its solutions"):
+        builtins = builtins_for(folders.public, folders.hidden, names)
+        exec(given, {"__name__": folders.name, "__builtins__": builtins})
+    tests = test_files_in(folders.public)
+    practice = tuple(path.name for path in tests if _is_practice(path))
     manifest = Manifest(
         name=folders.name,
         title=settings.title or folders.name,
         version="",
-        packages=tuple(questions.packages) if questions else settings.packages,
-        data=tuple(questions.data) if questions else settings.data,
+        packages=tuple(questions.packages if questions else settings.packages),
+        data=tuple(questions.data if questions else settings.data),
         memory_mb=settings.memory_mb,
         visibility=settings.visibility,
         pinpoint=settings.pinpoint,
-        tests=tuple(path.name for path in tests if not _is_practice(path)),
+        tests=tuple(path.name for path in tests if path.name not in practice),
         exercises=without_cycles(specs),
         given=given,
         stub=stub,
-        modules=module_stubs(folders, names),
+        modules=modules,
         stub_digests={name: content_digest(name, text) for name, text in stubs.items()},
         plots=(folders.public / "plots.py").is_file(),
-        practice=tuple(path.name for path in tests if _is_practice(path)),
+        practice=practice,
         conftest=bool(tests) and (folders.public / "conftest.py").is_file(),
         check_cells=True,
         notebook=questions.spec if questions else None,
     )
-    digest = _version_digest(folders, manifest, [files[path] for path in _case_files(folders, manifest)])
-    earlier = re.fullmatch(r"v(\d+)-(\w+)", old.version) if old else None
-    manifest = replace(
-        manifest, version=f"v{int(earlier[1]) + (earlier[2] != digest) if earlier else 1}-{digest}"
-    )
-    files[folders.manifest] = msgspec.json.format(_json(manifest)) + b"\n"
+    return manifest, stubs
 
-    typed_into = []
+
+def _next_version(old: str, digest: str) -> str:
+    """Such as "v3-9f2c1a". The number counts up whenever the digest changes."""
+    return old if old.endswith(f"-{digest}") else f"v{version_number(old) + 1}-{digest}"
+
+
+def _stubs_to_write(
+    folders: Folders, stubs: Mapping[str, str], old: Manifest | None
+) -> tuple[dict[Path, bytes], list[Path]]:
+    """The stubs that are missing or out of date, and those that someone has typed into."""
+    files, typed_into = {}, []
     for name, text in stubs.items():
-        on_disk = digest_on_disk(folders.public / name)
-        if on_disk != manifest.stub_digests[name]:
-            if on_disk is None or (old and on_disk == old.stub_digests.get(name)):
-                files[folders.public / name] = text.encode()
-            else:
-                typed_into.append(folders.public / name)
-    changes: dict[Path, bytes | None] = {path: data for path, data in files.items() if _content(path) != data}
-    changes |= {path: None for path in (_case_files(folders, old) if old else ()) if path not in files}
-    for name in sorted(old.stub_digests.keys() - stubs.keys()) if old else ():
-        if (
-            old
-            and digest_on_disk(folders.public / name) == old.stub_digests[name]
-            and name not in settings.data
-        ):
-            changes[folders.public / name] = None
-    if not questions:
-        changes |= {path: None for path in [folders.hidden / GUIDES_FILE] if old and old.notebook}
-        return Build(manifest, changes, typed_into, seed)
-    return Build(
-        manifest, changes, typed_into, seed, questions.failures, questions.remarks, questions.slowest
-    )
+        path = folders.public / name
+        if (on_disk := digest_on_disk(path)) == content_digest(name, text):
+            continue
+        if on_disk is None or (old and on_disk == old.stub_digests.get(name)):
+            files[path] = text.encode()
+        else:
+            typed_into.append(path)
+    return files, typed_into
+
+
+def _left_over(folders: Folders, old: Manifest, new: Manifest) -> Iterator[Path]:
+    """The files of the old build that the new one has no use for, and that nobody has typed into."""
+    needed = _case_files(folders, new)
+    yield from (path for path in _case_files(folders, old) if path not in needed)
+    for name, digest in sorted(old.stub_digests.items()):
+        if name not in (*new.stub_digests, *new.data) and digest_on_disk(folders.public / name) == digest:
+            yield folders.public / name
+    if old.notebook and not new.notebook:
+        yield folders.hidden / GUIDES_FILE
 
 
 def _build_questions(folders: Folders, declarations: Declarations, seed: str) -> "BuiltQuestions | None":
     """Those that are asked at a place in a notebook, or of a script's variables."""
+    _validate(folders, declarations)
     if not (folders.notebooks or declarations.variables or declarations.written):
-        _validate(folders, declarations)
         return None
     from grader.authoring.notebooks import build
     from grader.authoring.notebooks.questions import function_source
     from grader.authoring.notebooks.source import read_sources
 
     if not folders.notebooks:
-        _validate(folders, declarations)
         return build.build_script_questions(folders, declarations)
     sources = read_sources(folders)
     if functions := definitions_of(declarations.exercises):
         write_whole(folders.reference, function_source(sources, functions, folders.checks).encode())
     else:
         folders.reference.unlink(missing_ok=True)
-    _validate(folders, declarations)
     return build.build_questions(folders, sources, declarations, seed)
 
 
@@ -176,11 +209,9 @@ def apply(folders: Folders, build: Build) -> None:
 
 
 def current_manifest(folders: Folders) -> Manifest:
-    """The manifest, unless anything has changed since the build, so that one version never names two
-    releases.
+    """The manifest, unless anything has changed since the build: one version must never name two releases.
 
-    Even a reworded handout counts. A build by an earlier release of the grader is current while its sources
-    are.
+    Even a reworded handout counts. What an earlier grader built is current for as long as its sources are.
     """
     manifest = folders.require_built()
     names = [spec.name for spec in manifest.exercises]
@@ -199,17 +230,13 @@ def current_manifest(folders: Folders) -> Manifest:
 
 
 def _validate(folders: Folders, declarations: Declarations) -> None:
-    if not (declarations.exercises or declarations.variables or declarations.written or folders.notebooks):
+    if not (declarations.names or folders.notebooks):
         raise UsageError(f"{folders.checks} declares no exercise.")
     for name in declarations.settings.data:
         path = folders.public / name
         if not path.is_file() or not path.resolve().is_relative_to(folders.public):
             raise UsageError(f"{folders.checks}: the data file {name} is not in {folders.public}.")
-    if (
-        names_in("", [*declarations.exercises, *declarations.variables, *declarations.written])
-        and not folders.reference.is_file()
-        and not folders.notebooks
-    ):
+    if names_in("", declarations.names) and not (folders.reference.is_file() or folders.notebooks):
         raise UsageError(f"The assignment has no {folders.reference}.")
     roots = {split_name(name).module.partition(".")[0] for name in declarations.exercises}
     taken = {*sys.stdlib_module_names, "numpy", "grader", "checks", "plots", *declarations.settings.packages}
@@ -233,44 +260,6 @@ def _require_declared(folders: Folders, packages: Iterable[str], built: Iterable
         raise UsageError(
             f'{folders.checks}: the cases need {library}. Say assignment(packages=["{library}"]).'
         )
-
-
-def _build_exercises(folders: Folders, declarations: Declarations, seed: str) -> list["BuiltExercise"]:
-    from grader.authoring.cases.exercise import build_exercise  # `release` needs no Hypothesis
-
-    data = fingerprints.of_files(folders.public / name for name in declarations.settings.data)
-    built, followed = [], list(declarations.exercises) if declarations.settings.follow_through else []
-    with as_in_a_submission(folders.public):
-        reference = load_reference(folders.public, folders.hidden, names_needed(declarations.exercises))
-        mistakes = Declarations(folders.mistakes).mistakes if folders.mistakes.is_file() else []
-        mistakes = [
-            replace(one, exercises=tuple(resolve(name, declarations.exercises) for name in one.exercises))
-            for one in mistakes
-        ]
-        if unknown := {name for one in mistakes for name in one.exercises} - set(declarations.exercises):
-            raise UsageError(f"{folders.mistakes}: there is no exercise named {min(unknown)}.")
-        # A fault in the solution markers is reported before the cases, which can take minutes, are drawn.
-        script_stub(folders, [name for name in declarations.exercises if hasattr(reference, name)])
-        exercises = on_reference(declarations.exercises, reference)
-        for name, exercise in exercises.items():
-            own = [mistake for mistake in mistakes if name in mistake.exercises]
-            with blaming(
-                folders.public, folders.hidden, otherwise=f"{folders.checks}, line {exercise.line} ({name})"
-            ):
-                built.append(
-                    build_exercise(
-                        folders,
-                        exercise,
-                        reference,
-                        own,
-                        data,
-                        seed,
-                        pinpoint=declarations.settings.pinpoint,
-                        exercises=followed,
-                        declared=exercises,
-                    )
-                )
-    return built
 
 
 def _is_practice(path: Path) -> bool:

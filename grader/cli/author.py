@@ -10,6 +10,7 @@ from grader.cli.options import add_assignment
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.model.course import Folders
+from grader.model.release import HANDOUT, handout_in
 
 # Hypothesis makes many small objects. At Python's own rate, looking for cycles takes an eighth of a build.
 _OBJECTS_PER_COLLECTION = 100_000
@@ -66,21 +67,20 @@ def run_build(args: argparse.Namespace) -> int:
     folders = Folders.find(args.course, args.name)
     build = plan(folders, reseed=args.reseed)
     apply(folders, build)
-    course = args.course.resolve()
+    course = folders.course
     for path, data in build.changes.items():
         print(f"{'removed' if data is None else 'wrote'} {path.relative_to(course)}")
     for path in build.typed_into:
         print(f"kept {path.relative_to(course)}: someone has typed into it. Move it away to get a new stub.")
-    handout = folders.public / "README.md"
-    text = handout.read_text("utf-8") if handout.is_file() else ""
-    for paragraph in (*build.remarks, *(f"The reference does not pass {one}" for one in build.failures)):
-        print(inert(f"note: {paragraph}"))
-    if not folders.notebooks and (
-        unnamed := [
-            spec.name for spec in build.manifest.exercises if re.split("[:.]", spec.name)[-1] not in text
-        ]
-    ):
-        print(f"note: the handout {handout.relative_to(course)} does not mention {', '.join(unnamed)}.")
+    notes = [*build.remarks, *(f"The reference does not pass {one}" for one in build.failures)]
+    handout = handout_in(folders.public)
+    names = (spec.name for spec in build.manifest.exercises)
+    unnamed = [name for name in names if re.split("[:.]", name)[-1] not in handout]
+    if unnamed and not folders.notebooks:
+        path = (folders.public / HANDOUT).relative_to(course)
+        notes.append(f"the handout {path} does not mention {', '.join(unnamed)}.")
+    for note in notes:
+        print(inert(f"note: {note}"))
     print(f"{folders.name} is at version {build.manifest.version}.")
     return 0
 
@@ -102,11 +102,11 @@ def run_verify(args: argparse.Namespace) -> int:
         place = ", line ".join(str(part) for part in (finding.path, finding.line) if part)
         text = f"{place}: {finding.message}" if place else finding.message
         print(f"[{finding.kind}] {text}".replace(f"{args.course.resolve()}{os.sep}", ""))
-    if verdict.tallies:
-        rows = [(one.exercise, one.caught, one.equivalent, one.surviving) for one in verdict.tallies]
+    if verdict.counts:
+        rows = [(one.exercise, one.caught, one.equivalent, one.surviving) for one in verdict.counts]
         table = tabulate(rows, ("mutants of", "caught", "as right", "surviving"))
         print("\n" * bool(findings) + table + "\n")
-    elif verdict.tallies is None:
+    elif verdict.counts is None:
         print("Mend that first: no mutants were tried.")
     allowed = len(verdict.flaws) - len(findings)
     count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"

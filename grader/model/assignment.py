@@ -3,21 +3,20 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
 from grader.errors import UsageError
-from grader.model.formats import LaterFormatError, decode_stored
+from grader.model.formats import LaterFormatError, Stored, decode_stored
 from grader.model.notebook import NotebookSpec
 
 FILE_NAME = "assignment.json"
 FORMAT = 1
 
-Stored = TypeVar("Stored")
-
 
 class TermSpec(Struct, frozen=True):
+    """What a check needs of a `Term`."""
+
     name: str
     label: str
     weight: float
@@ -26,6 +25,8 @@ class TermSpec(Struct, frozen=True):
 
 
 class GradientSpec(Struct, frozen=True, omit_defaults=True):
+    """What a check needs of a `Gradient`."""
+
     of: str
     wrt: tuple[int | None, ...]  # an argument's position, for each returned value
     cost_arguments: tuple[int, ...]  # the positions of the arguments that `of` takes

@@ -28,8 +28,9 @@ def run_file(path: Path, builtins: dict[str, Any] | None = None, source: str | N
 
 @contextmanager
 def importing_from(folder: Path, *, forget: bool = True) -> Iterator[None]:
-    """Let the modules in a folder be imported, though never in place of an installed one, and then forget
-    them.
+    """Let the modules in a folder be imported, though never in place of an installed one.
+
+    With `forget`, they are dropped from `sys.modules` afterwards.
     """
     known = set(sys.modules if forget else ())
     # The latest folder comes first, so that `import NAME` in solutions/ finds the reference and not the stub.
@@ -67,6 +68,7 @@ def blaming(*folders: Path, otherwise: str) -> Iterator[None]:
 
 
 def place_of(error: BaseException, *folders: Path) -> str | None:
+    """The file and line of the innermost frame that lies in these folders."""
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}"
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
@@ -76,6 +78,7 @@ def place_of(error: BaseException, *folders: Path) -> str | None:
 
 
 def summary(error: BaseException) -> str:
+    """An exception in words, with the case that raised it if that is known."""
     if isinstance(error, SyntaxError):
         return f"SyntaxError: {error.msg}"
     if isinstance(error, ModuleNotFoundError):

@@ -29,6 +29,8 @@ class Twins(Struct, frozen=True):
 
 
 class StoredCases(Struct, frozen=True, omit_defaults=True):
+    """A set of cases, with what it takes to compare answers with them."""
+
     arguments: Wire  # a tuple for each case
     expected: Wire
     rtol: float = 0
@@ -43,6 +45,8 @@ class StoredCases(Struct, frozen=True, omit_defaults=True):
 
 
 class KnownMistake(Struct, frozen=True):
+    """An author's `Mistake`, with its values in place of its code."""
+
     title: str
     message: str
     where: str | None
@@ -93,6 +97,8 @@ class Structure(Struct, frozen=True):
 
 
 class CaseFile(Struct, frozen=True, kw_only=True):
+    """The content of `cases/EXERCISE.json`, in the public folder or the hidden one."""
+
     numgrader_format: int = FORMAT
     drawn_from: str  # a fingerprint of the sources: cases are drawn again only when it changes
     scored: StoredCases

@@ -17,11 +17,15 @@ _SOURCE = re.compile(rb'(?i)# *BEGIN QUESTION|"nbgrader"')
 
 
 class BuildRecord(Struct, frozen=True, kw_only=True):
+    """The content of `build.json`: a fingerprint of the sources that the last build was made from."""
+
     numgrader_format: int = FORMAT
     sources: str
 
 
 class Folders(Struct, frozen=True):
+    """An assignment's two folders, `assignments/NAME` and `solutions/NAME`, and the files in them."""
+
     name: str
     public: Path
     hidden: Path
@@ -42,6 +46,10 @@ class Folders(Struct, frozen=True):
             lacking = folders.checks if folders.reference.is_file() else folders.reference
             raise UsageError(f"The assignment has no {lacking}.")
         return folders
+
+    @property
+    def course(self) -> Path:
+        return self.public.parents[1]
 
     @property
     def reference(self) -> Path:
@@ -86,9 +94,8 @@ class Folders(Struct, frozen=True):
         stubs = {self.public / name for name in manifest.stub_digests.keys() - manifest.modules.keys()}
         public = [self.manifest, *self.public.glob("*.py"), *self.public.glob("cases/*.json")]
         public += [self.public / name for name in manifest.data]
-        public += filter(
-            Path.is_file, (self.public / path for path in manifest.modules)
-        )  # checks may import them
+        # The checks may import the stubs of a package's modules.
+        public += filter(Path.is_file, (self.public / path for path in manifest.modules))
         hidden = [
             path
             for path in self.hidden.rglob("*")

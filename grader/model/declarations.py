@@ -97,10 +97,12 @@ class Exercise(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True):
+    """The arguments of `assignment`."""
+
     title: str = ""
     packages: tuple[str, ...] = ()
     data: tuple[str, ...] = ()
-    memory_mb: int = 1024
+    memory_mb: Annotated[int, msgspec.Meta(gt=0)] = 1024
     visibility: Visibility = "after_published"
     follow_through: bool = True
     pinpoint: bool = True
@@ -130,6 +132,8 @@ class Written(Struct, frozen=True):
 
 
 class Figure(Struct, frozen=True):
+    """The arguments of one call of `plot`, and the function that it decorates."""
+
     title: str
     caption: str
     needs: tuple[str, ...]
@@ -174,6 +178,11 @@ class Declarations:
                     cost = name.removesuffix(short_name(name)) + cost
                 self.exercises[name] = replace(one, gradient=replace(one.gradient, of=cost))
 
+    @property
+    def names(self) -> list[str]:
+        """Of the exercises, variables and written questions."""
+        return [*self.exercises, *self.variables, *self.written]
+
     @contextmanager
     def unimportable(self) -> Iterator[None]:
         """Make pickle send this file's functions whole: a student's process cannot import it."""
@@ -207,13 +216,19 @@ def assignment(
     `pinpoint=False` keeps feedback from pointing to the faulty line, as in an exam.
     `cell_seconds` is the time limit of each statement of a notebook, and of each of its tests.
     """
-    given = {"packages": _names(packages), "data": _names(data), "memory_mb": memory_mb, "pinpoint": pinpoint}
-    given["cell_seconds"] = cell_seconds
-    settings = msgspec.convert(
-        {"title": title, "visibility": visibility, "follow_through": follow_through, **given}, Settings
-    )
+    given = {
+        "title": title,
+        "packages": _names(packages),
+        "data": _names(data),
+        "memory_mb": memory_mb,
+        "visibility": visibility,
+        "follow_through": follow_through,
+        "pinpoint": pinpoint,
+        "cell_seconds": cell_seconds,
+    }
+    settings = msgspec.convert(given, Settings)
     if declarations := _current.get():
-        if declarations.exercises and any(one.COMPILES for one in tensors.declared_in(settings.packages)):
+        if declarations.exercises and _compiles(settings):
             raise ValueError(
                 "call assignment() before the exercises, whose time limits depend on its packages"
             )
@@ -250,6 +265,7 @@ def exercise(
     declarations = _current.get()
     if declarations is None:
         return  # checks.py was imported for its strategies
+    default_seconds = _SECONDS_TO_COMPILE if _compiles(declarations.settings) else _SECONDS
     declared = Exercise(
         name=name,
         inputs=inputs,
@@ -266,7 +282,7 @@ def exercise(
         rtol=RTOL if rtol is None else rtol,
         atol=atol,
         is_rtol_default=rtol is None,
-        seconds=_seconds(seconds, declarations),
+        seconds=default_seconds if seconds is None else seconds,
         call=call,
         judge=judge,
         any_shape=any_shape,
@@ -326,7 +342,7 @@ def written(name: str, *, points: float, prompt: str = "") -> None:
 
 
 def _require_new(name: str, declarations: Declarations) -> None:
-    if name in (*declarations.exercises, *declarations.variables, *declarations.written):
+    if name in declarations.names:
         raise ValueError(f"the exercise {name!r} is declared twice")
 
 
@@ -347,18 +363,18 @@ def plot(
     return declare
 
 
-def _seconds(given: float | None, declarations: Declarations) -> float:
-    if given is not None:
-        return given
-    compiles = any(adapter.COMPILES for adapter in tensors.declared_in(declarations.settings.packages))
-    return _SECONDS_TO_COMPILE if compiles else _SECONDS
+def _compiles(settings: Settings) -> bool:
+    """Whether answers use a library that compiles for each shape, which takes far longer than a call."""
+    return any(adapter.COMPILES for adapter in tensors.declared_in(settings.packages))
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:
+    """One name will do for a list of them."""
     return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _top_level_line(path: Path) -> int:
+    """The line of the file's top-level statement that is running."""
     frame = sys._getframe()
     while frame.f_back and (frame.f_code.co_name, frame.f_code.co_filename) != ("<module>", str(path)):
         frame = frame.f_back

@@ -70,6 +70,7 @@ def _spell_file(
 
 
 def used_statements(statements: list[ast.stmt], names: set[str], line: int = 0) -> list[ast.stmt]:
+    """Those that give these names their values, or lie on this line, and all that they use in turn."""
     used: set[ast.stmt] = set()
     while more := [
         statement

@@ -28,14 +28,11 @@ def read_package(solutions: Path, exercises: Collection[str]) -> dict[str, str]:
     package: dict[str, str] = {}
     roots = sorted({split_name(name).module.partition(".")[0] for name in exercises} - {""})
     for root in roots:
-        for path in [solutions / f"{root}.py", *sorted((solutions / root).rglob("*.py"))]:
-            relative = path.relative_to(solutions).as_posix()
-            is_test = path.name == "conftest.py" or path in test_files_in(path.parent)
-            if path.is_file() and not is_test and "/." not in relative:
-                with blaming(otherwise=str(path)):
-                    package[relative] = source = decode_source(path.read_bytes())
-                    imported = set(_imported_roots(ast.parse(source, str(path))))
-                roots += sorted(imported - {*roots, solutions.name})
+        for name in module_files(solutions, root):
+            with blaming(otherwise=str(solutions / name)):
+                package[name] = source = decode_source((solutions / name).read_bytes())
+                imported = set(imported_roots(ast.parse(source, str(solutions / name))))
+            roots += sorted(imported - {*roots, solutions.name})
     for name in exercises:
         if (module := split_name(name).module) and not path_of(name, package):
             raise UsageError(
@@ -44,7 +41,17 @@ def read_package(solutions: Path, exercises: Collection[str]) -> dict[str, str]:
     return dict(sorted(package.items()))
 
 
-def _imported_roots(tree: ast.Module) -> Iterator[str]:
+def module_files(folder: Path, root: str) -> Iterator[str]:
+    """The files, other than tests, of a top-level package or module in the folder, by relative path."""
+    for path in [folder / f"{root}.py", *sorted((folder / root).rglob("*.py"))]:
+        name = path.relative_to(folder).as_posix()
+        is_test = path.name == "conftest.py" or path in test_files_in(path.parent)
+        if path.is_file() and not is_test and "/." not in name:
+            yield name
+
+
+def imported_roots(tree: ast.Module) -> Iterator[str]:
+    """The top-level packages and modules that the code imports."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from grader.model import fingerprints
 from grader.model.formats import decode_stored
+from grader.model.names import listed
 
 HANDOUT = "README.md"
 RELEASE_FILE = "release.json"
@@ -67,8 +68,7 @@ def handout_in(folder: Path) -> str:
 
 def named_versions(versions: Mapping[str, str]) -> str:
     """Such as "Python 3.11, numpy 2.4.6 and scipy 1.17.1"."""
-    *others, last = (f"{'Python' if name == 'python' else name} {one}" for name, one in versions.items())
-    return f"{', '.join(others)} and {last}" if others else last
+    return listed([f"{'Python' if name == 'python' else name} {one}" for name, one in versions.items()])
 
 
 def file_digest(path: str, data: bytes) -> str:

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from grader.values.tensors import tensor_parts
+
+LABELS = "labels of the plot"  # a key of a plot's summary. An answer may have more than the reference.
+
 # These say how a model was fitted, or from what kind of table, and not what it learned.
 _INCIDENTAL = (
     "n_iter_",
@@ -34,9 +38,8 @@ def summary_of(value: Any) -> Any:
         return value.to_df()
     if "scipy" in libraries and hasattr(value, "toarray"):
         return value.toarray()
-    if "torch" in libraries and hasattr(value, "detach"):
-        return value.detach().numpy()
-    return value
+    tensor = tensor_parts(value)  # as an array, the grader need not import its library
+    return tensor.content if tensor else value
 
 
 def _estimator(model: Any) -> dict[str, Any]:
@@ -99,9 +102,6 @@ def _axes(axes: Any) -> dict[str, Any]:
         "scales": f"{axes.get_xscale()} and {axes.get_yscale()}",
         LABELS: {name for name, label in labels.items() if label},
     }
-
-
-LABELS = "labels of the plot"  # an answer may have more than the reference
 
 
 def _is_upright(axes: Any) -> bool:

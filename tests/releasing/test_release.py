@@ -32,7 +32,7 @@ def test_only_what_belongs_is_released_and_always_the_same(sums, course, tmp_pat
     assert released == contents(sums / "old")
     assert {name for name in released if not name.startswith((".", "vendor/"))} == {
         *("README.md", "pictures/a sum.svg", "sums.py", "sums.ipynb", "requirements.txt", "release.json"),
-        "sums-standalone.ipynb",
+        *("sums-standalone.ipynb", "limits/lengths.py"),
         *("assignment.json", "checks.py", "sizes.py", "factor.csv", "cases/scaled.json", "cases/total.json"),
     }
     assert ".github/workflows/check.yml" in released

@@ -40,7 +40,8 @@ def small_course(folder):
     files = {
         f"{HIDDEN}/sums.py": REFERENCE,
         f"{PUBLIC}/checks.py": CHECKS,
-        f"{PUBLIC}/sizes.py": "LENGTH = 3\n",
+        f"{PUBLIC}/sizes.py": "from limits.lengths import LENGTH\n",
+        f"{PUBLIC}/limits/lengths.py": "LENGTH = 3\n",
         f"{PUBLIC}/factor.csv": "2.5\n",
         f"{PUBLIC}/README.md": HANDOUT,
         f"{PUBLIC}/pictures/a sum.svg": "<svg/>",

@@ -187,15 +187,11 @@ def _spread(
     chosen: list[Case] = []
     for most in (per_shape, count):
         for case in cases:
-            shapes = tuple(map(_shape, case.arguments))
+            shapes = case.outline.shapes, case.size
             if len(chosen) < count and seen[shapes] < most and case not in chosen and is_usable(case):
                 seen[shapes] += 1
                 chosen.append(case)
     return chosen
-
-
-def _shape(value: object) -> object:
-    return len(value) if isinstance(value, list | tuple | dict | str) else getattr(value, "shape", None)
 
 
 def _is_telling(case: Case) -> bool:

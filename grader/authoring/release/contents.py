@@ -8,6 +8,8 @@ from urllib.parse import unquote
 
 from grader.model.assignment import FILE_NAME, Manifest, case_file
 from grader.model.author_files import blaming
+from grader.model.names import module_name
+from grader.model.reference import imported_roots, module_files
 from grader.model.release import HANDOUT, stays_inside
 
 _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["']([^"'#]+)""")
@@ -20,11 +22,13 @@ def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
         ["checks.py", "plots.py", *["conftest.py"] * manifest.conftest, *manifest.tests, *manifest.practice],
     )
     stubs = {f"{manifest.name}.py": manifest.stub, **manifest.modules}
+    known = {module_name(path).partition(".")[0] for path in stubs}
     sources = [*((name, text.encode()) for name, text in stubs.items()), *code.items()]
-    for name, source in sources:
+    for name, source in sources:  # it grows as helpers are found
         with blaming(folder, otherwise=str(folder / name)):
-            modules = _imported_modules(ast.parse(source, str(folder / name))) - {manifest.name}
-        helpers = _read(folder, {f"{module}.py" for module in modules} - code.keys() - stubs.keys())
+            roots = set(imported_roots(ast.parse(source, str(folder / name)))) - known
+        known |= roots
+        helpers = _read(folder, [path for root in roots for path in module_files(folder, root)])
         code |= helpers
         sources += helpers.items()
     cases = (case_file(Path(), spec.name).as_posix() for spec in manifest.exercises if spec.has_cases)
@@ -43,13 +47,3 @@ def handout_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
 def _read(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
     inside = map(Path, filter(stays_inside, sorted(names)))
     return {name.as_posix(): (folder / name).read_bytes() for name in inside if (folder / name).is_file()}
-
-
-def _imported_modules(tree: ast.Module) -> set[str]:
-    modules = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            modules |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            modules |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return modules

@@ -60,7 +60,7 @@ def autograder_zip(folders: Folders) -> bytes:
     files["not_graded.json"] = results_json(not_graded, not_graded, manifest.visibility)
     data = [folders.public / name for name in manifest.data]  # these may lie behind a link
     for path in (*folders.public.rglob("*"), *folders.hidden.rglob("*"), *data):
-        name = path.relative_to(folders.public.parents[1]).as_posix()
+        name = path.relative_to(folders.course).as_posix()
         if path.is_file() and (path in data or not ("/." in name or "/__pycache__/" in name)):
             files[f"course/{name}"] = path.read_bytes()
     return zipped(files | _installation(manifest, "install"), executable=_SCRIPTS)

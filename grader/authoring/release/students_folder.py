@@ -76,7 +76,7 @@ def make_release(folders: Folders) -> Release:
     starters = {path: text.encode() for path, text in stubs.items()} | {".gitignore": _IGNORED.encode()}
 
     files = handout | checks | starters | student_workflows(manifest)
-    if leaks := find_leaks(folders.public.parents[1], files):
+    if leaks := find_leaks(folders.course, files):
         raise UsageError("\n".join(["Nothing was released, because it would give a solution away:", *leaks]))
     files |= vendor
     files["requirements.txt"] = "\n".join([f"./{wheel_path}", *requirements(manifest), ""]).encode()

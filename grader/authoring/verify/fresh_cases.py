@@ -157,11 +157,9 @@ def _larger(cases: Sequence[Arguments], parameters: Sequence[str]) -> Iterator[V
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    return (
-        (len(value),)
-        if isinstance(value, list | str) or hasattr(value, "iloc")
-        else getattr(value, "shape", ())
-    )
+    """The lengths that can grow. A table grows only in its rows."""
+    is_sequence = isinstance(value, list | str) or hasattr(value, "iloc")
+    return (len(value),) if is_sequence else getattr(value, "shape", ())
 
 
 def _grown(value: Any, axes: Sequence[int], column: Sequence[Any], generator: np.random.Generator) -> Any:
@@ -169,14 +167,13 @@ def _grown(value: Any, axes: Sequence[int], column: Sequence[Any], generator: np
     length = 3 * MOST_PASSES
     if isinstance(value, np.ndarray):
         shape = [length if axis in axes else old for axis, old in enumerate(value.shape)]
-        return generator.choice(np.concatenate([np.ravel(other) for other in column]), shape).astype(
-            value.dtype
-        )
+        entries = np.concatenate([np.ravel(other) for other in column])
+        return generator.choice(entries, shape).astype(value.dtype)
     if hasattr(value, "iloc"):
         return (
-            value.iloc[generator.integers(len(value), size=length)].reset_index(drop=True)
-            if len(value)
-            else value
+            value
+            if value.empty
+            else value.sample(length, replace=True, random_state=generator, ignore_index=True)
         )
     items = [item for other in column for item in other]
     drawn = [items[index] for index in generator.integers(len(items), size=length)]

@@ -39,13 +39,13 @@ def find_leaks(course: Path, files: Mapping[str, bytes]) -> list[str]:
             passages = [(cell, text) for cell, text in _notebook_passages(source) if f" {text} " not in stubs]
             for name, text in texts.items():
                 if cells := [cell for cell, passage in passages if f" {passage} " in text]:
-                    shown = source.relative_to(folders.hidden.parents[1]).as_posix()
+                    shown = source.relative_to(folders.course).as_posix()
                     leaks.append(f"{name} holds a solution or a hidden test from {shown}, cell {cells[0]}.")
         for source, exercises in _references(folders).items():
             passages = sorted(_passages(source, exercises))
             for name, text in texts.items():
                 if lines := [line for line, passage in passages if f" {passage} " in text]:
-                    shown = source.relative_to(folders.hidden.parents[1]).as_posix()
+                    shown = source.relative_to(folders.course).as_posix()
                     leaks.append(f"{name} holds solution text from {shown}, line {lines[0]}.")
     return leaks
 

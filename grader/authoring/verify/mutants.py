@@ -26,6 +26,8 @@ _FIELDS_LEFT_ALONE = ("annotation", "returns", "decorator_list")
 
 
 class Mutant(Struct, frozen=True):
+    """One changed copy of the file that holds an exercise."""
+
     exercise: str
     line: int
     change: str  # in words, to follow "with"
@@ -89,8 +91,13 @@ def guarded(source: str, seconds: float) -> str:
 
 
 def _shortcuts(node: ast.AST, parameters: Collection[str], *, is_exercise: bool) -> Iterator[tuple[Any, str]]:
-    def call(text: str, first: ast.expr) -> ast.expr:
-        return ast.parse(f"_runtime.{text.replace('...', f'({ast.unparse(first)})', 1)}", mode="eval").body
+    """Each shortcut that can be taken at this node, with its words."""
+
+    def parsed(text: str) -> ast.expr:
+        return ast.parse(text, mode="eval").body
+
+    def capped(items: ast.expr, most: int) -> ast.expr:
+        return parsed(f"_runtime.capped(({ast.unparse(items)}), {most})")
 
     changed: Any = copy(node)
     if isinstance(node, ast.FunctionDef) and is_exercise:
@@ -100,29 +107,25 @@ def _shortcuts(node: ast.AST, parameters: Collection[str], *, is_exercise: bool)
     elif isinstance(node, ast.For):
         counts_steps = _counts_steps(node, parameters)
         most = MOST_STEPS if counts_steps else MOST_PASSES
-        changed.iter = call(f"capped(..., {most})", node.iter)
+        changed.iter = capped(node.iter, most)
         yield changed, f"this loop cut off after {most} passes"
         if counts_steps:
-            assigned = {
-                one.id
-                for line in node.body
-                for one in ast.walk(line)
-                if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
-            }
+            assigned = {one.id for one in _names_in_body(node) if isinstance(one.ctx, ast.Store)}
+            state = f"lambda: [{', '.join(sorted(assigned))}]"
             changed = copy(node)
-            changed.iter = call(
-                f"until_settled(..., lambda: [{', '.join(sorted(assigned))}], {_LEAST_CHANGE})", node.iter
+            changed.iter = parsed(
+                f"_runtime.until_settled({ast.unparse(node.iter)}, {state}, {_LEAST_CHANGE})"
             )
             yield changed, f"this loop stopped once a pass changes less than {_LEAST_CHANGE}"
     elif isinstance(node, ast.While):
-        changed = ast.parse(f"for _ in range({MOST_STEPS}):\n if not ({ast.unparse(node.test)}): break").body[
-            0
-        ]
+        (changed,) = ast.parse(
+            f"for _ in range({MOST_STEPS}):\n if not ({ast.unparse(node.test)}): break"
+        ).body
         changed.body += node.body
         yield changed, f"this loop cut off after {MOST_STEPS} passes"
     elif isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp):
         first = copy(node.generators[0])
-        first.iter = call(f"capped(..., {MOST_PASSES})", first.iter)
+        first.iter = capped(first.iter, MOST_PASSES)
         changed.generators = [first, *node.generators[1:]]
         yield changed, f"this comprehension cut off after {MOST_PASSES} passes"
 
@@ -130,18 +133,17 @@ def _shortcuts(node: ast.AST, parameters: Collection[str], *, is_exercise: bool)
 def _counts_steps(loop: ast.For, parameters: Collection[str]) -> bool:
     """Whether it only repeats its body as often as an argument says, as `for _ in range(steps)` does."""
     match loop:
-        case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), [ast.Name(count)])) if (
-            count in parameters
-        ):
-            return not any(
-                isinstance(node, ast.Name) and node.id == counter
-                for line in loop.body
-                for node in ast.walk(line)
-            )
+        case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), [ast.Name(count)])):
+            return count in parameters and all(name.id != counter for name in _names_in_body(loop))
     return False
 
 
+def _names_in_body(loop: ast.For) -> list[ast.Name]:
+    return [node for statement in loop.body for node in ast.walk(statement) if isinstance(node, ast.Name)]
+
+
 def _with_guards(source: str) -> ast.Module:
+    """The source with a call of `_guard` at the top of each loop. `guarded` says what that does."""
     tree = ast.parse(source)
     futures = [at for at, node in enumerate(tree.body, 1) if getattr(node, "module", None) == "__future__"]
     tree.body.insert(max(futures, default=0), ast.parse(_NO_GUARD).body[0])

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from grader.authoring.notebooks.recording import grading_launcher
 from grader.authoring.notebooks.source import Source, SourceCell, plain_python, read_sources
 from grader.authoring.verify.mutants import places_in
-from grader.authoring.verify.subject import Flaw, Tally
+from grader.authoring.verify.subject import Flaw, MutantCount
 from grader.grading.assignment import Assignment
 from grader.grading.grader import Grader, with_grader
 from grader.grading.notebook import NotebookGrader
@@ -53,7 +53,7 @@ class _Mutant(Struct, frozen=True):
     code: str
 
 
-def verify_questions(folders: Folders) -> tuple[list[Flaw], list[Tally] | None]:
+def verify_questions(folders: Folders) -> tuple[list[Flaw], list[MutantCount] | None]:
     """The flaws, and a tally for each answer unless the reference itself fails."""
     hidden, public = Assignment(folders.public, folders.hidden), Assignment(folders.public)
     manifest, work = hidden.manifest, hidden.reference_work
@@ -70,7 +70,7 @@ def verify_questions(folders: Folders) -> tuple[list[Flaw], list[Tally] | None]:
                 message = f"the reference gets {score} from the {side} checks. {verdict(one, None)}"
                 yield Flaw("marks", f"{one.name}: {message}", file)
 
-    def weaknesses(grader: Grader) -> tuple[list[Flaw], list[Tally]]:
+    def weaknesses(grader: Grader) -> tuple[list[Flaw], list[MutantCount]]:
         flaws = [
             Flaw("marks", f"{one.name}: the stub gets full marks, with no answer in it.", file)
             for one in grader.grade(hidden.stub_work, "verify", only=names).exercises
@@ -175,7 +175,7 @@ class _Trial:
         self._asked = self._questions
         self._seconds: float | None = _MUTANT_SECONDS
 
-    def run(self) -> tuple[Tally, Flaw | None]:
+    def run(self) -> tuple[MutantCount, Flaw | None]:
         if not self._passes(self._work):  # they need more time, or what an earlier hidden test has bound
             every = self._grader.assignment.questions
             self._asked = [
@@ -185,7 +185,7 @@ class _Trial:
         title, mutants = ", ".join(question.name for question in self._questions), _mutants(self._cells)
         passing = [mutant for mutant in mutants if self._passes(self._with(mutant))]
         wrong = list(self._differences(passing))
-        tally = Tally(title, len(mutants) - len(passing), len(passing) - len(wrong), len(wrong))
+        tally = MutantCount(title, len(mutants) - len(passing), len(passing) - len(wrong), len(wrong))
         if wrong:
             mutant, code = wrong[0]
             message = (

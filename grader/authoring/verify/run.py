@@ -3,18 +3,20 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.authoring.build import current_manifest, plan
 from grader.authoring.cases.evaluator import Case
 from grader.authoring.stubs import digest_on_disk
 from grader.authoring.verify.fresh_cases import FreshCases
 from grader.authoring.verify.leaks import find_leaks
-from grader.authoring.verify.marks import Marks, time_flaws
 from grader.authoring.verify.mutants import Mutant, mutants_of
-from grader.authoring.verify.subject import Flaw, Subject, Tally
+from grader.authoring.verify.subject import Flaw, MutantCount, Subject
 from grader.authoring.verify.tolerances import tolerance_flaws
+from grader.authoring.verify.trial_grader import TrialGrader, time_flaws
 from grader.errors import UsageError
 from grader.execution.launchers import Launcher, SubprocessLauncher
 from grader.grading.assignment import Assignment
@@ -28,26 +30,26 @@ _FEWEST_CASES = 10
 class Verification(Struct, frozen=True):
     version: str
     flaws: list[Flaw]
-    tallies: list[Tally] | None = None  # None if it stopped early
+    counts: list[MutantCount] | None = None  # None if it stopped early
 
 
 def verify(folders: Folders) -> Verification:
     manifest, stale = _staleness(folders)
-    leaks = [Flaw("leak", leak) for leak in find_leaks(folders.public.parents[1], _released(folders))]
+    leaks = [Flaw("leak", leak) for leak in find_leaks(folders.course, _released(folders))]
     if stale:
         return Verification(manifest.version, stale + leaks)
     flaws: list[Flaw] = []
-    tallies: list[Tally] | None = []
+    counts: list[MutantCount] | None = []
     if manifest.notebook:
         from grader.authoring.verify.notebooks import verify_questions
 
-        flaws, tallies = verify_questions(folders)
-    if tallies is not None and Assignment(folders.public).functions:
+        flaws, counts = verify_questions(folders)
+    if counts is not None and Assignment(folders.public).functions:
         # It is all the author's own code, so one process serves every mutant.
         with closing(SubprocessLauncher(manifest.packages, reuse=True)) as launcher:
             more, of_functions = _test_the_checks(Subject(folders), launcher)
-        flaws, tallies = flaws + more, None if of_functions is None else tallies + of_functions
-    return Verification(manifest.version, leaks + flaws, tallies)
+        flaws, counts = flaws + more, None if of_functions is None else counts + of_functions
+    return Verification(manifest.version, leaks + flaws, counts)
 
 
 def _staleness(folders: Folders) -> tuple[Manifest, list[Flaw]]:
@@ -74,54 +76,51 @@ def _staleness(folders: Folders) -> tuple[Manifest, list[Flaw]]:
 
 def _released(folders: Folders) -> dict[str, bytes]:
     paths = [path for path in sorted(folders.public.rglob("*")) if "__pycache__" not in path.parts]
-    course = folders.public.parents[1]
-    return {path.relative_to(course).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+    return {
+        path.relative_to(folders.course).as_posix(): path.read_bytes() for path in paths if path.is_file()
+    }
 
 
-def _test_the_checks(subject: Subject, launcher: Launcher) -> tuple[list[Flaw], list[Tally] | None]:
-    def failures_in(grader: Grader) -> list[Flaw]:
-        return list(Marks(subject, grader).reference_flaws())
-
+def _test_the_checks(subject: Subject, launcher: Launcher) -> tuple[list[Flaw], list[MutantCount] | None]:
+    """The flaws, and what became of the mutants. None are tried if the reference itself loses points."""
+    reference_flaws = partial(_reference_flaws, subject)
     # The practice tests run too, since students will run them.
     failures = (
-        with_grader(subject.hidden, launcher, failures_in)
-        or with_grader(subject.public, launcher, failures_in, practice=True)
+        with_grader(subject.hidden, launcher, reference_flaws)
+        or with_grader(subject.public, launcher, reference_flaws, practice=True)
         or _failures_in_sandbox(subject)
     )
     if failures:
         return failures, None
     names = list(subject.hidden.exercises)
     mutants = {name: mutants_of(subject.sources, name, subject.exercises) for name in names}
-    flaws: list[Flaw] = []
-    passing: dict[str, list[Mutant]] = {}
-    tallies = []
 
-    def with_public_checks(grader: Grader) -> None:
-        marks = Marks(subject, grader)
-        flaws.extend(marks.unearned_flaws())
-        passing.update({name: marks.survivors(name, mutants[name]) for name in names})
+    def with_public_checks(grader: Grader) -> tuple[list[Flaw], dict[str, list[Mutant]]]:
+        trials = TrialGrader(subject, grader)
+        return list(trials.unearned_flaws()), {name: trials.survivors(name, mutants[name]) for name in names}
 
-    def with_hidden_checks(grader: Grader) -> None:
-        marks = Marks(subject, grader)
-        flaws.extend([*marks.unearned_flaws(), *marks.plot_flaws()])
+    flaws, passing = with_grader(subject.public, launcher, with_public_checks)
+
+    def with_hidden_checks(grader: Grader) -> list[MutantCount]:
+        trials, counts = TrialGrader(subject, grader), []
+        flaws.extend([*trials.unearned_flaws(), *trials.plot_flaws()])
         for name in names:
-            flaws.extend(
-                [*time_flaws(subject, name), *_case_flaws(subject, name), *tolerance_flaws(subject, name)]
-            )
+            for find_flaws in (time_flaws, _case_flaws, tolerance_flaws):
+                flaws.extend(find_flaws(subject, name))
             fresh = FreshCases(subject, name)
             wrong = {mutant: words for mutant in passing[name] if (words := fresh.difference(grader, mutant))}
             # `grade` runs the public checks too, so it catches whatever they do.
-            uncaught = marks.survivors(name, list(wrong)) if wrong else []
-            flaws.extend(
-                _survivor(subject, mutant, words, in_grade=mutant in uncaught)
-                for mutant, words in wrong.items()
-            )
-            count = len(passing[name])
-            tallies.append(Tally(name, len(mutants[name]) - count, count - len(wrong), len(wrong)))
+            uncaught = trials.survivors(name, list(wrong)) if wrong else []
+            flaws.extend(_survivor(subject, one, wrong[one], in_grade=one in uncaught) for one in wrong)
+            passed = len(passing[name])
+            counts.append(MutantCount(name, len(mutants[name]) - passed, passed - len(wrong), len(wrong)))
+        return counts
 
-    with_grader(subject.public, launcher, with_public_checks)
-    with_grader(subject.hidden, launcher, with_hidden_checks)
-    return flaws, tallies
+    return flaws, with_grader(subject.hidden, launcher, with_hidden_checks)
+
+
+def _reference_flaws(subject: Subject, grader: Grader) -> list[Flaw]:
+    return list(TrialGrader(subject, grader).reference_flaws())
 
 
 def _failures_in_sandbox(subject: Subject) -> list[Flaw]:
@@ -145,10 +144,8 @@ def _failures_in_sandbox(subject: Subject) -> list[Flaw]:
         ) as sandbox,
     ):
         sandbox.prove()
-        flaws = with_grader(
-            subject.hidden, sandbox, lambda grader: list(Marks(subject, grader).reference_flaws())
-        )
-    return [Flaw(flaw.kind, f"In the sandbox, {flaw.message}", flaw.path, flaw.line) for flaw in flaws]
+        flaws = with_grader(subject.hidden, sandbox, partial(_reference_flaws, subject))
+    return [replace(flaw, message=f"In the sandbox, {flaw.message}") for flaw in flaws]
 
 
 def _survivor(subject: Subject, mutant: Mutant, difference: str, *, in_grade: bool) -> Flaw:

@@ -13,9 +13,7 @@ from grader.values.tree import from_wire, to_wire
 
 
 class LoopGuard:
-    """Ends a mutant's loops from the inside, which is far cheaper than killing its process and starting
-    another.
-    """
+    """Ends a mutant's loops from the inside, which is far cheaper than killing its process."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -44,32 +42,26 @@ def until_settled(steps: Iterable[Any], state: Callable[[], Any], least_change: 
     for step in steps:
         yield step
         now = to_wire([state()]).vector()
-        if (
-            before is not None
-            and before.shape == now.shape
-            and np.abs(now - before).max(initial=0) < least_change
-        ):
+        is_alike = before is not None and before.shape == now.shape
+        if is_alike and np.abs(now - before).max(initial=0) < least_change:
             return
         before = now
-
-
-def _own(argument: Any) -> Any:
-    """A copy of an argument that is data, so that a constant answer does no work in place."""
-    return (
-        deepcopy(argument)
-        if isinstance(argument, list | dict | set) or hasattr(argument, "shape")
-        else argument
-    )
 
 
 def constant(function: Callable[..., Any], number: float) -> Callable[..., Any]:
     """A function that gives answers of the right form, with this number throughout."""
 
     def answer(*args: Any, **kwargs: Any) -> Any:
-        wire = to_wire([function(*map(_own, args), **kwargs)])
+        wire = to_wire([function(*map(_copy_of_data, args), **kwargs)])
         outline = outline_of(wire)
         if outline.exact or outline.foreign:
             return number
         return from_wire(wire.with_vector(np.full(outline.size, number)))[0]
 
     return answer
+
+
+def _copy_of_data(argument: Any) -> Any:
+    """So that a constant answer does no work in place."""
+    is_data = isinstance(argument, list | dict | set) or hasattr(argument, "shape")
+    return deepcopy(argument) if is_data else argument

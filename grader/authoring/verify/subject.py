@@ -34,7 +34,7 @@ class Flaw(Struct, frozen=True):
         return bool(re.search(rf"#\s*verify:\s*allow\b.*\b{self.kind}s?\b", text, re.I))
 
 
-class Tally(Struct, frozen=True):
+class MutantCount(Struct, frozen=True):
     """What became of one exercise's mutants."""
 
     exercise: str
@@ -44,6 +44,8 @@ class Tally(Struct, frozen=True):
 
 
 class Subject:
+    """The assignment that is being verified, with its reference loaded."""
+
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
         self.public, self.hidden = Assignment(folders.public), Assignment(folders.public, folders.hidden)

@@ -30,17 +30,14 @@ _HEADROOM = 10  # a student's loops are at least this much slower than the refer
 _SPARE_SECONDS = 0.05
 
 
-class Marks:
-    """What one grader gives: that of `check`, or that of `grade`."""
+class TrialGrader:
+    """Grades answers whose verdict is known, with the grader of `check` or with that of `grade`."""
 
     def __init__(self, subject: Subject, grader: Grader) -> None:
         self._subject, self._grader = subject, grader
         self.side = "hidden" if grader.assignment.solutions else "public"
-        tested = (
-            {check.exercise for check in grader.tests.checks.values() if check.weight}
-            if grader.tests
-            else set()
-        )
+        checks = grader.tests.checks.values() if grader.tests else ()
+        tested = {check.exercise for check in checks if check.weight}
         # An exercise may have hidden tests and nothing else.
         self.names = [
             name
@@ -50,6 +47,7 @@ class Marks:
         ]
 
     def reference_flaws(self) -> Iterator[Flaw]:
+        """Where the reference loses points. An error in a test's own code stops `verify`."""
         subject, tests, failures = self._subject, self._grader.tests, list[str]()
 
         def notice(item: Any, error: BaseException) -> None:
@@ -72,6 +70,7 @@ class Marks:
             tests.on_failure = None
 
     def unearned_flaws(self) -> Iterator[Flaw]:
+        """Where a stub, or an answer that is all 0 or all 1, earns points."""
         subject = self._subject
         stubs = [subject.folders.public / f"{subject.folders.name}{suffix}" for suffix in (".py", ".ipynb")]
         package = subject.work(subject.hidden.manifest.modules)
@@ -116,9 +115,8 @@ class Marks:
         public = subject.public.exercises[name].public
         times = reference_seconds(subject, name, public)
         ample = 2 * _HEADROOM * sum(times) + _SPARE_SECONDS
-        seconds = max(
-            subject.exercises[name].seconds, ample
-        )  # a limit that is too tight is a flaw of its own
+        # A limit that is too tight is a flaw of its own.
+        seconds = max(subject.exercises[name].seconds, ample)
         if not self._passes(Mutant(name, 0, "", unchanged(subject.sources[path]), path=path), seconds):
             # Every mutant would seem to be caught.
             raise UsageError(f"{subject.file(path)}: {name} fails when its loops are timed.")
@@ -129,12 +127,8 @@ class Marks:
         return [one for one in mutants if self._passes(one, seconds if has_tests else ample)]
 
     def _passes_on(self, cases: Cases, mutant: Mutant, seconds: float) -> bool:
-        with (
-            closing(
-                self._grader.start(self._subject.work({mutant.path: guarded(mutant.source, seconds)}), ())
-            ) as run,
-            np.errstate(all="ignore"),
-        ):
+        work = self._subject.work({mutant.path: guarded(mutant.source, seconds)})
+        with closing(self._grader.start(work, ())) as run, np.errstate(all="ignore"):
             compared = FunctionQuestion(run, mutant.exercise).compare(cases, Stage.PUBLIC, Exposure.SHOWN)
             return compared is not None and compared.passed
 
@@ -180,12 +174,8 @@ def reference_seconds(subject: Subject, name: str, cases: Cases) -> list[float]:
 
 
 def _reasons(result: ExerciseResult) -> list[str]:
-    if result.error:
-        return [
-            f"{result.error.message} ({result.error.place})" if result.error.place else result.error.message
-        ]
-    return (
-        [finding.message for finding in result.diagnosis]
-        if result.checks
-        else ["No test is marked with its name."]
-    )
+    if error := result.error:
+        return [f"{error.message} ({error.place})" if error.place else error.message]
+    if not result.checks:
+        return ["No test is marked with its name."]
+    return [finding.message for finding in result.diagnosis]
