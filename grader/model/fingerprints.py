@@ -61,7 +61,7 @@ def _spell_file(
     with blaming(path.parent, otherwise=str(path)):
         statements = ast.parse(path.read_bytes(), str(path)).body
     if names is not None or line is not None:
-        statements = used_statements(statements, set(names or ()), line or 0)
+        statements = used_statements(statements, names or (), line or 0)
     for statement in statements:
         yield from _spell(statement)
         if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -69,17 +69,20 @@ def _spell_file(
                 yield from _spell_file(path.with_name(f"{module}.py"), None, None, seen)
 
 
-def used_statements(statements: list[ast.stmt], names: set[str], line: int = 0) -> list[ast.stmt]:
+def used_statements(statements: list[ast.stmt], names: Collection[str], line: int = 0) -> list[ast.stmt]:
     """Those that give these names their values, or lie on this line, and all that they use in turn."""
+    affecting: dict[str, list[ast.stmt]] = {}
+    for statement in statements:
+        for name in _affects(statement):
+            affecting.setdefault(name, []).append(statement)
+    waiting = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]
+    waiting += [one for name in (*names, "*") for one in affecting.pop(name, ())]
     used: set[ast.stmt] = set()
-    while more := [
-        statement
-        for statement in statements
-        if statement not in used
-        and (statement.lineno <= line <= (statement.end_lineno or 0) or _affects(statement) & {*names, "*"})
-    ]:
-        used.update(more)
-        names |= {node.id for statement in more for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    while waiting:
+        if (statement := waiting.pop()) not in used:
+            used.add(statement)
+            for node in ast.walk(statement):
+                waiting += affecting.pop(node.id, ()) if isinstance(node, ast.Name) else ()
     return [statement for statement in statements if statement in used]
 
 

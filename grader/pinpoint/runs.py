@@ -163,6 +163,8 @@ def layout_and_numbers(answer: Any) -> tuple[Any, list[float]]:
     numbers: list[float] = []
 
     def visit(value: Any) -> Any:
+        if isinstance(value, np.timedelta64):  # NumPy counts it as an integer, but it makes no float
+            return str(value)
         if isinstance(value, float | int | np.floating | np.integer | np.bool_):
             numbers.append(float(value))
             return ()
