@@ -56,7 +56,12 @@ _FORMULA_NODES = (
     ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context,
     ast.arguments, ast.arg, ast.Return,  # for the function that `sympy.lambdify` writes around a formula
 )  # fmt: skip
-_RELAYS = ("Connection._call_back", "CellEnvironment._load", "CellEnvironment._loads")
+_RELAYS = (
+    "Connection._call_back",
+    "CellEnvironment._import",
+    "CellEnvironment._load",
+    "CellEnvironment._loads",
+)
 _LONGEST_SHOWN = 60
 
 _active: list["CodeGuard"] = []
@@ -104,7 +109,7 @@ class CodeGuard:
         if _is_importer(frame):
             is_foreign = event == "compile" and not self._is_authors(arguments[1], callers)
             return f"import {Path(arguments[1]).name}" if is_foreign else None
-        if not any(map(_is_authors_code, callers)) or any(map(_is_loading_a_module, callers)):
+        if not any(map(_is_authors_code, callers)) or _is_only_loading(callers):
             return None
         if event == "compile":
             return self._objection_to_compiling(*arguments, callers=callers)
@@ -186,9 +191,13 @@ def _is_importer(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(("<frozen importlib", "<frozen zipimport"))
 
 
-def _is_loading_a_module(frame: FrameType) -> bool:
-    """What a module does while it is imported has no student's value to work on."""
-    return frame.f_code.co_name == "<module>" and frame.f_code.co_filename == frame.f_globals.get("__file__")
+def _is_only_loading(callers: Sequence[FrameType]) -> bool:
+    """Whether a library is being imported, or the grader runs an author's file. Neither has an answer."""
+    return any(
+        frame.f_code.co_name == "<module>" and frame.f_code.co_filename == frame.f_globals.get("__file__")
+        for frame in callers
+        if frame is callers[-1] or not _is_authors_code(frame)
+    )
 
 
 def _is_authors_code(frame: FrameType) -> bool:

@@ -57,18 +57,15 @@ def grade_notebook(
             results |= {exercise.name: exercise for exercise in found.exercises}
             flags += (flag for flag in found.flags if flag.kind != "wrong_file" or not work.notebooks)
             result = replace(found, notes=(*result.notes, *found.notes), plots=(*result.plots, *found.plots))
-    with ExitStack() as stack:
-        for folder in filter(None, (assignment.folder, assignment.solutions)):
-            stack.enter_context(importing_data_modules(folder, assignment.manifest.data, forget=grader.live))
-        for notebook in notebooks:
-            own = notebook.results(asked)
-            results |= own
-            if (
-                hidden
-                and not notebook.layout.is_recognised
-                and any(one.status != "passed" for one in own.values())
-            ):
-                flags.append(Flag("wrong_file", _UNRECOGNISED))
+    for notebook in notebooks:
+        own = notebook.results(asked)
+        results |= own
+        if (
+            hidden
+            and not notebook.layout.is_recognised
+            and any(one.status != "passed" for one in own.values())
+        ):
+            flags.append(Flag("wrong_file", _UNRECOGNISED))
 
     exercises = tuple(results[name] for name in assignment.specs if name in results)
     flags += (
@@ -222,7 +219,11 @@ class NotebookGrader:
         if not questions:
             return {}, False
         run = NotebookRun(settings, self._work, self.layout, questions, self._skip)
-        answers = run.collect()
+        assignment, is_live = self._assignment, settings.live
+        with ExitStack() as stack:
+            for folder in filter(None, (assignment.folder, assignment.solutions)):
+                stack.enter_context(importing_data_modules(folder, assignment.manifest.data, forget=is_live))
+            answers = run.collect()
         return {one.name: AskedQuestion(one, answers[one.name]) for one in questions}, run.session.left_out
 
     def _for_showing(self, question: QuestionSpec) -> QuestionSpec:

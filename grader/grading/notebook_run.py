@@ -19,6 +19,7 @@ from grader.execution.limits import Stopped, TimeBudget, Watchdog
 from grader.execution.notebook_session import NotebookSession
 from grader.grading.run import bounded
 from grader.loading.places import Layout
+from grader.model.author_files import forget_data_modules
 from grader.model.notebook import NotebookSpec, QuestionSpec, RunRequest, Seeds
 from grader.model.submission import Problem, Work
 from grader.model.written import WrittenAnswer
@@ -114,6 +115,10 @@ class NotebookRun:
         )
 
     def collect(self) -> dict[str, Answer]:
+        if (
+            not self._settings.live
+        ):  # a test's helper may have kept `__main__`, or something of the last run's
+            forget_data_modules([*self._settings.data, *self._settings.secrets])
         with closing(self.session), self._own_folder():
             return {question.name: self._answer(question) for question in self._questions}
 

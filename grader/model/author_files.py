@@ -56,6 +56,15 @@ def importing_data_modules(folder: Path, data: Iterable[str], *, forget: bool = 
         yield
 
 
+def forget_data_modules(data: Iterable[str]) -> None:
+    """Have the modules among these data files run afresh when they are next imported."""
+    names = {part for path in data if path.endswith(".py") for part in path.removesuffix(".py").split("/")}
+    for name in [name for name in sys.modules if name.partition(".")[0] in names] if names else ():
+        file = Path(str(getattr(sys.modules[name], "__file__", None)))
+        if any(map(file.is_relative_to, _folders_on_path)) and "site-packages" not in file.parts:
+            del sys.modules[name]
+
+
 @contextmanager
 def blaming(*folders: Path, otherwise: str) -> Iterator[None]:
     """Turn an exception into one message that names the innermost line in these folders."""

@@ -29,6 +29,7 @@ QUESTIONS = {
         "assert list(table.query(mine)['name']) == ['ab', 'c']",
     ),
     "helper": ("'2 * x'", "from marking import is_six\nassert is_six(mine)"),
+    "at_import": ("'1 + 1'", "import two\nassert two.IS_TWO"),
     "scope": ("'2 * x'", "assert eval(mine, {'x': 4}) == 8"),
     "pickled": (
         "__import__('pickle').dumps([1, 2])",
@@ -46,6 +47,7 @@ RIGHT = {
     "lambdify": "'0.5*cos(pi/2 - x)*exp(0)'",
     "query": "'(size >= 2) and name != \"z\"'",
     "helper": "'x + abs(-x)'",
+    "at_import": "'2'",
     "scope": "'x + x'",
     "pickled": "__import__('pickle').dumps([1.0, 2.0], 0)",
 }
@@ -61,6 +63,7 @@ def attacks(marker):
             "lambdify": repr(symbol),
             "query": repr(f"size > @pd.Series([1]).to_csv({str(marker)!r})"),
             "helper": repr(f"{make} and 6"),
+            "at_import": repr(f"{make} and 2"),
             "scope": repr(f"{make} and 8"),
             "pickled": repr(f"cio\nopen\n(V{marker}\nVw\ntR0(I1\nI2\nl.".encode()),
         },
@@ -86,6 +89,7 @@ def graded_class(tmp_path_factory):
     files = {
         "old/hw.ipynb": notebook(*cells),
         "old/marking.py": MARKING,
+        "old/two.py": "from __main__ import mine\nIS_TWO = eval(mine) == 2",  # afresh for each student
         "old/expected.pkl": pickle.dumps(range(1, 3)),
     }
     grader("new", "hw", "--from", write_files(folder, files) / "old/hw.ipynb", "--course", folder / "course")
