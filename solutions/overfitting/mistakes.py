@@ -1,4 +1,4 @@
-"""Known mistakes. Each is a right method with one stage replaced."""
+"""Known mistakes. Each is a right method with one stage replaced. Most small slips are left to the search."""
 
 from functools import partial
 from types import SimpleNamespace
@@ -15,41 +15,6 @@ for title, message, column in [
         lambda x, p, d: x ** (p - 1),
     ),
     (
-        "the powers start at 2",
-        "Your powers start at 2. The first column is x itself.",
-        lambda x, p, d: x ** (p + 1),
-    ),
-    (
-        "the powers are reversed",
-        "Your powers run from the highest down. Start at 1.",
-        lambda x, p, d: x ** (d + 1 - p),
-    ),
-    (
-        "the powers run down to 0",
-        "Your powers run down to 0. They should run up from 1.",
-        lambda x, p, d: x ** (d - p),
-    ),
-    (
-        "x is multiplied by the power",
-        "You multiply x by each power. Raise it, with **.",
-        lambda x, p, d: x * p,
-    ),
-    (
-        "every column has the top power",
-        "Every column has the highest power. Use the loop's own.",
-        lambda x, p, d: x**d,
-    ),
-    (
-        "each column is squared",
-        "Each column is the square of the one before. Multiply it by x instead.",
-        lambda x, p, d: x ** (2 ** (p - 1)),
-    ),
-    (
-        "the last column is empty",
-        "Your last column is all zeros. Check where your loop ends.",
-        lambda x, p, d: x**p * (p < d),
-    ),
-    (
         "the powers are cut to whole numbers",
         "Your powers lose their fractions. Use an array of floats.",
         lambda x, p, d: np.trunc(x**p),
@@ -59,15 +24,6 @@ for title, message, column in [
     @wrong_answer("polynomial_features", title, message)
     def powers(x, degree, column=column):
         return np.column_stack([column(x, power, degree) for power in range(1, degree + 1)])
-
-
-@wrong_answer(
-    "polynomial_features",
-    "the powers are reshaped",
-    "You reshape the powers, which scrambles them. Transpose them.",
-)
-def reshaped(x, degree):
-    return np.reshape([x**power for power in range(1, degree + 1)], (len(x), degree))
 
 
 def mapping(title, message, column=lambda a, b, i, j: a ** (i - j) * b**j, order=None):
@@ -82,18 +38,6 @@ mapping(
     "Your x1 and x2 have swapped powers. Each degree starts with x1 alone.",
     lambda a, b, i, j: a**j * b ** (i - j),
 )
-mapping(
-    "x1's power is i",
-    "You raise x1 to i. Its power falls as that of x2 rises.",
-    lambda a, b, i, j: a**i * b**j,
-)
-mapping(
-    "the powers are added",
-    "You add the two powers, where you should multiply them.",
-    lambda a, b, i, j: a ** (i - j) + b**j,
-)
-mapping("x1 is used twice", "You use x1 in the place of x2.", lambda a, b, i, j: a**i)
-mapping("x2 is used twice", "You use x2 in the place of x1.", lambda a, b, i, j: b**i)
 for order in (lambda pair: (pair[0] - pair[1], pair[1]), lambda pair: pair[::-1], lambda pair: -pair[0]):
     mapping(
         "the columns are out of order",
@@ -173,12 +117,6 @@ for rows in (lambda s: len(s.y_val), lambda s: len(s.y)):
 mistake(ALL, "b is left out", "Your predictions leave out the bias b.", misses=lambda s, X, y: X @ s.w - y)
 mistake(
     ALL,
-    "the fit has no penalty",
-    "You fit with no penalty. Pass the lambda on to fit.",
-    fit=lambda s: fit(s.X, s.y, 0),
-)
-mistake(
-    ALL,
     "the fit uses the validation set",
     "You fit to the validation examples. Fit to the training ones, and only measure on these.",
     fit=lambda s: fit(s.X_val, s.y_val, s.lambda_),
@@ -190,28 +128,10 @@ mistake(
     fit=lambda s: fit(np.r_[s.X, s.X_val], np.r_[s.y, s.y_val], s.lambda_),
 )
 mistake(
-    ALL,
-    "the misses are not squared",
-    "Your error adds up the misses without squaring them.",
-    error=lambda s, X, y: np.mean(s.misses(s, X, y)) / 2,
-)
-mistake(
-    ALL,
-    "the sum of the misses is squared",
-    "Your error squares the sum of the misses. Square each one first.",
-    error=lambda s, X, y: np.sum(s.misses(s, X, y)) ** 2 / (2 * len(y)),
-)
-mistake(
     SELECTIONS,
     "an absolute error",
     "You compare absolute errors. This assignment uses squares.",
     error=lambda s, X, y: np.mean(np.abs(s.misses(s, X, y))),
-)
-mistake(
-    [learning_curve, select_features],
-    "lambda_ is left out",
-    "You fit with a lambda of 1, whatever lambda_ is.",
-    fit=lambda s: fit(s.X, s.y, 1),
 )
 
 curve = partial(mistake, [learning_curve])
@@ -247,19 +167,9 @@ for rows in (lambda s: len(s.y), lambda s: len(s.all_y)):
         validation=lambda s, rows=rows: s.error(s, s.X_val, s.y_val) * len(s.y_val) / rows(s),
     )
 curve(
-    "the errors are divided by m",
-    "You divide both errors by m. Divide each by the number of rows that it sums over.",
-    error=lambda s, X, y: np.sum(s.misses(s, X, y) ** 2) / (2 * len(s.all_y)),
-)
-curve(
     "every fit uses all the rows",
     "Every fit of yours uses all m rows. Fit again to the first i.",
     fit=lambda s: fit(s.all_X, s.all_y, s.lambda_),
-)
-curve(
-    "each fit uses one row",
-    "Each fit of yours uses row i alone. Use all the rows up to it.",
-    rows=lambda m: [[i] for i in range(m)],
 )
 curve(
     "each fit has one row too few",
@@ -267,24 +177,9 @@ curve(
     rows=lambda m: [slice(i) for i in range(m)],
 )
 curve(
-    "each fit has one row too many",
-    "Your first fit has two rows. The fits have 1 to m rows.",
-    rows=lambda m: [slice(i + 2) for i in range(m)],
-)
-curve(
     "a root-mean-square error",
     "You take the root of the mean square. The error is half the mean square.",
     error=lambda s, X, y: np.sqrt(np.mean(s.misses(s, X, y) ** 2)),
-)
-curve(
-    "the errors are summed",
-    "Your errors are not divided by the number of rows.",
-    error=lambda s, X, y: np.sum(s.misses(s, X, y) ** 2) / 2,
-)
-curve(
-    "the errors are multiplied by the rows",
-    "You multiply by the number of rows, as in `x / 2 * m` for `x / (2 * m)`.",
-    error=lambda s, X, y: np.sum(s.misses(s, X, y) ** 2) / 2 * len(y),
 )
 
 for method, subject in [(select_lambda, "lambda is"), (select_features, "the features are")]:
@@ -297,28 +192,9 @@ for method, subject in [(select_lambda, "lambda is"), (select_features, "the fea
         )
 mistake(
     SELECTIONS,
-    "the greatest error is chosen",
-    "You choose the greatest error. Choose the least.",
-    pick=np.argmax,
-)
-mistake(
-    SELECTIONS,
     "ties go to the last",
     "When errors tie, you choose the last. Choose the first: look for <= where you need <.",
     pick=lambda errors: len(errors) - 1 - np.argmin(errors[::-1]),
-)
-mistake(
-    SELECTIONS,
-    "the last candidate always wins",
-    "You always choose the last candidate. Check that you update the least error so far.",
-    pick=lambda errors: -1,
-)
-mistake(
-    SELECTIONS,
-    "the first candidate always wins",
-    "You always choose the first candidate. Check that each gets its own fit, that the least error "
-    "starts high, and that you return after the loop.",
-    pick=lambda errors: 0,
 )
 mistake(
     SELECTIONS,
@@ -332,11 +208,6 @@ choice(
     "the index is returned",
     "You return the best lambda's position in the list. Return its value.",
     answer=lambda best, errors, lambdas: np.argmin(errors),
-)
-choice(
-    "the error is returned",
-    "You return the least error. Return the lambda that gave it.",
-    answer=lambda best, errors, lambdas: min(errors),
 )
 choice(
     "ties go to the least lambda",
@@ -364,11 +235,6 @@ features(
     "the features are sorted",
     "You return the right features, sorted. Keep the order in which they were chosen.",
     answer=lambda chosen, places: sorted(chosen),
-)
-features(
-    "the features are counted from 1",
-    "Your indices start at 1. The first column is 0.",
-    answer=lambda chosen, places: [j + 1 for j in chosen],
 )
 features(
     "positions among the remaining features",

@@ -1,4 +1,4 @@
-"""Known mistakes. Each is a right method with one stage replaced."""
+"""Known mistakes. Each is a right method with one stage replaced. Most small slips are left to the search."""
 
 from functools import partial
 from types import SimpleNamespace
@@ -96,46 +96,25 @@ for share in (lambda s: 1, lambda s: 1 / s.m):
         "You update the parameters after each example. One update uses the sum over all the examples.",
         update=lambda s, share=share: row_by_row(s, share(s)),
     )
-for title, message, steps in [
-    ("one update too few", "You make one update too few. Check your range.", lambda s: s.num_iters - 1),
-    ("one update too many", "You make one update too many. Check your range.", lambda s: s.num_iters + 1),
-    (
-        "only one update is made",
-        "Only one update takes effect. Look for a return inside the loop, an update outside it, or a new "
-        "value that the next pass does not use.",
-        lambda s: 1,
-    ),
-    ("nothing is updated", "You return w and b as they came. Return the updated ones.", lambda s: 0),
-]:
-    descent("data", title, message, steps=steps)
-for title, message, factor in [
-    (
+descent(
+    "data",
+    "one update too few",
+    "You make one update too few. Check your range.",
+    steps=lambda s: s.num_iters - 1,
+)
+
+
+def times_m(stage):
+    return lambda s: s.m * DESCENT[stage](s)
+
+
+for stages in (["step_w", "step_b"], ["step_w", "step_b", "decay_w"]):
+    descent(
+        "data",
         "the gradient is not divided by m",
         "Your step sums over the examples, and is not divided by m.",
-        lambda s: s.m,
-    ),
-    (
-        "the gradient is divided by 2m",
-        "Your step is half what it should be: divide by m, not 2m.",
-        lambda s: 0.5,
-    ),
-    ("the gradient is doubled", "Your step is twice what it should be: the 2s cancel.", lambda s: 2),
-    (
-        "the gradient is divided by n",
-        "You divide by the number of features. Divide by m.",
-        lambda s: s.m / s.n,
-    ),
-    ("the gradient is divided by m twice", "Your step is divided by m twice.", lambda s: 1 / s.m),
-    ("the step goes uphill", "Your step goes uphill. Subtract the gradient, and use f - y.", lambda s: -1),
-]:
-
-    def scaled(s, stage, factor=factor):
-        return factor(s) * DESCENT[stage](s)
-
-    for stages in (["step_w", "step_b"], ["step_w", "step_b", "decay_w"]):
-        descent("data", title, message, **{stage: partial(scaled, stage=stage) for stage in stages})
-    descent("data", title, f"{message} This is so for b only.", step_b=partial(scaled, stage="step_b"))
-    descent("data", title, f"{message} This is so for w only.", step_w=partial(scaled, stage="step_w"))
+        **{stage: times_m(stage) for stage in stages},
+    )
 
 
 def unless_tiny(s):
@@ -148,11 +127,6 @@ descent(
     "the descent stops early",
     "You stop once a step, or the cost's change, is tiny. Tiny steps add up: make all num_iters updates.",
     update=unless_tiny,
-)
-descent("data", "b is never updated", "You never update b.", step_b=lambda s: 0)
-descent("data", "w is never updated", "You never update w.", new_w=lambda s: s.w)
-descent(
-    "data", "b's step has no alpha", "Your step for b leaves out alpha.", step_b=lambda s: s.errors(s).mean()
 )
 descent("data", "b is left out", "Your predictions leave out b.", errors=lambda s: s.predict(s.X @ s.w) - s.y)
 for decay_w in (DESCENT["decay_w"], lambda s: DESCENT["decay_w"](s.start)):
@@ -178,13 +152,6 @@ descent(
     LOGISTIC,
     predict=lambda z: (z >= 0) * 1.0,
 )
-descent(
-    "data",
-    "b is outside the sigmoid",
-    "You add b after the sigmoid. It belongs inside.",
-    LOGISTIC,
-    errors=lambda s: sigmoid(s.X @ s.w) + s.b - s.y,
-)
 
 descent(
     "penalty",
@@ -206,26 +173,14 @@ descent(
 )
 for title, message, decay in [
     ("there is no decay", "Your weights do not decay: lambda_ makes no difference.", lambda s: 0),
-    ("the decay has no alpha", "Your decay leaves out alpha. Check your brackets.", lambda s: s.w / s.alpha),
-    ("the decay is not divided by m", "Your decay is not divided by m.", lambda s: s.w * s.m),
-    ("the decay is divided by m twice", "Your decay is divided by m twice.", lambda s: s.w / s.m),
-    ("the decay is divided by n", "Your decay is divided by n, and not by m.", lambda s: s.w * s.m / s.n),
     ("the decay is halved", "Your decay is half what it should be: divide by m, not 2m.", lambda s: s.w / 2),
-    (
-        "the decay is doubled",
-        "Your decay is twice what it should be. Shrink w, or put the penalty in the gradient, but not both.",
-        lambda s: 2 * s.w,
-    ),
-    ("the weights grow", "Your penalty makes the weights grow. Check its sign.", lambda s: -s.w),
     ("the first weight is not penalised", SKIPS_FIRST, lambda s: np.r_[0, s.w[1:]]),
     (
         "the weights are summed",
         "Each weight decays by the sum of them all. Use its own.",
         lambda s: s.w.sum(),
     ),
-    ("the weights are still squared", "Your decay squares w. Its derivative does not.", lambda s: s.w**2),
     ("an L1 penalty", "Your decay uses only each weight's sign (the L1 penalty).", lambda s: np.sign(s.w)),
-    ("w is left out of the decay", "Your decay does not depend on the weights.", lambda s: 1),
     (
         "the decay uses the starting w",
         "Your decay uses the starting w at every step. Use the current one.",
@@ -292,9 +247,7 @@ for title, message, strength in [
         "Your penalty is m times too weak. Divide both terms of the cost by m, or neither.",
         lambda lambda_, m: lambda_ / m,
     ),
-    ("lambda_ is halved", "Your penalty is half what it should be.", lambda lambda_, m: lambda_ / 2),
     ("lambda_ is doubled", "Your penalty is twice what it should be.", lambda lambda_, m: lambda_ * 2),
-    ("lambda_ is squared", "Your penalty is that of lambda_ squared.", lambda lambda_, m: lambda_**2),
     ("lambda_ is left out", "Your penalty ignores lambda_, as if it were always 1.", lambda lambda_, m: 1),
     (
         "lambda_ is inverted",
@@ -313,13 +266,6 @@ fitted(
 fitted(
     [NORMAL],
     "penalty",
-    "the penalty is subtracted",
-    "You subtract the penalty's matrix, where you should add it.",
-    lambda lambda_, m, n: [0] + [-lambda_] * n,
-)
-fitted(
-    [NORMAL],
-    "penalty",
     "lambda_ is added to every entry",
     "You add lambda_ to every entry of the matrix. It belongs on the diagonal only.",
     solver=lambda design, y, each: np.linalg.solve(design.T @ design + each[-1], design.T @ y),
@@ -330,13 +276,6 @@ fitted(
     "the penalty is added to every row",
     "You add a vector to the matrix, so it reaches every row. Make it a diagonal matrix.",
     solver=lambda design, y, each: np.linalg.solve(design.T @ design + each, design.T @ y),
-)
-fitted(
-    [NORMAL],
-    "penalty",
-    "the penalty is outside the inverse",
-    "You add the penalty's matrix after inverting. Check your brackets.",
-    solver=lambda design, y, each: (np.linalg.pinv(design.T @ design) + np.diag(each)) @ design.T @ y,
 )
 for message, answer in [
     ("You take b from the end of the solution, but its ones come first.", lambda t: (t[:-1], t[-1])),
@@ -399,33 +338,13 @@ cost_data(
     "Your predictions leave out theta[0]. It is exempt from the penalty only: did you set it to 0 too early?",
     lambda theta, X: sigmoid(X[:, 1:] @ theta[1:]),
 )
-cost_data(
-    "theta[0] is added twice",
-    "Your predictions add theta[0] twice. The column of ones already brings it in.",
-    lambda theta, X: sigmoid(X @ theta + theta[0]),
-)
 cost_data("the sigmoid is missing", "Your predictions lack the sigmoid.", lambda theta, X: X @ theta)
-cost_data(
-    "the sigmoid is flipped",
-    "Your predictions are 1 - f. Check the sign inside the sigmoid, and which log goes with y.",
-    lambda theta, X: sigmoid(-X @ theta),
-)
 for title, message, losses in [
     ("a squared error", "You use the squared error, where you need the log loss.", lambda f, y: (f - y) ** 2),
     (
         "the loss for y = 0 is missing",
         "Examples with y = 0 add nothing to your loss.",
         lambda f, y: -y * np.log(f),
-    ),
-    (
-        "one log has the wrong sign",
-        "One of your two logs has the wrong sign. The minus goes with both.",
-        lambda f, y: -y * np.log(f) + (1 - y) * np.log(1 - f),
-    ),
-    (
-        "1 - log(f) for log(1 - f)",
-        "You use 1 - log(f), where you need log(1 - f).",
-        lambda f, y: -y * np.log(f) - (1 - y) * (1 - np.log(f)),
     ),
 ]:
     cost_data(title, message, losses=losses)
@@ -461,30 +380,10 @@ cost_penalty(
     lambda t: np.r_[0, 0, t[2:]],
 )
 cost_penalty(
-    "the last parameter is exempt in place of the first",
-    "Your penalty skips the last parameter. Here the bias is the first.",
-    lambda t: t[:-1] @ t[:-1],
-    lambda t: np.r_[t[:-1], 0],
-)
-cost_penalty(
-    "the last weight is not penalised",
-    "Your penalty skips the last weight. theta has n + 1 entries: check where your loop ends.",
-    lambda t: t[1:-1] @ t[1:-1],
-    lambda t: np.r_[0, t[1:-1], 0],
-)
-cost_penalty(
     "an L1 penalty",
     "Your penalty uses absolute values (the L1 penalty). This assignment uses squares.",
     lambda t: np.abs(t[1:]).sum(),
     lambda t: np.r_[0, np.sign(t[1:])],
-)
-cost_penalty(
-    "the weights are not squared", "Your penalty does not square the weights.", lambda t: t[1:].sum()
-)
-cost_penalty(
-    "the sum of the weights is squared",
-    "Your penalty squares the sum of the weights. Square each weight first, then add them up.",
-    lambda t: t[1:].sum() ** 2,
 )
 cost_penalty(
     "the norm of the weights is not squared",
@@ -495,11 +394,6 @@ cost_penalty(
     "the weights are summed",
     "Every entry gets the sum of all the weights. Each should get only its own.",
     slope=lambda t: np.r_[0, np.full(len(t) - 1, t[1:].sum())],
-)
-cost_penalty(
-    "the weights are still squared",
-    "Your gradient's penalty squares the weights. Differentiating takes the square away.",
-    slope=lambda t: np.r_[0, t[1:] ** 2],
 )
 cost_penalty(
     "lambda_ is left out", "Your penalty ignores lambda_, as if it were always 1.", strength=lambda lambda_: 1
