@@ -5,6 +5,7 @@ All arrays share one buffer, so that unpacking copies nothing, and one compariso
 was changed.
 """
 
+import math
 import pickle
 from collections.abc import Sequence
 from operator import attrgetter
@@ -19,6 +20,7 @@ from grader.values.tree import Wire, from_wire, to_wire
 Arguments = tuple[Any, ...]
 
 _ALIGNMENT = 16
+_MOST_PASSES = 1000
 _IMMUTABLE = (int, float, complex, str, type(None), np.generic)
 _shape_of = attrgetter("shape")
 
@@ -101,11 +103,23 @@ class Unpacked:
         return changed
 
 
+def size_of(arguments: Arguments) -> int:
+    """Roughly how much work an input asks for. An integer may be a number of passes."""
+    return sum(min(abs(one), _MOST_PASSES) if type(one) is int else _entries(one) for one in arguments)
+
+
+def _entries(value: Any) -> int:
+    if isinstance(value, list | tuple | set | dict):
+        return 1 + sum(map(_entries, value.values() if isinstance(value, dict) else value))
+    return len(value) if isinstance(value, str) else math.prod(getattr(value, "shape", ()))
+
+
 def differ(one: Any, other: Any) -> bool:
     """Of a tensor only the entries count: right code may well ask for its gradient."""
     if isinstance(one, _IMMUTABLE):
         return False
-    one, other = as_numpy(one), as_numpy(other)
+    if not type(one) is type(other) is np.ndarray:
+        one, other = as_numpy(one), as_numpy(other)
     if type(one) is type(other) is dict:
         return list(one) != list(other) or any(map(_replaced_or_changed, one.values(), other.values()))
     if type(one) is np.ndarray and not one.dtype.hasobject:

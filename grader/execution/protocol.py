@@ -136,6 +136,7 @@ class Search(_Message, frozen=True):
     cases: bytes  # from arguments.pack
     expected: list[Wire]
     tolerances: list[bytes]  # of each expected entry
+    sizes: list[int]  # of each case: roughly how much work it asks for
     intermediates: dict[int, list[bytes]]  # by case
     kept: list[int]  # the positions of the arguments that a call must leave alone
     seeded: bool

@@ -10,24 +10,15 @@ import numpy as np
 
 from grader.execution.arguments import Unpacked, differ, pack
 from grader.execution.protocol import Search
-from grader.pinpoint.runs import size_of
 from grader.values import tensors
 from grader.values.comparison import Pairing, like_expected, lined_up, targets_of
 from grader.values.outline import outline_of
 from grader.values.tree import Wire, Writer, from_wire
 
-_IMMUTABLE = (
-    int,
-    float,
-    complex,
-    str,
-    type(None),
-    np.generic,
-    np.ndarray,
-)  # but for arrays, which are copied
+_IMMUTABLE = (int, float, complex, str, type(None), np.generic)
 _SPARE_ENTRIES = 1000
 _ROUNDING = 1e-9  # of a sum
-_JUDGE_STEPS = 100
+_STEPS_A_RUN, _JUDGE_STEPS, _ENTRIES_A_STEP = 60, 100, 16
 # A tensor library spends most of its time where no guard counts steps, as in an optimiser or `backward`.
 _TENSOR_STEPS, _STEPS_A_CALL = 1000, 8
 
@@ -40,18 +31,25 @@ class PublicCases:
         self._cases = Unpacked(request.cases).cases
         self._judge = pickle.loads(request.judge) if request.judge else None
         self._pickled: dict[int, bytes | None] = {}
-        self._wanted: dict[int, tuple[np.ndarray, list[Any], list[float], complex, float]] = {}
+        self._wanted: dict[int, tuple[list[Any], Sequence[float], complex, float]] = {}
         self._pairings: dict[tuple[int, bytes], tuple[bool, np.ndarray]] = {}
-        self.sizes = [size_of(arguments) for arguments in self._cases]
+        self.sizes = request.sizes
         self.intermediates = request.intermediates
-        self.steps = _JUDGE_STEPS if self._judge else 0
+        self._steps = _STEPS_A_RUN + _JUDGE_STEPS * bool(self._judge)
         # The second call is measured, since the first fills caches.
         self._until_measured = 2 if tensors.held_in(request.cases, request.expected[0].forms) else 0
+
+    def steps(self, case: int) -> int:
+        entries = self.sizes[case] + len(self._request.tolerances[case]) // 2  # an answer's are slower
+        return self._steps + entries // _ENTRIES_A_STEP
 
     def arguments(self, case: int) -> Sequence[Any]:
         arguments = self._cases[case]
         if case not in self._pickled:
-            plain = all(isinstance(one, _IMMUTABLE) and getattr(one, "dtype", 0) != "O" for one in arguments)
+            plain = all(
+                not one.dtype.hasobject if type(one) is np.ndarray else isinstance(one, _IMMUTABLE)
+                for one in arguments
+            )
             self._pickled[case] = None if plain else pack([arguments])
         if pickled := self._pickled[case]:
             return Unpacked(pickled).cases[0]
@@ -68,7 +66,7 @@ class PublicCases:
             return self._call(target)(*arguments)
         finally:
             sys.setprofile(before)
-            self.steps += _TENSOR_STEPS + _STEPS_A_CALL * (len(events) // 2)
+            self._steps += _TENSOR_STEPS + _STEPS_A_CALL * (len(events) // 2)
 
     def expected(self, case: int) -> Any:
         return from_wire(self._request.expected[case])[0]
@@ -82,11 +80,11 @@ class PublicCases:
     def _is_close(self, case: int, writer: Writer) -> bool:
         expected = self._request.expected[case]
         if case not in self._wanted:
-            vector = expected.vector()
-            tolerances = np.frombuffer(self._request.tolerances[case]).tolist()
-            room = sum(tolerances) + _ROUNDING * np.abs(vector).sum().item()
-            self._wanted[case] = vector, vector.tolist(), tolerances, vector.sum().item(), room
-        vector, wanted, tolerances, total, room = self._wanted[case]
+            wanted = expected.vector().tolist()
+            tolerances = memoryview(self._request.tolerances[case]).cast("d").tolist()
+            room = sum(tolerances) + _ROUNDING * sum(map(abs, wanted))
+            self._wanted[case] = wanted, tolerances, sum(wanted), room
+        wanted, tolerances, total, room = self._wanted[case]
         numbers = writer.entries
         # Most tries end here. The sum is the same in whatever order the entries come.
         if len(numbers) != len(wanted) or abs(sum(numbers) - total) > room:
@@ -103,6 +101,7 @@ class PublicCases:
             if not abs(got - want) <= tolerance:
                 if abs(want) < np.inf:
                     return False
+                vector = expected.vector()
                 gaps = np.abs(lined_up(vector, np.array(numbers), None) - targets_of(vector))
                 return bool((gaps <= tolerances).all())
         return True

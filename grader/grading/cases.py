@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.execution.arguments import Arguments, pack_stored
+from grader.execution.arguments import Arguments, pack_stored, size_of
 from grader.model.case_files import StoredCases
 from grader.values.comparison import targets_of, tolerances
 from grader.values.outline import Node, Record, item_of, length_of, outline_of
@@ -57,10 +57,10 @@ class Cases:
         return Cases(stored, self.part_names)
 
     @cached_property
-    def one_by_one(self) -> tuple[list[Wire], list[bytes]]:
-        """Each case's expected answer, and the tolerances of its entries."""
+    def one_by_one(self) -> tuple[list[Wire], list[bytes], list[int]]:
+        """Each case's expected answer, the tolerances of its entries, and its size."""
         tolerances = [self.tolerance[node.start : node.stop].tobytes() for node in self.outline.nodes]
-        return [to_wire([answer]) for answer in self.expected], tolerances
+        return [to_wire([answer]) for answer in self.expected], tolerances, list(map(size_of, self.arguments))
 
     def close(self, numbers: np.ndarray) -> np.ndarray:
         """Which of these lined-up numbers are within tolerance. NaN never is."""

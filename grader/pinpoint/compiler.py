@@ -191,6 +191,9 @@ class Compiler:
         self._on = [self._numbers[node]]
         self._switches[self._numbers[node]] = lambda variables: replace(formula(variables))
 
+    def value_of(self, node: ast.expr, definition: Definition, variables: dict[str, Any]) -> Any:
+        return self._formula(node, definition.namespace)(variables)
+
     def _install_with(
         self, rewriter: type["_Rewriter"], trees: Trees, codes: dict[Function, CodeType]
     ) -> None:

@@ -24,6 +24,7 @@ MOST_BITS = 20_000  # in one integer
 MOST_DEPTH = 200  # calls inside calls
 # Of addresses, which are not all memory. A BLAS library reserves some for each core, and exits if it cannot.
 _SPARE_BYTES = (512 + 128 * (os.cpu_count() or 1)) * 2**20
+_SMALL = 500  # entries: two such arrays cannot make one that is too large
 _ITEMS_A_STEP = 32
 _LIBRARY_STEPS = 7
 _OBJECT_STEPS = 60  # an operation on a table or a tensor is slow even if that is small
@@ -35,6 +36,7 @@ _OPERATORS = {
 }  # fmt: skip
 _COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _FIXED_SIZE = frozenset({float, bool, complex, type(None), np.float64, np.float32, np.int64, np.bool_})
+_FLOATS = frozenset({float, np.float64})
 _UNWEIGHED = _FIXED_SIZE | {int}  # inside a container
 _CONTAINERS = frozenset({list, tuple, set, frozenset, deque, dict})
 _SEQUENCES = (list, tuple, str, bytes, deque)
@@ -117,12 +119,13 @@ class Guards:
     def call(self, function: Any) -> Any:
         """What to call in place of this function."""
         kind = type(function)
+        if kind in _LASTING and function in self._known:
+            return self._known[function]
         if kind is BuiltinMethodType and type(function.__self__) in _CONTAINERS:
             return function if function.__name__ in _QUICK_METHODS else self._guarded(function)
         if kind not in _LASTING or (kind is BuiltinMethodType and type(function.__self__) is not ModuleType):
             return function if is_copy(function) else self._guarded(function)
-        if function not in self._known:
-            self._known[function] = self._guarded(function)
+        self._known[function] = self._guarded(function)
         return self._known[function]
 
     def _guarded(self, function: Any) -> Any:
@@ -135,14 +138,19 @@ class Guards:
 
         def guarded(*arguments: Any, **keywords: Any) -> Any:
             given = (*arguments, *keywords.values()) if keywords else arguments
+            are_small = True
             for argument in given:
-                if (kind := type(argument)) in _CONTAINERS:
+                kind = type(argument)
+                if kind in _FLOATS or (kind is np.ndarray and argument.size < _SMALL):
+                    continue
+                are_small = False
+                if kind in _CONTAINERS:
                     self.weigh_deeply(argument)
                 elif kind in _ENDLESS:
                     self._refuse()
-            if operation and len(arguments) > 1:
+            if not are_small and operation and len(arguments) > 1:
                 self._foresee(operation, arguments[0], arguments[1])
-            elif takes_sizes:
+            elif takes_sizes and (not are_small or name == "arange"):
                 self._foresee_call(name, given)
             self.left -= _LIBRARY_STEPS
             result = function(*arguments, **keywords)
@@ -202,9 +210,12 @@ class Guards:
     def _operator(self, name: str, apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         grows = name in ("mul", "pow", "lshift")
         fixed, array, foresee, weigh = _FIXED_SIZE, np.ndarray, self._foresee, self.weigh
+        floats, numbers = _FLOATS, _UNWEIGHED
 
         def guarded(left: Any, right: Any) -> Any:
             kind = type(left)
+            if kind in floats and type(right) in numbers:
+                return apply(left, right)
             if kind is array:
                 if type(right) is array and left.size * right.size > MOST_ITEMS:
                     foresee(name, left, right)
@@ -213,7 +224,10 @@ class Guards:
             elif grows and (kind not in fixed or type(right) not in fixed):
                 foresee(name, left, right)
             result = apply(left, right)
-            return result if type(result) in fixed else weigh(result)
+            kind = type(result)
+            return (
+                result if kind in fixed or (kind is array and result.size <= _ITEMS_A_STEP) else weigh(result)
+            )
 
         return guarded
 

@@ -17,6 +17,7 @@ from grader.values.sketches import numbers_in
 
 _LONGEST_STREAM = 400
 _NOISE = 1e-9  # a number this small is taken for 0
+_TINY = 1e-6  # one this small may be the student's own guard against dividing by 0
 _DROPPED_BITS = 7  # of a float32, which leaves about five figures
 _MAGNITUDE = (1 << 31 - _DROPPED_BITS) - 1  # the bits of a code but for its sign
 _LEAST_WHOLE = 3  # different whole numbers: fewer agree by chance too often
@@ -81,7 +82,7 @@ class Intermediates:
 
     def _match(self, stream: list[float]) -> Match:
         # A half or a quarter is as likely to be a constant as a result.
-        fractions = [at for at, number in enumerate(stream) if number * 4 % 1 and not abs(number) < _NOISE]
+        fractions = [at for at, number in enumerate(stream) if number * 4 % 1 and not abs(number) < _TINY]
         if not fractions and len(set(stream)) < _LEAST_WHOLE:
             return Match.BLANK
         codes = _codes(np.array(stream)).tolist()

@@ -10,6 +10,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import combinations, count
 from typing import TYPE_CHECKING, Any, cast
@@ -17,7 +18,10 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from grader.pinpoint.additions import additions, conversions, usual_conversions
-from grader.pinpoint.changes import Change, Option, basic_changes
+from grader.pinpoint.changes import Change, Option, applied, basic_changes
+from grader.pinpoint.flow import is_variable
+from grader.pinpoint.guards import OverrunError
+from grader.pinpoint.intermediates import Match
 from grader.pinpoint.mends import Mend, Place, Step, changed
 from grader.pinpoint.program import Definition
 from grader.pinpoint.replacements import replacements
@@ -33,13 +37,15 @@ if TYPE_CHECKING:
 Lister = Callable[[Any, Body], Iterator[Change]]
 
 _MOST_NODES = 3_000
+_FIRST_COMPILED = 2.3
 _MOST_PAIRS = 300
-_LAST_SINGLE, _LAST_PAIR = 4.6, 6.8  # ranks
-# What the trace adds to the rank of a change: at an expression that is cleared (which says less of its shape
-# than of its numbers), that comes after a cure, or that is not the first to stray.
-_CLEARED, _CLEARED_BUT_FOR_SHAPE, _AFTER_CURE, _LATER = 1.0, 0.4, 0.8, 0.3
+_LAST_SINGLE, _LAST_PAIR = 4.6, 7.5  # ranks
+# A change's rank is its cost times the weight of its place. That may be cleared (which says less of its shape
+# than of its numbers), come after a cure, or be less suspect than the first statement to stray.
+_CLEARED, _CLEARED_BUT_FOR_SHAPE, _AFTER_CURE, _LESS_SUSPECT = 1.5, 1.25, 1.35, 1.15
 _ANOTHER_LINE = 0.3  # the cost of spreading two slips over two lines
 _REPEAT = 0.7  # the cost of making the same slip at more places
+_RIGHT_VALUE = 3  # what a lead gains by it
 _MOST_REPEATS = 4
 _RARE = 2.5  # a slip that costs more is looked for at all of its like places, and not at some
 # Where a line raises because of one of these, it is wrong whatever else is.
@@ -73,7 +79,9 @@ class Round:
         self._queue: list[tuple[float, int, tuple[Step, ...] | Callable[[], None]]] = []
         self._order = count()
         self._listed: list[Step] = []
-        self._repeated: set[tuple[int, ...]] = set()
+        self._unmatched: list[Step] = []  # those that are not yet among `_alike`
+        self._alike: defaultdict[Any, list[Step]] = defaultdict(list)
+        self._weights: dict[ast.AST, float] = {}
         self._mended: set[Place] = set()  # where a single change has done it, and a costlier one says no more
         self._results: list[tuple[Step, Any]] = []  # what each change gave on the telling case
         self._measures: list[tuple[Step, tuple[Any, list[float]]]] = []
@@ -98,15 +106,15 @@ class Round:
             groups: defaultdict[float, list[ast.AST]] = defaultdict(list)
             for node in body.nodes:
                 if isinstance(node, ast.expr):
-                    groups[self._delay(node)].append(node)
-            for delay, nodes in groups.items():
+                    groups[self._weight(node)].append(node)
+            for weight, nodes in groups.items():
                 for least, lister in _STAGES:
-                    self._push(least + delay, partial(self._list, definition, nodes, lister))
+                    self._push(least * weight, partial(self._list, definition, nodes, lister))
         for most in _REPEATS_UP_TO:
             self._push(most, partial(self._list_repeats, most))
 
-    def _delay(self, node: Any) -> float:
-        """What the trace adds to the rank of a change here."""
+    def _weight(self, node: Any) -> float:
+        """What the trace multiplies the cost of a change here by."""
         guide = self._guide
         if isinstance(node, ast.stmt):
             node = getattr(node, "value", None) or node
@@ -114,7 +122,14 @@ class Round:
             return _CLEARED if guide.shape_is_right else _CLEARED_BUT_FOR_SHAPE
         if node in self._after:
             return _AFTER_CURE
-        return _LATER * (guide.flow.statement_of(node) in guide.stray_statements[1:])
+        strays = guide.stray_statements
+        is_less = strays and (node in guide.likely_right or guide.flow.statement_of(node) in strays[1:])
+        return _LESS_SUSPECT if is_less else 1
+
+    def _rank(self, step: Step) -> float:
+        if (node := step.change.at) not in self._weights:
+            self._weights[node] = self._weight(node)
+        return step.change.cost * self._weights[node]
 
     def _push(self, rank: float, task: tuple[Step, ...] | Callable[[], None]) -> None:
         if rank <= _LAST_SINGLE:
@@ -131,9 +146,9 @@ class Round:
         return steps
 
     def _queue_steps(self, steps: list[Step]) -> None:
-        delays = {node: self._delay(node) for node in {step.change.at for step in steps}}
+        self._unmatched += steps
         for step in steps:
-            self._push(step.change.cost + delays[step.change.at], (step,))
+            self._push(self._rank(step), (step,))
 
     def _list(self, definition: Definition, nodes: Iterable[ast.AST], lister: Lister) -> None:
         self._queue_steps(steps := self._steps_at(definition, nodes, lister))
@@ -141,32 +156,19 @@ class Round:
 
     def _list_repeats(self, most: float) -> None:
         """The same change at like places: whoever makes a slip once tends to make it again."""
-        groups: defaultdict[Any, list[Step]] = defaultdict(list)
-        for step in self._listed:
-            if step.change.cost <= most and step.change.at not in self._guide.cleared:
-                for likeness in _likenesses(step):
-                    groups[likeness].append(step)
-        for group in groups.values():
-            if 1 < len(group) <= _MOST_REPEATS:
-                for steps in (
-                    tuple(group),
-                    *(combinations(group, 2) if group[0].change.cost < _RARE else ()),
-                ):
-                    if (key := tuple(map(id, steps))) not in self._repeated:
-                        self._repeated.add(key)
-                        delay = min(self._delay(step.change.at) for step in steps)
-                        # To convert every use of an argument is no more than to convert it once.
-                        is_one = all(name_of(step.change.at) in step.body.parameters for step in steps)
-                        self._push(
-                            max(map(_cost, steps))
-                            + delay
-                            + (
-                                0.1
-                                if is_one and len(steps) == steps[0].body.reads[name_of(steps[0].change.at)]
-                                else _REPEAT
-                            ),
-                            steps,
-                        )
+        due = [step for step in self._unmatched if self._rank(step) <= most]
+        self._unmatched = [step for step in self._unmatched if self._rank(step) > most]
+        grown = {}
+        for step in due:
+            for likeness in _likenesses(step):
+                self._alike[likeness].append(step)
+                grown[likeness] = self._alike[likeness]
+        for group in {
+            tuple(map(id, one)): one for one in grown.values() if 1 < len(one) <= _MOST_REPEATS
+        }.values():
+            some = combinations(group, 2) if len(group) > 2 and group[0].change.cost < _RARE else ()
+            for steps in (tuple(group), *some):
+                self._push(max(map(self._rank, steps)) + _repeat_cost(steps), steps)
 
     def go_on(self, until: float = math.inf, reserve: int = 0) -> None:
         """Try changes up to this rank, or until only `reserve` steps are left."""
@@ -184,8 +186,7 @@ class Round:
 
     def try_pairs(self, pairs: Iterable[tuple[Step, Step]]) -> None:
         def rank(pair: tuple[Step, Step]) -> float:
-            delay = sum(self._delay(step.change.at) for step in pair) / 2
-            return sum(map(_cost, pair)) + delay + _ANOTHER_LINE * (pair[0].place != pair[1].place)
+            return sum(map(self._rank, pair)) + _ANOTHER_LINE * (pair[0].place != pair[1].place)
 
         for pair in sorted(pairs, key=rank)[:_MOST_PAIRS]:
             if rank(pair) > min(_LAST_PAIR, self._search.last_rank):
@@ -222,7 +223,10 @@ class Round:
     def _switch_on(self, edits: Any) -> None:
         compiler = self._runner.compiler
         if not compiler.has_switches(self.trace.trees, edits):
-            compiler.install_switched(self.trace.trees, (step.change for step in self._listed))
+            # Most searches end before the costlier changes to statements, which take long to compile.
+            most = math.inf if edits else _FIRST_COMPILED
+            changes = (step.change for step in self._listed if step.change.cost < most)
+            compiler.install_switched(self.trace.trees, changes)
             self._runner.spend(15 * self._nodes)
         compiler.switch_on(edits)
 
@@ -250,10 +254,6 @@ class Round:
                     if one < other and abs(effects[other]) > slack:
                         yield shaped[one][0], shaped[other][0]
 
-    def cheap_pairs(self) -> Iterator[tuple[Step, Step]]:
-        """Every two of the cheapest changes that do not raise."""
-        return combinations([step for step, _ in self._results][:40], 2)
-
     @property
     def has_passers(self) -> bool:
         """Whether some change passed the telling case, and failed another. There may be two slips."""
@@ -275,15 +275,36 @@ class Round:
         layout, wanted = trace.wanted
         start = -1 if trace.error else _progress(layout, wanted, *trace.got)
         found += [(step.change.cost - 0.8, step, trace.case) for step in self._movers[:3]]
+        found += [(step.change.cost - _RIGHT_VALUE, step, trace.case) for step in self._right_values()]
         answers = set()
         for step, (form, numbers) in self._measured():
             gain = _progress(layout, wanted, form, numbers) - start
             if gain > 0.05 and (key := (form, tuple(numbers))) not in answers:
                 answers.add(key)
-                found.append(
-                    (step.change.cost + self._delay(step.change.at) - min(gain, 3), step, trace.case)
-                )
+                found.append((self._rank(step) - min(gain, 3), step, trace.case))
         return found
+
+    def _right_values(self) -> Iterator[Step]:
+        """The changes that give the first statement to stray a value which the reference has."""
+        guide, runner = self._guide, self._runner
+        value = getattr(next(iter(guide.stray_statements), None), "value", None)
+        if not (value and guide.intermediates):
+            return
+        if guide.intermediates.match(guide.seen[value].values[:1]) is not Match.STRAY:
+            return
+        inside, variables = set(ast.walk(value)), guide.seen[value].variables
+        for step, _ in self._results:
+            if step.change.cost < _RARE and all(node in inside for node, _ in step.change.edits):
+                runner.spend(50)
+                runner.guards.left = self._limit
+                with suppress(Exception, OverrunError):
+                    new = runner.compiler.value_of(
+                        applied(value, dict(step.change.edits)), step.definition, dict(variables)
+                    )
+                    if guide.intermediates.match([new]) in (Match.SAME, Match.AMONG) and not is_variable(
+                        step.change.edits[0][1]
+                    ):
+                        yield step
 
     def first_error(self) -> Step | None:
         """A change that gets past the exception, if that comes from a slip which is plain in itself."""
@@ -338,7 +359,7 @@ def _additions(node: Any, body: Body) -> Iterator[Change]:
 _ADDITIONS = 2.85
 # The changes to an expression are listed in stages, each with its least cost.
 _STAGES = ((1, _common_changes), (2.4, _conversions), (_ADDITIONS, _additions))
-_REPEATS_UP_TO = (2.2, 3.0, 3.8)
+_REPEATS_UP_TO = (2.3, 3.0, 3.75)
 
 
 def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Change]:
@@ -384,6 +405,15 @@ def _progress(layout: Any, wanted: list[float], form: Any, numbers: list[float])
         right += error < 1e-6
         near += min(-math.log10(error + 1e-9), 3) if error <= 1 else 0
     return 1 + (right + near) / (len(wanted) or 1)
+
+
+def _repeat_cost(steps: tuple[Step, ...]) -> float:
+    """To convert every use of an argument is hardly more than to convert it once."""
+    body, name = steps[0].body, name_of(steps[0].change.at)
+    is_one = (
+        name in body.parameters and [name_of(step.change.at) for step in steps] == [name] * body.reads[name]
+    )
+    return _REPEAT / 5 if is_one else _REPEAT
 
 
 def _likenesses(step: Step) -> Iterator[Any]:

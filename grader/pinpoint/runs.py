@@ -1,6 +1,5 @@
 """Runs a program's copy on public cases within a budget, and measures how near its answers come."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
@@ -15,8 +14,6 @@ from grader.values.tensors import as_numpy
 
 RAISED: Any = object()  # in place of an answer
 MOST_STEPS = 200_000  # on one case
-_STEPS_A_RUN = 60  # to make the arguments and compare the answer
-_MOST_PASSES = 1000
 _CONTAINERS = (list, tuple, dict, set)
 
 
@@ -25,11 +22,10 @@ class Cases(Protocol):
 
     @property
     def sizes(self) -> Sequence[int]:
-        """What `size_of` gives for each case's arguments."""
+        """Roughly how much work each case asks for."""
 
-    @property
-    def steps(self) -> int:
-        """What comparing an answer costs, beyond the usual."""
+    def steps(self, case: int) -> int:
+        """What it costs to make the arguments and compare the answer."""
 
     def arguments(self, case: int) -> Sequence[Any]:
         """A fresh copy."""
@@ -105,7 +101,7 @@ class Runner:
     def run(self, case: int, limit: int) -> tuple[bool, Any]:
         """Whether the installed code passes the case in so many steps, and its answer."""
         program, cases, guards = self.program, self.cases, self.guards
-        self.spend(_STEPS_A_RUN + program.reset_steps + cases.steps)
+        self.spend(program.reset_steps + cases.steps(case))
         guards.left = limit
         try:
             program.reset()
@@ -145,17 +141,6 @@ def is_plain(arguments: Sequence[Any]) -> bool:
     """Whether it has many zeros, ones or equal numbers, which make different formulas agree."""
     _, numbers = layout_and_numbers(list(arguments))
     return len({abs(number) for number in numbers} - {0, 1}) < 0.7 * len(numbers)
-
-
-def size_of(arguments: Sequence[Any]) -> int:
-    """Roughly how much work an input asks for. An integer may be a number of passes."""
-    return sum(min(abs(one), _MOST_PASSES) if type(one) is int else _entries(one) for one in arguments)
-
-
-def _entries(value: Any) -> int:
-    if isinstance(value, list | tuple | set | dict):
-        return 1 + sum(map(_entries, value.values() if isinstance(value, dict) else value))
-    return len(value) if isinstance(value, str) else math.prod(getattr(value, "shape", ()))
 
 
 def layout_and_numbers(answer: Any) -> tuple[Any, list[float]]:

@@ -31,11 +31,14 @@ from grader.pinpoint.trace import Trace
 BUDGET = 400_000  # steps
 _PROOF_BUDGET = 10_000_000  # for all the cases, some of which may be large
 _SAMPLE = 10  # cases
+_SURVEYED = 12  # cases, if they are quick and enough of them fail
 _QUICK = 200  # steps
 _TIE = 0.15  # a mend that ranks this close to the best is named too
-_MOST_LEADS = 6
-_TRACED = 6  # cases
-_MOST_TRACED_BYTES = 60_000
+_PAUSES = (3.0, 3.8)  # ranks, at which pairs are tried before any costlier single change
+_MOST_LEADS = 4
+_LAST_SECOND = (3.6, 2.6)  # the rank of a second change: after the best lead, and after any other
+_TRACED = 8  # cases
+_MOST_TRACED_BYTES = 80_000
 
 
 class Found(NamedTuple):
@@ -55,16 +58,18 @@ def pinpoint(target: Any, sources: Sources, cases: Cases, right: Collection[str]
 
 
 def intermediates_of(reference: Any, sources: Sources, cases: Cases) -> dict[int, list[bytes]]:
-    """The streams of a reference's values, on the cases that are to be traced: small ones, but not plain."""
+    """The streams of a reference's values, on the cases that are to be traced: one from each band of sizes."""
     found: dict[int, list[bytes]] = {}
     with _undisturbed(), suppress(Exception):  # the search does without them
         runner = Runner(Program(reference, sources), cases, _PROOF_BUDGET)
         trees = {definition: definition.tree for definition in runner.program.definitions}
-        smaller = runner.by_size[len(runner.by_size) // 8 : len(runner.by_size) * 3 // 4]
-        rich = [case for case in smaller if not is_plain(cases.arguments(case))]
-        traces = [
-            Trace(runner, trees, case) for case in spread(rich if len(rich) >= _TRACED else smaller, _TRACED)
+        bands = np.array_split(runner.by_size[len(runner.by_size) // 10 :], _TRACED + 1)[:-1]
+        chosen = [
+            min(band.tolist(), key=lambda case: is_plain(cases.arguments(case)))
+            for band in bands
+            if len(band)
         ]
+        traces = [Trace(runner, trees, case) for case in chosen]
         runs = {trace.case: trace.seen for trace in traces if trace.passes}
         for case, streams in zip(runs, streams_in(list(runs.values())), strict=True):
             if sum(len(one) for each in (*found.values(), streams) for one in each) <= _MOST_TRACED_BYTES:
@@ -110,17 +115,22 @@ class Search:
             if not self.failed:
                 return self._remembered()
             first = self._round(self.trees, self._telling_case())
-            first.go_on(until=3.0, reserve=BUDGET // 4)
-            if not self.mends:
-                first.try_pairs(first.complements())
-            first.go_on(reserve=BUDGET * 2 // 5)
-            if not self.mends:
-                first.try_pairs(first.complements())
+            for until in _PAUSES:
+                first.go_on(until, reserve=BUDGET // 2)
+                if not self.mends:
+                    first.try_pairs(first.complements())
         if not self.mends:
             doubts = self._doubts()
-            if first and (first.has_passers or not (doubts and doubts.cure and doubts.cure.part is None)):
-                with suppress(OutOfStepsError):
+        if first:
+            with suppress(OutOfStepsError):
+                # A cure of the whole answer leaves no room for a second slip, unless on other cases.
+                if not self.mends and (
+                    first.has_passers or not (doubts and doubts.cure and doubts.cure.part is None)
+                ):
                     self._follow_leads(first)
+                first.go_on()
+                if not self.mends:
+                    first.try_pairs(first.complements())
         if found := self._choose():
             return found
         step = first and first.first_error()
@@ -131,9 +141,10 @@ class Search:
             return None
         runner = self.runner
         others = [case for case in runner.cases.intermediates if case != self._traced]
-        with runner.apart(_PROOF_BUDGET):
+        with suppress(OutOfStepsError), runner.apart(BUDGET // 2):
             trace = Trace(runner, self.trees, self._traced, others)
-            return None if trace.error else doubts_of(runner, trace, BUDGET // 4)
+            return None if trace.error else doubts_of(runner, trace, runner.left // 2)
+        return None
 
     def _round(self, trees: Trees, case: int, made: Step | None = None) -> Round:
         guide = trace = Trace(self.runner, trees, case)
@@ -147,8 +158,8 @@ class Search:
         runner.compiler.install_plain(self.trees)
         passed, overran = [], []
         by_size, traced = runner.by_size, runner.cases.intermediates
-        for count, case in enumerate(dict.fromkeys([*by_size[:3], *traced, *spread(by_size, 6), *by_size])):
-            if count >= 12 and (len(self.failed) >= 3 or (self.failed and runner.left < BUDGET * 0.9)):
+        for count, case in enumerate(dict.fromkeys([*by_size[:2], *traced, *spread(by_size, 4), *by_size])):
+            if (count >= _SURVEYED and len(self.failed) >= 3) or (self.failed and runner.left < BUDGET * 0.9):
                 break
             passes, _ = runner.run(case, runner.first_limit(case))
             self._steps[case] = runner.steps
@@ -219,24 +230,19 @@ class Search:
         """Look for a second change, after each first one that gets nearer."""
         runner = self.runner
         leads = first.leads()
-        if self.failed[0] != first.trace.case:
+        if self.failed[0] != first.trace.case and self._steps[self.failed[0]] < _QUICK // 4:
             # The smallest case may show one of two slips alone.
             other = self._round(self.trees, self.failed[0])
             other.go_on(until=3.0, reserve=runner.left - BUDGET // 12)
             leads += other.leads()
-        rounds: dict[str, Round] = {}
-        for _, step, case in sorted(leads, key=lambda lead: lead[0])[: 2 * _MOST_LEADS]:
+        followed: set[str] = set()
+        for _, step, case in sorted(leads, key=lambda lead: lead[0]):
             trees = changed(self.trees, [step])
-            if (text := ast.dump(trees[step.definition])) not in rounds and len(rounds) < _MOST_LEADS:
-                rounds[text] = self._round(trees, case, step)
-                rounds[text].go_on(until=4 if len(rounds) == 1 else 2.4, reserve=runner.left // 2)
-                if self.mends and len(rounds) > 2:
-                    return
-        for later in list(rounds.values())[:3]:
-            if not self.mends:
-                later.go_on(reserve=runner.left // 2)
-        if not self.mends:
-            first.try_pairs(first.cheap_pairs())
+            if (text := ast.dump(trees[step.definition])) not in followed:
+                self._round(trees, case, step).go_on(_LAST_SECOND[bool(followed)], reserve=runner.left // 2)
+                followed.add(text)
+            if len(followed) >= (2 if self.mends else _MOST_LEADS):
+                return
 
     def _choose(self) -> Found | None:
         mends = sorted(self.mends, key=lambda mend: mend.rank)

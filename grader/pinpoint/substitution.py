@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grader.pinpoint.flow import is_variable, names_in
-from grader.pinpoint.intermediates import Match
+from grader.pinpoint.flow import Write, is_variable, names_in
+from grader.pinpoint.intermediates import Match, stream_of
 from grader.pinpoint.mends import Line
 from grader.pinpoint.runs import Runner
 from grader.pinpoint.sites import name_of
@@ -39,11 +39,12 @@ class Doubts(NamedTuple):
 def first_cure(runner: Runner, trace: Trace, nodes: Iterable[Any], steps: int) -> Cure | None:
     """The earliest among these expressions, if it is found in so many steps. They must have switches.
 
-    Of an answer with several parts, it need cure only the first that is wrong.
+    Of an answer with several parts, it need cure only the first that is wrong, and spoil none.
     """
     if trace.intermediates is None or trace.error:
         return None
-    seen, part, reserve = trace.seen, _first_wrong_part(runner, trace), runner.left - steps
+    seen, reserve = trace.seen, runner.left - steps
+    wrong = _wrong_parts(runner, trace.case, trace.answer)
     cases = dict.fromkeys([trace.case, *runner.cases.intermediates])
     ran = [node for node in nodes if node in trace.owners and seen[node].times and names_in(node)]
     for node in sorted(ran, key=lambda node: seen[node].times[0]):
@@ -55,11 +56,13 @@ def first_cure(runner: Runner, trace: Trace, nodes: Iterable[Any], steps: int) -
                 numbers = np.frombuffer(runner.cases.intermediates[case][step]).tolist()
                 runner.compiler.substitute(node, _filler(iter(numbers)))
                 passed, answer = runner.run(case, runner.first_limit(case))
-                if not (passed or (part is not None and _is_right(runner, case, answer, part))):
+                if not passed and not (
+                    len(wrong) > 1 and _wrong_parts(runner, case, answer) <= wrong - {min(wrong)}
+                ):
                     break
                 cures_all &= passed
             else:
-                return Cure(node, None if cures_all else part)
+                return Cure(node, None if cures_all else min(wrong))
     return None
 
 
@@ -81,19 +84,16 @@ def _filler(numbers: Iterator[float]) -> Callable[[Any], Any]:
     return filled
 
 
-def _first_wrong_part(runner: Runner, trace: Trace) -> int | None:
-    parts = range(len(trace.answer) if type(trace.answer) is tuple else 0)
-    if type(runner.cases.expected(trace.case)) is not tuple:
-        return None
-    return next((part for part in parts if not _is_right(runner, trace.case, trace.answer, part)), None)
-
-
-def _is_right(runner: Runner, case: int, answer: Any, part: int) -> bool:
-    expected = runner.cases.expected(case)
-    if type(expected) is not tuple or type(answer) is not tuple or len(answer) != len(expected):
-        return False
-    mixed = (*expected[:part], answer[part], *expected[part + 1 :])
-    return runner.cases.accepts(case, mixed, runner.cases.arguments(case))
+def _wrong_parts(runner: Runner, case: int, answer: Any) -> set[int]:
+    """Of a wrong answer that should be a tuple. Any other has one part."""
+    cases, expected = runner.cases, runner.cases.expected(case)
+    if type(expected) is not tuple:
+        return {0}
+    parts = range(len(expected))
+    if type(answer) is not tuple or len(answer) != len(expected):
+        return set(parts)
+    mixed = ((*expected[:part], answer[part], *expected[part + 1 :]) for part in parts)
+    return {part for part, one in enumerate(mixed) if not cases.accepts(case, one, cases.arguments(case))}
 
 
 def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
@@ -102,15 +102,18 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
     runner.compiler.install_switched(trace.trees)
     cure = first_cure(runner, trace, [*trace.suspects, *trace.ends], steps)
     region = trace.sources([cure.node]) if cure else {*trace.suspects, *trace.ends}
-    # By statement. One that only rearranges the reference's numbers is less likely to be wrong.
-    suspects: dict[ast.stmt, Any] = {
-        flow.statement_of(node): node
-        for node in trace.suspects
-        if node in region and node in owners and trace.is_whole(node) and _is_work(node)
-        if trace.match(node) is not Match.AMONG
-    }
+    suspects: dict[ast.stmt, Any] = {}  # each with the expression whose line is named
+    for node in trace.suspects:
+        if node in region and node in owners:
+            # What only rearranges the reference's numbers is seldom wrong.
+            if trace.is_whole(node) and _is_work(node) and trace.match(node) is not Match.AMONG:
+                suspects[flow.statement_of(node)] = node
+            suspects |= {
+                write.statement: write.value for write in flow.writes(node) if _is_doubtful(trace, write)
+            }
     # To cure a variable that is only passed on, or picked from, is to cure what made it.
-    if cure and not (is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node)):
+    is_own = cure and not (is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node))
+    if cure and is_own:
         suspects[flow.statement_of(cure.node)] = cure.node
     sound = {
         (ast.unparse(node), Line(owners[write.value].statement, write.value.end_lineno or 0))
@@ -123,8 +126,24 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
     return Doubts(
         sorted(sound, key=lambda pair: (pair[1].number, pair[0])),
         sorted(lines, key=lambda line: (line.number, line.statement.text)),
-        cure if len(lines) == 1 else None,
+        cure if cure and is_own and len(lines) == 1 and _is_telling(trace, cure) else None,
     )
+
+
+def _is_doubtful(trace: Trace, write: Write) -> bool:
+    """Whether a statement that gave a suspect variable its value could be where that went wrong."""
+    if not isinstance(write.statement, ast.Assign | ast.AugAssign | ast.Expr):
+        return False
+    return not write.replaces or (_is_work(write.value) and trace.match(write.value) is not Match.SAME)
+
+
+def _is_telling(trace: Trace, cure: Cure) -> bool:
+    """Whether a cure shows the fault's place, and does not just do the work of other lines for them."""
+    stream = stream_of(trace.seen[cure.node].values)
+    if len(stream) > 1 and len(set(stream)) == 1:  # a table that is yet to be filled in
+        return False
+    # To cure a value that the reference has too means that a step is missing. That is why later ones stray.
+    return trace.match(cure.node) is not Match.SAME or (cure.part is None and bool(trace.stray_statements))
 
 
 def _is_work(value: Any) -> bool:

@@ -48,6 +48,7 @@ class Trace:
         self._matches: dict[ast.AST, Match] = {}
         self.suspects: dict[ast.AST, None] = {}
         self.ends: dict[ast.AST, None] = {}  # of the trails. A step may be missing after one.
+        self.likely_right: set[ast.AST] = set()  # suspects that feed the reference's numbers, out of order
         self._strays: list[ast.AST] = []
         if not self.passes:
             self._follow(self._roots())
@@ -76,22 +77,22 @@ class Trace:
         return self._matches[node]
 
     def _match(self, node: ast.AST) -> Match:
-        values = self.seen[node].values if node in self.seen else None
-        if not (self.intermediates and values) or type(node) in (ast.Constant, *_DISPLAYS):
+        if not (self.intermediates and node in self.seen) or type(node) in (ast.Constant, *_DISPLAYS):
             return Match.BLANK
-        match = self.intermediates.match(values)
-        if match is not Match.SAME and self._others:
-            runs = [(self.intermediates, self.seen), *self._others]
-            streams = [stream_of(seen[node].values if node in seen else []) for _, seen in runs]
-            steps = [known.steps_like(one) for (known, _), one in zip(runs, streams, strict=True) if known]
-            if set.intersection(*steps) and len(set(map(tuple, streams))) > 1:
-                return Match.SAME
-        # A constant of the student's own, such as a small number to divide by, is no sign of anything.
-        return (
-            Match.BLANK
-            if match is Match.STRAY and type(values[0]) is float and abs(values[0]) < 1e-6
-            else match
-        )
+        if not self._others:
+            return self.intermediates.match(self.seen[node].values)
+        runs = [(self.intermediates, self.seen), *self._others]
+        values = [(known, seen[node].values if node in seen else []) for known, seen in runs if known]
+        matches = {known.match(own) for known, own in values}
+        if matches <= {Match.BLANK, Match.SAME}:
+            # Whole numbers tell only if they vary from case to case, just as one stream of the reference's does.
+            streams = [stream_of(own) for _, own in values]
+            steps = set.intersection(
+                *(known.steps_like(one) for (known, _), one in zip(values, streams, strict=True))
+            )
+            is_same = matches == {Match.SAME} or (steps and len(set(map(tuple, streams))) > 1)
+            return Match.SAME if is_same else Match.BLANK
+        return Match.STRAY if Match.STRAY in matches else Match.AMONG
 
     def sources(self, nodes: Iterable[ast.AST]) -> set[ast.AST]:
         """These, and what feeds them, as far back as values that the reference has."""
@@ -121,7 +122,9 @@ class Trace:
                     self._end_at(node)
                     continue
                 self.suspects[node] = None
-                if match is Match.STRAY and nodes is pending:
+                if nodes is lenient:
+                    self.likely_right.add(node)
+                elif match is Match.STRAY:
                     self._strays.append(node)
                 (lenient if match is Match.AMONG else nodes).extend(self.flow.inputs(node))
 

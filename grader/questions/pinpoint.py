@@ -109,7 +109,7 @@ class PinpointQuestion:
         suspects = list(filter(None, (_place(line, work) for line in traced.suspects[: _MOST_SUSPECTS + 1])))
         if not 0 < len(suspects) <= _MOST_SUSPECTS:
             return None
-        first, cases = suspects[0], f"On {len(function.cases.public.stored.streams or ())} small cases"
+        first, cases = suspects[0], f"On {len(function.cases.public.stored.streams or ())} traced cases"
         sound = [(name[:40], place) for name, line in traced.sound if (place := _place(line, work))]
         names = listed(
             list(dict.fromkeys(name for name, _ in sound if name.replace(".", "").isidentifier()))[
