@@ -36,7 +36,7 @@ _QUICK = 200  # steps
 _TIE = 0.15  # a mend that ranks this close to the best is named too
 _PAUSES = (3.0, 3.8)  # ranks, at which pairs are tried before any costlier single change
 _MOST_LEADS = 4
-_LAST_SECOND = (3.6, 2.6)  # the rank of a second change: after the best lead, and after any other
+_LAST_SECOND = (3.6, 2.6)  # the rank of a second change after the best lead, and after any other
 _TRACED = 8  # cases
 _MOST_TRACED_BYTES = 80_000
 

@@ -85,7 +85,7 @@ class Trace:
         values = [(known, seen[node].values if node in seen else []) for known, seen in runs if known]
         matches = {known.match(own) for known, own in values}
         if matches <= {Match.BLANK, Match.SAME}:
-            # Whole numbers tell only if they vary from case to case, just as one stream of the reference's does.
+            # Whole numbers tell only if they vary from case to case, as one stream of the reference's does.
             streams = [stream_of(own) for _, own in values]
             steps = set.intersection(
                 *(known.steps_like(one) for (known, _), one in zip(values, streams, strict=True))

@@ -13,7 +13,7 @@ FILES = {f"{answer['name']}.py": script_of(answer) for answer in RIGHT + WRONG +
 
 @pytest.fixture(scope="module")
 def hidden(tmp_path_factory):
-    return grade(tmp_path_factory.mktemp("hidden"), FILES, "--no-pinpoint")
+    return grade(tmp_path_factory.mktemp("hidden"), FILES)
 
 
 def verdicts(result):
@@ -79,7 +79,7 @@ def test_local_and_hidden_verdicts_agree(hidden, tmp_path):
 def test_check_says_what_grade_says(answer, hidden, tmp_path):
     folder, name = student_folder(tmp_path), f"{answer['name']}.py"
     (folder / name).write_text(script_of(answer), "utf-8")
-    done = grader("check", name, "--json", "--no-pinpoint", cwd=folder, expect=int("exercise" in answer))
+    done = grader("check", name, "--json", cwd=folder, expect=int("exercise" in answer))
     assert json.loads(done.stdout)["exercises"] == hidden[answer["name"]]["exercises"]
 
 
