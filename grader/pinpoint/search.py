@@ -58,7 +58,7 @@ def pinpoint(target: Any, sources: Sources, cases: Cases, right: Collection[str]
 
 
 def intermediates_of(reference: Any, sources: Sources, cases: Cases) -> dict[int, list[bytes]]:
-    """The streams of a reference's values, on the cases that are to be traced: one from each band of sizes."""
+    """The streams of a reference's values, on the cases to be traced: one from each band of sizes."""
     found: dict[int, list[bytes]] = {}
     with _undisturbed(), suppress(Exception):  # the search does without them
         runner = Runner(Program(reference, sources), cases, _PROOF_BUDGET)
