@@ -81,7 +81,7 @@ class PublicCases:
         expected = self._request.expected[case]
         if case not in self._wanted:
             wanted = expected.vector().tolist()
-            tolerances = memoryview(self._request.tolerances[case]).cast("d").tolist()
+            tolerances: Sequence[float] = memoryview(self._request.tolerances[case]).cast("d").tolist()
             room = sum(tolerances) + _ROUNDING * sum(map(abs, wanted))
             self._wanted[case] = wanted, tolerances, sum(wanted), room
         wanted, tolerances, total, room = self._wanted[case]

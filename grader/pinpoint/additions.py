@@ -117,6 +117,8 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
         is_whole or (type(parent) in (ast.Subscript, ast.Call, ast.Slice) and not body.shape_is_right)
     ):
         yield from (("whole number", 3, called(name, node)) for name in ("int", "round"))
+        for places in (1, 2, 3, 4) if type(parent) is ast.Return else ():
+            yield "rounding", 3, called("round", node, number(places))
     elif kind == "int" and type(node) is ast.Name:
         for term in body.terms(node):
             if term.kind in ("list", "array", "text", "dict") and term.cost <= 0:

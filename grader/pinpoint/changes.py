@@ -112,9 +112,9 @@ def basic_changes(node: ast.AST) -> Iterator[Option]:
             yield from (("number", 1.8, number(other)) for other in (value * 2 or 1.0, value / 2))
         case ast.Slice(lower, upper):
             yield "slice", 1.6, replaced(node, lower=None if lower else number(1))
-            yield "slice", 1.6, replaced(node, upper=None if upper else number(-1))
+            yield "slice", 1.25, replaced(node, upper=None if upper else number(-1))
             if upper:
-                yield from (("slice", 1.5, replaced(node, upper=moved)) for moved in off_by_one(upper))
+                yield from (("slice", 1.25, replaced(node, upper=moved)) for moved in off_by_one(upper))
         case ast.Subscript(slice=ast.Name() as index):
             yield from (("index", 2, replaced(node, slice=moved)) for moved in off_by_one(index))
         case ast.Attribute(value, "T", ast.Load()):

@@ -1,8 +1,9 @@
 """The search for one or two small changes that make a student's code pass every public case.
 
 It goes in rounds (see `rounds`): one on the code as it is and, if no single change will do, one after each
-promising first change. A *mend* is a set of changes that passes a sample of the cases. The most natural mend
-is then compiled as ordinary code, and must pass every case before its line is given.
+promising first change. A *mend* is a set of changes that passes a sample of the cases. The likeliest mend is
+then compiled as ordinary code, and must pass every case before its line is given. Where there is none, the
+reference's values may still locate the fault (see `substitution`).
 """
 
 import ast
@@ -44,7 +45,7 @@ _MOST_TRACED_BYTES = 80_000
 class Found(NamedTuple):
     lines: tuple[Line, ...] = ()  # all of them need a change
     is_proven: bool = True  # False for a line that raises, where more is wrong than could be mended
-    rival: Line | None = None  # of another mend that is as natural
+    rival: Line | None = None  # of another mend that is as likely
     doubts: Doubts | None = None  # if there is no mend
 
 
@@ -109,32 +110,32 @@ class Search:
         self._traced: int | None = None  # a traced case that it fails
 
     def run(self) -> Found | None:
-        first = doubts = None
-        with suppress(OutOfStepsError):
+        try:
             self._survey()
             if not self.failed:
                 return self._remembered()
             first = self._round(self.trees, self._telling_case())
+        except OutOfStepsError:
+            return None
+        with suppress(OutOfStepsError):
             for until in _PAUSES:
-                first.go_on(until, reserve=BUDGET // 2)
-                if not self.mends:
-                    first.try_pairs(first.complements())
-        if not self.mends:
-            doubts = self._doubts()
-        if first:
-            with suppress(OutOfStepsError):
-                # A cure of the whole answer leaves no room for a second slip, unless on other cases.
-                if not self.mends and (
-                    first.has_passers or not (doubts and doubts.cure and doubts.cure.part is None)
-                ):
-                    self._follow_leads(first)
-                first.go_on()
-                if not self.mends:
-                    first.try_pairs(first.complements())
+                self._go_on(first, until, reserve=BUDGET // 2)
+        doubts = None if self.mends else self._doubts()
+        # A cure of the whole answer leaves no room for a second slip, unless other cases show one.
+        is_cured = doubts and doubts.cure and doubts.cure.part is None and not first.passers
+        with suppress(OutOfStepsError):
+            if not (self.mends or is_cured):
+                self._follow_leads(first)
+            self._go_on(first, math.inf, reserve=0)
         if found := self._choose():
             return found
-        step = first and first.first_error()
+        step = first.first_error()
         return Found((line_of(step),), is_proven=False) if step else Found(doubts=doubts)
+
+    def _go_on(self, first: Round, until: float, reserve: int) -> None:
+        first.go_on(until, reserve)
+        if not self.mends:
+            first.try_pairs()
 
     def _doubts(self) -> Doubts | None:
         if self._traced is None:
@@ -236,7 +237,7 @@ class Search:
             other.go_on(until=3.0, reserve=runner.left - BUDGET // 12)
             leads += other.leads()
         followed: set[str] = set()
-        for _, step, case in sorted(leads, key=lambda lead: lead[0]):
+        for _, step, case in sorted(leads, key=lambda lead: lead.rank):
             trees = changed(self.trees, [step])
             if (text := ast.dump(trees[step.definition])) not in followed:
                 self._round(trees, case, step).go_on(_LAST_SECOND[bool(followed)], reserve=runner.left // 2)

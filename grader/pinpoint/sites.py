@@ -74,6 +74,7 @@ class Body:
         self.words: set[str] = set()  # its names and attributes
         self._scopes: dict[tuple[str, ...], list[Term]] = {}
         self._read(tree)
+        self.statements = [node for node in self.nodes if isinstance(node, ast.stmt)]
         self.parameters = [argument.arg for argument in (*tree.args.posonlyargs, *tree.args.args)]
         self.parameters += [argument.arg for argument in tree.args.kwonlyargs]
 

@@ -95,6 +95,7 @@ returned | the wrong things are returned | Check what the function is asked to r
 returns none | a method that returns None | A method here changes its object in place, and gives back None.
 reversed | the reverse order | The items here are in the opposite order to the one that is needed.
 root | a missing square root | A value here is the square of the one that is needed.
+rounding | a result that is not rounded | Check to how many decimal places the result should be given.
 set order | a set loses the order | A set does not keep its items in order.
 shadowed | a function's name used for a variable | You have used this function's name for a variable, so it can no longer be called.
 shape | an axis too many or too few | A value here does not have the shape that is needed. Print its shape.

@@ -316,21 +316,19 @@ def missing_statements(body: Body) -> Iterator[Change]:
                 yield Change(2.4, "in place", changer, ((first, (copied, first)),))
 
 
-def missing_loop_steps(body: Body) -> Iterator[Change]:
-    """An update that a loop never makes, or one of its steps that is needed once more after it."""
-    for node in body.nodes:
-        loop = body.loop_around(node) if isinstance(node, (*_SIMPLE, ast.If, *_LOOPS)) else None
-        if loop and node is _block_of(node, body)[-1]:
-            yield from _missing_updates(loop, node, body)
-        if isinstance(node, _SIMPLE):
-            yield from _missing_tests(node, body)
-            yield from _mirrored(node, loop)
-        if isinstance(node, _LOOPS):
-            block = _block_of(node, body)
-            following = block[min(block.index(node) + 1, len(block) - 1)]
-            for inner in ast.walk(node):
-                if isinstance(inner, ast.Expr | ast.AugAssign) and type(body.parents.get(inner)) is ast.If:
-                    yield Change(3, "last group", following, ((node, (node, inner)),))
+def missing_steps(node: Any, body: Body) -> Iterator[Change]:
+    """At one statement that ran: a test before it, an update after it, or a step once more after a loop."""
+    loop, block = body.loop_around(node), _block_of(node, body)
+    if loop and isinstance(node, (*_SIMPLE, ast.If, *_LOOPS)) and node is block[-1]:
+        yield from _missing_updates(loop, node, body)
+    if isinstance(node, _SIMPLE):
+        yield from _missing_tests(node, body)
+        yield from _mirrored(node, loop)
+    if isinstance(node, _LOOPS):
+        following = block[min(block.index(node) + 1, len(block) - 1)]
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.Expr | ast.AugAssign) and type(body.parents.get(inner)) is ast.If:
+                yield Change(3, "last group", following, ((node, (node, inner)),))
 
 
 def _missing_tests(node: Any, body: Body) -> Iterator[Change]:

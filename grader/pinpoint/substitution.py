@@ -36,8 +36,17 @@ class Doubts(NamedTuple):
     cure: Cure | None  # if there is one suspect, and it holds one
 
 
+def after_cure(runner: Runner, trace: Trace) -> set[ast.AST]:
+    """The expressions that the first cure of a whole statement shows to be right. They must have switches."""
+    cure = first_cure(runner, trace, filter(trace.is_whole, trace.suspects), runner.left // 8)
+    if cure is None:
+        return set()
+    region = trace.sources([cure.node, *trace.flow.controls(trace.flow.statement_of(cure.node))])
+    return {*trace.suspects, *trace.ends} - region
+
+
 def first_cure(runner: Runner, trace: Trace, nodes: Iterable[Any], steps: int) -> Cure | None:
-    """The earliest among these expressions, if it is found in so many steps. They must have switches.
+    """The earliest among these expressions, if it is found in so many steps.
 
     Of an answer with several parts, it need cure only the first that is wrong, and spoil none.
     """

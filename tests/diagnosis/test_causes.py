@@ -96,7 +96,7 @@ def words(exercise):
 @pytest.mark.parametrize(
     ("student", "said"),
     [
-        ("no_penalty", "The part that depends on lambda_ is missing."),
+        ("no_penalty", "Something that depends on lambda_ should be added"),
         ("a_step", "is only a step on the way"),
         ("bessel", "sqrt(len(x)/(len(x) - 1)) times what it should be"),
         ("squared", "is the square of what it should be"),

@@ -17,6 +17,7 @@ from grader.values.outline import Grid
 
 _LEAST_CASES = 4  # on which a relation must show: fewer could be chance
 _RELATIVE = 1e-4
+_MOST_PLACES = 5  # to which an answer may have to be rounded
 _MOST_SIZES = 4
 _MOST_FITTED = 1_000  # entries
 
@@ -125,6 +126,14 @@ class Relations:
     def _exact(self) -> Iterator[Claim | None]:
         for transform, fact, hint in _TRANSFORMS:
             yield Claim(fact, hint) if self._fits(transform(self._right)) else None
+        for places in range(_MOST_PLACES):
+            if (self._right == self._right.round(places)).all() and self._fits(
+                self._got - self._got.round(places) + self._right
+            ):
+                yield Claim(
+                    "is right, but is not rounded as it should be",
+                    "Check how many decimal places are asked for.",
+                )
         yield self._scaled()
         yield self._shifted()
         arrays = self._arrays(self._got, self._right, self._allowed)

@@ -7,7 +7,7 @@ from grader.model.names import listed
 from grader.values.sketches import are_apart, is_same, is_telling
 
 _WORDS: dict[Slip, tuple[str, str]] = {
-    "missing term": ("lacks a term", "The part{} is missing."),
+    "missing term": ("lacks a term", "Something{} should be added or subtracted."),
     "missing factor": ("lacks a factor", "A multiplication by something{} is missing."),
     "missing divisor": ("lacks a division", "A division by something{} is missing."),
     "missing step": ("lacks one step", "One operation on something{} is missing, or its result is not used."),
