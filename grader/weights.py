@@ -9,7 +9,7 @@ import numpy as np
 from grader.values.tensors import as_numpy
 
 Module = TypeVar("Module")
-Shapes = dict[str, tuple[int, ...]]  # by name, in the order of definition
+NamedShapes = dict[str, tuple[int, ...]]  # by name, in the order of definition
 
 
 def with_weights(module: Module, weights: Mapping[str, Any] | Sequence[Any] | int) -> Module:
@@ -40,11 +40,11 @@ def with_weights(module: Module, weights: Mapping[str, Any] | Sequence[Any] | in
     )
 
 
-def _shapes(weights: Mapping[str, Any]) -> Shapes:
+def _shapes(weights: Mapping[str, Any]) -> NamedShapes:
     return {name: tuple(weight.shape) for name, weight in weights.items()}
 
 
-def _drawn(shapes: Shapes, seed: int) -> dict[str, np.ndarray]:
+def _drawn(shapes: NamedShapes, seed: int) -> dict[str, np.ndarray]:
     """Scaled by the number of inputs, so that values neither vanish nor grow from layer to layer."""
     generator = np.random.default_rng(abs(seed))
     return {
@@ -53,9 +53,9 @@ def _drawn(shapes: Shapes, seed: int) -> dict[str, np.ndarray]:
     }
 
 
-def _paired(sources: Shapes, targets: Shapes) -> list[tuple[str, str]]:
+def _paired(sources: NamedShapes, targets: NamedShapes) -> list[tuple[str, str]]:
     """Pairs of names, by the most telling key on which the two sides agree. The sorts are stable."""
-    keys: list[Callable[[Shapes, str], Any]] = [
+    keys: list[Callable[[NamedShapes, str], Any]] = [
         lambda shapes, name: (name, shapes[name]),
         _by_layer,
         lambda shapes, name: shapes[name],
@@ -70,7 +70,7 @@ def _paired(sources: Shapes, targets: Shapes) -> list[tuple[str, str]]:
     return []
 
 
-def _by_layer(shapes: Shapes, name: str) -> Any:
+def _by_layer(shapes: NamedShapes, name: str) -> Any:
     """A parameter's shape, then those of its whole layer, which tell two biases of one length apart."""
     layer = name.rpartition(".")[0]
     return shapes[name], sorted(shape for other, shape in shapes.items() if other.rpartition(".")[0] == layer)

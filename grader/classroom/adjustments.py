@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from grader.classroom.students import StudentIds
 from grader.errors import UsageError
-from grader.intake.tables import Row, Sheet, read_points, read_sheet_with
+from grader.intake.tables import Sheet, TableRow, read_points, read_sheet_with
 from grader.model.result import Adjustment, Result
 
 _ABSENCES = ("no_submission", "group_submitted")
@@ -48,7 +48,7 @@ def adjusted(result: Result, adjustments: tuple[Adjustment, ...]) -> Result:
     return replace(result, score=score, adjustments=adjustments)
 
 
-def _reason(sheet: Sheet, row: Row, column: int) -> str:
+def _reason(sheet: Sheet, row: TableRow, column: int) -> str:
     if not row[column]:
         raise UsageError("an adjustment needs a reason.")
     if sheet.separator == "," and row[column].isdigit():

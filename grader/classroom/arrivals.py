@@ -18,7 +18,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from grader.classroom.migration import code_digests, origin_digest
-from grader.classroom.record import Migrated, Record, Sender, SenderKind, StoredAttempt, now
+from grader.classroom.record import ClassRecord, Migrated, Sender, SenderKind, StoredAttempt, now
 from grader.classroom.students import GRADER, add_senders, site_ids
 from grader.errors import RefusedError, SubmissionError, UsageError
 from grader.intake.entries import DiskEntry, Entry, whole
@@ -46,7 +46,9 @@ class _Arrival(Struct, eq=False):
     earlier: StoredAttempt | None = None  # the migrated attempt whose files these are
 
 
-def receive(record: Record, folder: Path, attempts: Iterable[Attempt], given: Sequence[Path]) -> list[int]:
+def receive(
+    record: ClassRecord, folder: Path, attempts: Iterable[Attempt], given: Sequence[Path]
+) -> list[int]:
     """Add the attempts that were found at the paths `given`. Gives the numbers of those known already."""
     places = _Places(folder)
     arrivals = sorted(
@@ -105,7 +107,7 @@ class _Places:
         return path.exists() or any(map(Path.is_file, zips))
 
 
-def _arrival(record: Record, found: Attempt, places: _Places) -> _Arrival:
+def _arrival(record: ClassRecord, found: Attempt, places: _Places) -> _Arrival:
     key = places.key(found.owner)
     arrival = _Arrival(found, key or found.owner, "file" if key else "site", None, ())
     if not found.parts:
@@ -118,7 +120,7 @@ def _arrival(record: Record, found: Attempt, places: _Places) -> _Arrival:
     return arrival
 
 
-def _read(record: Record, found: Attempt) -> StoredAttempt:
+def _read(record: ClassRecord, found: Attempt) -> StoredAttempt:
     """Raises SubmissionError only for a fault of the disk, which says nothing about the attempt."""
     files: dict[str, str] = {}
     saved: list[float] = []
@@ -154,7 +156,7 @@ def _error_flag(error: SubmissionError | MemoryError) -> Flag:
 class _KnownSenders:
     """The senders that the record had before this run, by each thing that they are known by."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ClassRecord) -> None:
         self._record = record
         self._by_key: dict[object, list[Sender]] = defaultdict(list)
         self._names_in: dict[str, set[str]] = defaultdict(set)
@@ -246,7 +248,7 @@ class _MigratedSenders:
     or if it comes from the same paths as before: a migrated sender's keys are digests of those.
     """
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ClassRecord) -> None:
         self._record = record
         self._claimed: set[int] = set()  # the attempts whose files have been found in this run
         self._by_name: dict[object, list[Sender]] = defaultdict(list)
@@ -329,7 +331,7 @@ def _same_time(attempt: StoredAttempt, arrival: _Arrival) -> bool:
     return attempt.receipt.submitted_at == arrival.found.receipt.submitted_at
 
 
-def _store(record: Record, arrival: _Arrival) -> int | None:
+def _store(record: ClassRecord, arrival: _Arrival) -> int | None:
     """Gives the attempt's number if the record had it already."""
     sender, stored, identity = arrival.sender, arrival.stored, arrival.found.receipt.identity
     assert sender
@@ -384,21 +386,21 @@ def _sameness(attempt: StoredAttempt) -> tuple[object, ...]:
     return attempt.digest, attempt.order, receipt.submitted_at or receipt.late, receipt.commit
 
 
-def _give_files(record: Record, migrated: StoredAttempt, new: StoredAttempt, sender: Sender) -> None:
+def _give_files(record: ClassRecord, migrated: StoredAttempt, new: StoredAttempt, sender: Sender) -> None:
     """It keeps its place among the student's attempts, and its result until it is graded again."""
     for name in ("digest", "files", "has_code", "error", "receipt", "order", "saved", "flags", "migrated"):
         setattr(migrated, name, getattr(new, name))
     record.save_attempt(migrated, sender)
 
 
-def _readmit(record: Record, sender: Sender) -> None:
+def _readmit(record: ClassRecord, sender: Sender) -> None:
     """Release 0.1 withdrew whoever was missing from a download, until their files came again."""
     for decision in record.in_force("withdraw"):
         if decision.automatic and decision.students == [sender.id]:
             record.undo(decision, GRADER, "Their files were given again.")
 
 
-def receive_replacements(record: Record, folder: Path) -> None:
+def receive_replacements(record: ClassRecord, folder: Path) -> None:
     """Take in the files that staff have put in replacements/, and note which are no longer there."""
     active = {}
     for sender, entry in _replacement_files(record, folder):
@@ -417,7 +419,7 @@ def receive_replacements(record: Record, folder: Path) -> None:
     record.settings.replacements = active
 
 
-def _replacement_files(record: Record, folder: Path) -> list[tuple[Sender, Entry]]:
+def _replacement_files(record: ClassRecord, folder: Path) -> list[tuple[Sender, Entry]]:
     if not folder.exists():
         return []
     if not folder.is_dir():

@@ -6,7 +6,7 @@ Nothing here is committed; the caller does that through `ResultsFolder`.
 
 from collections.abc import Iterator, Sequence
 
-from grader.classroom.record import Decision, Record, StoredAttempt
+from grader.classroom.record import ClassRecord, Decision, StoredAttempt
 from grader.classroom.standings import Standing, Standings, group_name, lateness
 from grader.classroom.students import StudentIds
 from grader.errors import UsageError
@@ -141,13 +141,13 @@ def history(standings: Standings, standing: Standing) -> Iterator[str]:
     yield from (f"  Decision {each}" for each in decisions_about(record, standing))
 
 
-def decisions_about(record: Record, standing: Standing) -> list[str]:
+def decisions_about(record: ClassRecord, standing: Standing) -> list[str]:
     """Each described, with those that were undone."""
     ids = set(standing.sender_ids)
     return [describe(each) for each in record.decisions if not ids.isdisjoint(each.students)]
 
 
-def attempt_summary(record: Record, standing: Standing, attempt: StoredAttempt) -> str:
+def attempt_summary(record: ClassRecord, standing: Standing, attempt: StoredAttempt) -> str:
     """Where an attempt came from, when, and what the checks gave it."""
     sender, receipt, counts = record.senders[attempt.sender], attempt.receipt, attempt is standing.counted
     checked = record.result(attempt, standing.file if counts else None)

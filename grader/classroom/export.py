@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from grader.classroom.folder import current_standings
-from grader.classroom.gradebook import Column, Gradebook, column_points
+from grader.classroom.gradebook import Gradebook, GradeColumn, column_points
 from grader.errors import UsageError
 from grader.files import write_whole
 from grader.intake import people
-from grader.intake.tables import Row, number, read_sheet
+from grader.intake.tables import TableRow, number, read_sheet
 from grader.model.result import Result
 from grader.reports import text
 from grader.reports.pages import student_page
@@ -35,8 +35,8 @@ class Options(Struct, frozen=True):
 class Filling(Struct, frozen=True):
     """What to write in a gradebook's column, and what to tell staff about it."""
 
-    students: dict[Row, str]  # whose row each is
-    cells: dict[Row, str]  # the scores that may be posted
+    students: dict[TableRow, str]  # whose row each is
+    cells: dict[TableRow, str]  # the scores that may be posted
     notes: list[str]
     changed: list[Remark]
     kept: list[Remark]
@@ -81,7 +81,7 @@ def export(folder: Path, source: Path, out: Path, options: Options) -> list[str]
 def fill_column(
     results: Mapping[str, Result],
     gradebook: Gradebook,
-    column: Column,
+    column: GradeColumn,
     points: float,
     *,
     scale: bool | None,
@@ -94,7 +94,7 @@ def fill_column(
 
     students, kept = _students_by_row(gradebook, results)
     reasons = gradebook.reasons_to_keep(column, post_drafts=drafts)
-    scores: dict[Row, tuple[str, float]] = {}
+    scores: dict[TableRow, tuple[str, float]] = {}
     for row, student in students.items():
         result = results[student]
         if reason := reasons.get(row) or _reason_to_hold(result):
@@ -135,7 +135,7 @@ def _is_scaled(results: Iterable[Result], total: float, points: float, wanted: b
 
 def _students_by_row(
     gradebook: Gradebook, results: Mapping[str, Result]
-) -> tuple[dict[Row, str], list[Remark]]:
+) -> tuple[dict[TableRow, str], list[Remark]]:
     """Whose score belongs in each row, and a remark on each student and row that is left over."""
     rows = list(gradebook.people)
     identities = {student: result.receipt.identity for student, result in results.items()}
@@ -144,7 +144,7 @@ def _students_by_row(
     alone = {student: who for student, who in identities.items() if names.get(student) not in groups}
     matches = people.match(alone, list(gradebook.people.values()))
 
-    claims: dict[Row, list[str]] = defaultdict(list)
+    claims: dict[TableRow, list[str]] = defaultdict(list)
     doubtful = {
         rows[position]
         for positions in set(map(frozenset, matches.doubtful.values()))
@@ -192,8 +192,8 @@ def _reason_to_hold(result: Result) -> str | None:
 
 
 def _cells(
-    column: Column, points: float, scores: Mapping[Row, tuple[str, float]], decimal_mark: str
-) -> tuple[dict[Row, str], list[Remark]]:
+    column: GradeColumn, points: float, scores: Mapping[TableRow, tuple[str, float]], decimal_mark: str
+) -> tuple[dict[TableRow, str], list[Remark]]:
     """What to write in each row, and a remark on each score that is capped or replaces a grade."""
     cells, remarks = {}, []
     for row, (student, exact) in scores.items():

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from grader.classroom.arrivals import receive_replacements
 from grader.classroom.migration import has_earlier_run, migrate
-from grader.classroom.record import FILE_NAME, Record, brief
+from grader.classroom.record import FILE_NAME, ClassRecord, brief
 from grader.classroom.standings import Standing, Standings
 from grader.classroom.students import follow_roster
 from grader.errors import UsageError
@@ -36,7 +36,7 @@ LOCK_SECONDS = 2  # `grader review` holds the lock for a moment at a time, and a
 class ResultsFolder:
     """Use `open_folder`. Then change `record`, and call `settle` and `finish`."""
 
-    def __init__(self, path: Path, record: Record) -> None:
+    def __init__(self, path: Path, record: ClassRecord) -> None:
         self.path, self.record = path, record
         self.replacements = path / "replacements"
         self.adjustments = path / "adjustments.csv"
@@ -177,7 +177,7 @@ def open_folder(
                 path.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(folder_lock(path, LOCK_NAME, LOCK_SECONDS))
                 stack.callback(_remove_if_empty, file)
-            record = stack.enter_context(closing(Record(None if in_memory else file)))
+            record = stack.enter_context(closing(ClassRecord(None if in_memory else file)))
             folder = ResultsFolder(path, record)
             if not record.settings.blank:
                 migrate(record, path)

@@ -15,7 +15,7 @@ from msgspec import Struct
 from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
-from grader.intake.tables import Row, Sheet, heading, number
+from grader.intake.tables import Sheet, TableRow, heading, number
 
 _BLACKBOARD = re.compile(
     r"(?P<title>.*?)\s*\[[^\[:]*:\s*(?P<calculated>[^\d\[]*)(?P<points>\d[\d.,]*)\s*(?P<shown>[^\[\]]*)\]\s*\|\s*\d+"
@@ -36,7 +36,7 @@ _DECIMAL = re.compile(r"\d+([.,])\d\d?(?:\d{3})?")
 _NOT_IN_FILE_NAMES = re.compile(r"""[&<>"`|':\\/*?]""")
 
 
-class Column(Struct, frozen=True):
+class GradeColumn(Struct, frozen=True):
     """A column that takes grades."""
 
     index: int
@@ -53,13 +53,13 @@ class Gradebook:
         self.sheet, self._header = sheet, sheet.header
         self.people = people.read_people(sheet)
         self.is_worksheet = people.is_moodle_worksheet(sheet)
-        self._points_row = next(filter(people.is_points_row, sheet.rows), Row(0, 0, ()))
+        self._points_row = next(filter(people.is_points_row, sheet.rows), TableRow(0, 0, ()))
         identity = people.columns(sheet.header).values()
         self._others = [index for index in range(len(sheet.header.cells)) if index not in identity]
         # In a worksheet the first two say who a student is, also in a language that we do not know.
         self._unknown = [index for index in self._others if index > 1]
 
-    def choose_column(self, wanted: str | None, assignment_names: Collection[str]) -> Column:
+    def choose_column(self, wanted: str | None, assignment_names: Collection[str]) -> GradeColumn:
         """The column that is titled `wanted`, or else the one that is plainly the assignment's."""
         columns = self._worksheet_columns() if self.is_worksheet else self._titled_columns()
         if wanted:
@@ -88,13 +88,13 @@ class Gradebook:
             )
         return fitting[0]
 
-    def _may_be_ours(self, column: Column) -> bool:
+    def _may_be_ours(self, column: GradeColumn) -> bool:
         """False for a column such as "Midterm" that holds grades already."""
         is_empty = not any(number(row[column.index]) for row in self.people)
         return is_empty or self.is_worksheet or not _unnumbered(column.title)
 
-    def _named(self, columns: list[Column], wanted: str) -> list[Column]:
-        by_hand = [Column(index, self._header[index], self._points_row[index]) for index in self._others]
+    def _named(self, columns: list[GradeColumn], wanted: str) -> list[GradeColumn]:
+        by_hand = [GradeColumn(index, self._header[index], self._points_row[index]) for index in self._others]
         for spelling in (fold, heading):  # "HW 1.1" is not "HW 11" where both exist
             for choices in (columns, by_hand):
                 titles = {each: map(spelling, (each.title, self._header[each.index])) for each in choices}
@@ -102,22 +102,24 @@ class Gradebook:
                     return found
         return columns if self.is_worksheet else []
 
-    def _titled_columns(self) -> list[Column]:
+    def _titled_columns(self) -> list[GradeColumn]:
         columns = []
         for index, cell in enumerate(self._header.cells):
             if match := _BLACKBOARD.fullmatch(cell):
                 if not match["calculated"] and heading(match["title"]) not in _TOTALS:
                     takes_points = heading(match["shown"]) not in _NOT_POINTS
-                    columns.append(Column(index, match["title"], match["points"], takes_points=takes_points))
+                    columns.append(
+                        GradeColumn(index, match["title"], match["points"], takes_points=takes_points)
+                    )
             elif match := _BRIGHTSPACE.fullmatch(cell):
-                columns.append(Column(index, match["title"], match["points"] or ""))
+                columns.append(GradeColumn(index, match["title"], match["points"] or ""))
             elif match := _MOODLE_REPORT.fullmatch(cell):
-                columns.append(Column(index, match["title"], "", capped=True))
+                columns.append(GradeColumn(index, match["title"], "", capped=True))
             elif match := _CANVAS.fullmatch(cell):
-                columns.append(Column(index, match["title"], self._points_row[index]))
+                columns.append(GradeColumn(index, match["title"], self._points_row[index]))
         return columns
 
-    def _worksheet_columns(self) -> list[Column]:
+    def _worksheet_columns(self) -> list[GradeColumn]:
         """In any language, Moodle's grade comes just before the last column that is one number throughout."""
         values = {index: {number(row[index]) for row in self.people} for index in self._others}
         constant = [index for index, found in values.items() if len(found) == 1 and all(found)]
@@ -128,9 +130,9 @@ class Gradebook:
             grade, maximum = constant[-1] - 1, constant[-1]
         points = next(iter(self.people))[maximum] if maximum in constant else ""
         takes_points = self._header.column("scale") is None
-        return [Column(grade, self._header[grade], points, capped=True, takes_points=takes_points)]
+        return [GradeColumn(grade, self._header[grade], points, capped=True, takes_points=takes_points)]
 
-    def reasons_to_keep(self, column: Column, *, post_drafts: bool) -> dict[Row, str]:
+    def reasons_to_keep(self, column: GradeColumn, *, post_drafts: bool) -> dict[TableRow, str]:
         """The rows whose cell, by the gradebook's own word, must be left as it is."""
         changeable = self._header.column("gradecanbechanged")
         statuses = self._header.columns("status") or [at for at in self._unknown if at < column.index]
@@ -147,18 +149,18 @@ class Gradebook:
                 reasons[row] = f"has the status {drafts[0]!r}. To post drafts, give --drafts."
         return reasons
 
-    def moodle_groups(self, names: Collection[str]) -> dict[str, list[list[Row]]]:
+    def moodle_groups(self, names: Collection[str]) -> dict[str, list[list[TableRow]]]:
         """For each name in a download that may be a group's, the rows of each group that it could be."""
         wanted = {name: key for name in names if (key := _as_in_download(name))}
         for index in (self._header.columns("group") or self._unknown) if wanted else ():
-            groups: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+            groups: dict[str, dict[str, list[TableRow]]] = defaultdict(lambda: defaultdict(list))
             for row in self.people:
                 groups[_as_in_download(row[index])][row[index]].append(row)
             if found := {name: [*groups[key].values()] for name, key in wanted.items() if key in groups}:
                 return found
         return {}
 
-    def decimal_mark(self, column: Column) -> str:
+    def decimal_mark(self, column: GradeColumn) -> str:
         """The one that the file uses nearest to the column. Failing that, semicolons go with commas."""
         own = [column.points, *(row[column.index] for row in self.sheet.rows)]
         later = (cell for row in self.sheet.rows for cell in row.cells[3:])  # ids may look like numbers
@@ -166,7 +168,7 @@ class Gradebook:
         return found[1] if found else "," if self.sheet.separator == ";" else "."
 
 
-def column_points(column: Column, given: float | None) -> float:
+def column_points(column: GradeColumn, given: float | None) -> float:
     # Either mark before three digits may separate thousands.
     stated = None if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", column.points) else number(column.points)
     if stated and given and stated != given:

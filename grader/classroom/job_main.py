@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from grader.classroom.jobs import Reply, Setup, Task
+from grader.classroom.jobs import JobReply, Setup, Task
 from grader.errors import UsageError
 from grader.execution.channel import Channel, ChannelError, take_standard_streams
 from grader.execution.interpreter import collect_garbage_as_usual, collect_garbage_less_often, when_orphaned
@@ -29,7 +29,7 @@ def main() -> None:
         try:
             _work(channel, msgspec.msgpack.decode(channel.receive(), type=Setup))
         except UsageError as error:
-            channel.send(msgspec.msgpack.encode(Reply(refusal=str(error))))
+            channel.send(msgspec.msgpack.encode(JobReply(refusal=str(error))))
     sys.stderr.flush()
     os._exit(0)
 
@@ -68,11 +68,11 @@ def _serve(channel: Channel, grader: "Grader") -> None:
     decode = msgspec.msgpack.Decoder(Task).decode
     _require_full_marks(grader)
     collect_garbage_as_usual()
-    channel.send(msgspec.msgpack.encode(Reply()))
+    channel.send(msgspec.msgpack.encode(JobReply()))
     while True:
         task = decode(channel.receive())
         try:
-            reply = msgspec.msgpack.encode(Reply(grader.grade(task.work, task.student, plots=True)))
+            reply = msgspec.msgpack.encode(JobReply(grader.grade(task.work, task.student, plots=True)))
         except UsageError:
             raise
         except Exception as error:
@@ -81,7 +81,7 @@ def _serve(channel: Channel, grader: "Grader") -> None:
             while frame and frame.tb_next:
                 frame = frame.tb_next
             place = f"{Path(frame.tb_frame.f_code.co_filename).name}, line {frame.tb_lineno}" if frame else ""
-            reply = msgspec.msgpack.encode(Reply(fault=f"{type(error).__name__} in {place}"))
+            reply = msgspec.msgpack.encode(JobReply(fault=f"{type(error).__name__} in {place}"))
         channel.send(reply)
 
 

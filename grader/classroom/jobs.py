@@ -52,7 +52,7 @@ class Task(Struct, frozen=True):
     work: Work
 
 
-class Reply(Struct, frozen=True):
+class JobReply(Struct, frozen=True):
     """A job's answer. To a Task it gives a result, and to a Setup nothing if all is well."""
 
     result: Result | None = None
@@ -80,7 +80,7 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-_decode_reply = msgspec.msgpack.Decoder(Reply).decode
+_decode_reply = msgspec.msgpack.Decoder(JobReply).decode
 
 
 class Job:

@@ -17,7 +17,7 @@ from grader.classroom.record import StoredMark
 from grader.classroom.students import StudentIds
 from grader.errors import UsageError
 from grader.intake.filenames import fold
-from grader.intake.tables import Row, Sheet, heading, read_points, read_sheet_with
+from grader.intake.tables import Sheet, TableRow, heading, read_points, read_sheet_with
 from grader.model import fingerprints
 from grader.reports.class_tables import Value, csv_table, unguarded
 from grader.reports.text import counted
@@ -29,7 +29,7 @@ _RUBRIC_COLUMNS = "question points item counts_from"
 class _Edit(Struct, frozen=True):
     """The mark that one row gives."""
 
-    row: Row
+    row: TableRow
     question: MarkQueue
     answer: SharedAnswer
     member: Member
@@ -146,7 +146,7 @@ def rubrics_csv(marking: Marking) -> bytes:
 def read_rubrics(marking: Marking, path: Path, who: str, *, overwrite: bool) -> str:
     """Add the items that the rubrics lack. Returns a sentence on what was done."""
     sheet, rows = _read(path, _RUBRIC_COLUMNS)
-    changed, starts = 0, dict[MarkQueue, tuple[Row, bool]]()
+    changed, starts = 0, dict[MarkQueue, tuple[TableRow, bool]]()
     for row, cells in rows.items():
         with _blaming(sheet, row):
             question, points = _question(marking, cells["question"]), read_points(cells["points"])
@@ -169,7 +169,7 @@ def read_rubrics(marking: Marking, path: Path, who: str, *, overwrite: bool) -> 
     return f"{counted(changed, 'rubric item')} added or changed."
 
 
-def _read(path: Path, titles: str) -> tuple[Sheet, dict[Row, dict[str, str]]]:
+def _read(path: Path, titles: str) -> tuple[Sheet, dict[TableRow, dict[str, str]]]:
     """The table, and each row's cells by their titles. The first three columns must be there."""
     sheet = read_sheet_with(path, " ".join(titles.split()[:3]))
     sheet.require_aligned()
@@ -178,7 +178,7 @@ def _read(path: Path, titles: str) -> tuple[Sheet, dict[Row, dict[str, str]]]:
 
 
 @contextmanager
-def _blaming(sheet: Sheet, row: Row) -> Iterator[None]:
+def _blaming(sheet: Sheet, row: TableRow) -> Iterator[None]:
     try:
         yield
     except UsageError as error:

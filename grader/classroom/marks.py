@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.classroom.record import Record, Rubric, StoredAttempt, StoredMark
+from grader.classroom.record import ClassRecord, Rubric, StoredAttempt, StoredMark
 from grader.model import fingerprints
 from grader.model.result import ExerciseResult, LineComment, Mark, Result, RubricLine
 from grader.model.written import WrittenAnswer
@@ -81,7 +81,7 @@ def _evidence(exercise: ExerciseResult) -> str | None:
 class Marks:
     """The marks and rubrics of a record, indexed. The record keeps every version of each."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ClassRecord) -> None:
         self._record = record
         self._rubrics = {rubric.question: rubric for rubric in record.rubrics}
         # By question, then by a key or an origin together with the student of a personal mark.

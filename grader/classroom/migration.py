@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.classroom.record import Migrated, Record, Sender, StoredAttempt
+from grader.classroom.record import ClassRecord, Migrated, Sender, StoredAttempt
 from grader.classroom.students import GRADER, row_keys
 from grader.errors import SubmissionError, UsageError
 from grader.files import file_stem
@@ -57,7 +57,7 @@ def has_earlier_run(folder: Path) -> bool:
     return (folder / _ORIGINS).exists()
 
 
-def migrate(record: Record, folder: Path) -> None:
+def migrate(record: ClassRecord, folder: Path) -> None:
     """Fill an empty record from the folder's results, if it has any."""
     origins: dict[str, list[str]] = {}
     with suppress(OSError, ValueError):
@@ -149,7 +149,7 @@ def _sender(result: Result, origins: list[str]) -> Sender:
 
 
 def _add_withdrawn(
-    record: Record, result: Result, path: Path, run: int, origins: dict[str, list[str]], in_class: bool
+    record: ClassRecord, result: Result, path: Path, run: int, origins: dict[str, list[str]], in_class: bool
 ) -> None:
     if result.student not in record.senders:
         record.save_sender(_sender(result, origins.get(result.student, [])))
@@ -159,7 +159,9 @@ def _add_withdrawn(
         _add_result(record, result, path, run, withdrawn=in_class)
 
 
-def _add_result(record: Record, result: Result, path: Path, run: int, *, withdrawn: bool = False) -> None:
+def _add_result(
+    record: ClassRecord, result: Result, path: Path, run: int, *, withdrawn: bool = False
+) -> None:
     sender, code = record.senders[result.student], _code_digest(result.code)
     work, own_flags = _whole_work(result)
     stored_work = record.add_file(msgspec.json.encode(work)) if work else None
@@ -203,7 +205,7 @@ def _whole_work(result: Result) -> tuple[Work | None, tuple[Flag, ...]]:
     return None, ()
 
 
-def _read_unreported_changes(record: Record, path: Path) -> None:
+def _read_unreported_changes(record: ClassRecord, path: Path) -> None:
     """A run that was killed left there the scores that it had changed, oldest first."""
     for line in reversed(path.read_bytes().splitlines() if path.exists() else []):
         with suppress(msgspec.DecodeError):  # the kill may have cut the last line short

@@ -57,7 +57,7 @@ SenderKind = Literal["site", "file", "roster", "migrated"]
 DecisionKind = Literal["accept", "zero", "attempt", "file", "same", "different", "share", "withdraw"]
 
 
-class Settings(Struct):
+class ClassSettings(Struct):
     """What holds for the whole class."""
 
     blank: Result | None = None  # the assignment's name, title and points; None until the first run
@@ -176,7 +176,7 @@ class Claim(Struct, frozen=True):
     until: datetime
 
 
-class Record:
+class ClassRecord:
     """An open record. Several threads may read files and store results at once."""
 
     def __init__(self, path: Path | None) -> None:
@@ -200,7 +200,7 @@ class Record:
         if not version:
             for statement in (*_SCHEMA.split(";"), f"PRAGMA user_version = {FORMAT}"):
                 self._run(statement)
-        self.settings = next(iter(self._all("settings", Settings)), Settings())
+        self.settings = next(iter(self._all("settings", ClassSettings)), ClassSettings())
         self.senders = {sender.id: sender for sender in self._all("senders", Sender)}  # oldest first
         self.attempts = {attempt.number: attempt for attempt in self._all("attempts", StoredAttempt)}
         self.decisions = self._all("decisions", Decision)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from grader.classroom.arrivals import receive
 from grader.classroom.folder import ResultsFolder, ScoreChange
 from grader.classroom.jobs import GraderFaultError, Pool, Task
-from grader.classroom.record import Record, StoredAttempt
+from grader.classroom.record import ClassRecord, StoredAttempt
 from grader.classroom.standings import Standing, Standings
 from grader.classroom.students import add_roster
 from grader.errors import RefusedError, SubmissionError, UnreadableError, UsageError
@@ -150,7 +150,9 @@ def _grade_all(
     return graded
 
 
-def _read_ahead(record: Record, waiting: list[list[Standing]], manifest: Manifest) -> Iterator[Work | Result]:
+def _read_ahead(
+    record: ClassRecord, waiting: list[list[Standing]], manifest: Manifest
+) -> Iterator[Work | Result]:
     """Each student's work, read many at a time: between two gradings, cold caches make that twice as slow."""
     batch: list[Work | Result] = []
     size = 0
@@ -167,7 +169,7 @@ def _read_ahead(record: Record, waiting: list[list[Standing]], manifest: Manifes
     yield from batch
 
 
-def _stored_work(record: Record, attempt: StoredAttempt, file: str | None, manifest: Manifest) -> Work:
+def _stored_work(record: ClassRecord, attempt: StoredAttempt, file: str | None, manifest: Manifest) -> Work:
     if attempt.error:
         error = RefusedError if attempt.error.kind == "refused" else UnreadableError
         raise error(attempt.error.message)

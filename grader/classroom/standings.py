@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from grader.classroom.adjustments import adjusted, read_adjustments
 from grader.classroom.arrivals import is_fetched
 from grader.classroom.marks import Marks, marked_points
-from grader.classroom.record import Decision, Record, StoredAttempt
+from grader.classroom.record import ClassRecord, Decision, StoredAttempt
 from grader.classroom.students import Roster, Student, find_students
 from grader.intake.filenames import fold
 from grader.model import fingerprints
@@ -103,7 +103,7 @@ class Standing(Struct, eq=False):
 class Standings:
     """The standing of every student of a record."""
 
-    def __init__(self, record: Record, roster: Roster, adjustments: Path) -> None:
+    def __init__(self, record: ClassRecord, roster: Roster, adjustments: Path) -> None:
         self.record, self.marks = record, Marks(record)
         self._replacements = set(record.settings.replacements.values())
         students = find_students(record, roster)

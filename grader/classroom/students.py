@@ -14,10 +14,10 @@ from msgspec import Struct
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from grader.classroom.record import Decision, Record, Sender
+from grader.classroom.record import ClassRecord, Decision, Sender
 from grader.errors import UsageError
 from grader.intake.filenames import fold
-from grader.intake.people import BY_NAME, NO_FIT, Fit, Index, contradict, with_canvas_ids
+from grader.intake.people import BY_NAME, NO_FIT, Index, Match, contradict, with_canvas_ids
 from grader.intake.roster import RosterRow
 from grader.model.submission import Flag, Identity
 
@@ -40,7 +40,7 @@ _OWN_ROW = 0.5  # how sure a row is of the sender that was made from it: only st
 
 class Student(Struct, eq=False):
     senders: list[Sender]  # the first gives the student their id
-    fit: Fit = NO_FIT  # the rows that they could be
+    fit: Match = NO_FIT  # the rows that they could be
     row: RosterRow | None = None
     flags: tuple[Flag, ...] = ()  # doubts about who they are
     rival: "Student | None" = None  # the newest of those who may be this student
@@ -113,7 +113,7 @@ def _loosely(student: str) -> str:
 class Roster:
     """The rows of all the rosters that a record holds, with each person once."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ClassRecord) -> None:
         listed: dict[str, list[RosterRow]] = defaultdict(list)
         rows = [row for roster in record.settings.rosters for row in roster]
         for key, row in zip(row_keys(row.identity for row in rows), rows, strict=True):
@@ -125,14 +125,14 @@ class Roster:
         self.rows = [replace(row, identity=person) for row, person in zip(rows, people, strict=True)]
         self.listed_once = [len(rows) == 1 for rows in listed.values()]
         self._index = Index(people)
-        self._fits: dict[str, Fit] = {}
+        self._fits: dict[str, Match] = {}
 
-    def fit(self, sender: Sender) -> Fit:
+    def fit(self, sender: Sender) -> Match:
         if not self.rows:
             return NO_FIT
         if sender.kind == "roster":
             row = self.keys.get(sender.keys[0])
-            return NO_FIT if row is None else Fit(_OWN_ROW, frozenset([row]))
+            return NO_FIT if row is None else Match(_OWN_ROW, frozenset([row]))
         if sender.id not in self._fits:
             self._fits[sender.id] = self._index.fit(sender.id, sender.identity, sender.name)
         return self._fits[sender.id]
@@ -157,7 +157,7 @@ def _as_one(rows: list[RosterRow]) -> RosterRow:
     return RosterRow(rows[0].identity, sections, groups, max(row.due or "" for row in rows) or None)
 
 
-def add_roster(record: Record, rows: list[RosterRow]) -> None:
+def add_roster(record: ClassRecord, rows: list[RosterRow]) -> None:
     """A roster takes the place of those that list mostly the same people, and joins the others."""
     index = Index([row.identity for row in rows])
 
@@ -169,7 +169,7 @@ def add_roster(record: Record, rows: list[RosterRow]) -> None:
         record.settings.rosters = [*(each for each in rosters if not is_replaced(each)), rows]
 
 
-def find_students(record: Record, roster: Roster) -> dict[str, Student]:
+def find_students(record: ClassRecord, roster: Roster) -> dict[str, Student]:
     """The student of each sender, withdrawn or not."""
     by_sender = _joined(record, roster)
     students = list(dict.fromkeys(by_sender.values()))
@@ -200,7 +200,7 @@ def find_students(record: Record, roster: Roster) -> dict[str, Student]:
     return by_sender
 
 
-def _joined(record: Record, roster: Roster) -> dict[str, Student]:
+def _joined(record: ClassRecord, roster: Roster) -> dict[str, Student]:
     """The student of each sender, by the decisions alone."""
     by_sender = {each.id: Student([each], roster.fit(each)) for each in record.senders.values()}
     for decision in record.in_force("same"):
@@ -277,7 +277,7 @@ def _namesake_flag(student: Student) -> Flag:
     return Flag("ambiguous_identity", f"{this}Another submission may be the same student's.")
 
 
-def follow_roster(record: Record) -> Roster:
+def follow_roster(record: ClassRecord) -> Roster:
     """Join the senders whom the roster shows to be one student, and add a sender for each absent row."""
     roster = Roster(record)
     _follow_edited_rows(record, roster)
@@ -291,7 +291,7 @@ def follow_roster(record: Record) -> Roster:
     return roster
 
 
-def _follow_edited_rows(record: Record, roster: Roster) -> None:
+def _follow_edited_rows(record: ClassRecord, roster: Roster) -> None:
     """An absent student keeps their id when their row is corrected, or gains a column."""
     absent = {each.keys[0]: each for each in record.senders.values() if each.kind == "roster"}
     if moved := [sender for key, sender in absent.items() if key not in roster.keys]:
@@ -306,7 +306,7 @@ def _follow_edited_rows(record: Record, roster: Roster) -> None:
                 record.save_sender(sender)
 
 
-def _join_by_row(record: Record, roster: Roster) -> None:
+def _join_by_row(record: ClassRecord, roster: Roster) -> None:
     """Where just two students fit a row, make them one, by the rules of docs/record.md."""
     claims = _claims(dict.fromkeys(_joined(record, roster).values()))
     contested = {row: claimants for row, claimants in claims.items() if len(claimants) == 2}
@@ -356,7 +356,7 @@ def _download(sender: Sender) -> tuple[str, int]:
     return dirname(sender.keys[0]), sender.run
 
 
-def _files_on_roster(record: Record, roster: Roster) -> dict[tuple[str, int], list[bool]]:
+def _files_on_roster(record: ClassRecord, roster: Roster) -> dict[tuple[str, int], list[bool]]:
     """Whether each file of each download fits a row. If some do not, it may be an unlisted section's."""
     fits = defaultdict(list)
     for sender in record.senders.values():
@@ -370,7 +370,7 @@ def _words(person: Identity) -> set[str]:
     return {fold(word) for word in (*_labels(person).values(), *re.split(r"[\s,]+", person.name or ""))}
 
 
-def _add_absent(record: Record, roster: Roster) -> None:
+def _add_absent(record: ClassRecord, roster: Roster) -> None:
     """Add a sender for each row that no submission fits."""
     students = list(dict.fromkeys(_joined(record, roster).values()))
     claims, in_doubt = _claims(students), _rows_in_doubt(students)
@@ -409,7 +409,7 @@ def _labels(person: Identity) -> dict[str, str]:
     return {kind: label for kind, label in (labels | person.ids).items() if label}
 
 
-def add_senders(record: Record, senders: Collection[Sender]) -> None:
+def add_senders(record: ClassRecord, senders: Collection[Sender]) -> None:
     """Give each an id that no other has, whatever the letter case or Unicode form.
 
     Of namesakes who come together, none gets the bare name, so the order of arguments cannot matter.

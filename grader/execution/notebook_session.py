@@ -4,17 +4,16 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from grader.execution.channel import Channel, ChannelError
+from grader.execution.channel import ChannelError
 from grader.execution.launchers import Launcher
 from grader.execution.limits import Stopped, TimeBudget, Watchdog
 from grader.execution.protocol import OpenNotebook, Reached, Ready, RunTo, Starting, encode
-from grader.execution.remote_session import MOST_ABANDONED, PARSING_SECONDS, RemoteSession
+from grader.execution.remote_session import MOST_ABANDONED, MOST_STATEMENTS, PARSING_SECONDS, RemoteSession
 from grader.model.notebook import RunRequest, Shown
 from grader.model.submission import Problem, Work
 
 _MOST_RESTARTS = 12
 _HURRIED_SECONDS = 2  # for each statement, once several have had to be abandoned
-_MOST_STATEMENTS = 100_000
 _MOST_LIMITS_IN_A_ROW = 10  # that the statements between two places may use up together
 
 
@@ -63,9 +62,7 @@ class NotebookSession(RemoteSession):
             tested=frozenset(at for at in self._opening.tested if at > start or not self.generation),
         )
         while not self._given_up:
-            process = self._launcher.start(self._files)
-            self._running = process, Channel(process.read_fd, process.write_fd)
-            self.generation += 1
+            self._launch()
             try:
                 self._run_to_position(opening)
                 return Ready({}, {}, (), "")
@@ -89,7 +86,7 @@ class NotebookSession(RemoteSession):
                 except ChannelError:
                     raise self.reject(budget) from None
             reply = self.exchange(RunTo(self._position, self._show), budget)
-            for _ in range(_MOST_STATEMENTS):
+            for _ in range(MOST_STATEMENTS):
                 if not isinstance(reply, Starting):
                     break
                 limit = self._seconds if len(skip) < MOST_ABANDONED else _HURRIED_SECONDS

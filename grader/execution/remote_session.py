@@ -35,7 +35,7 @@ PARSING_SECONDS = 10
 RELAY_SECONDS = 0.001  # allowed for passing one call to the reference, and its answer back
 MOST_ABANDONED = 4  # after these, every statement that might not end is left out
 _MOST_LOADING_SECONDS = 30
-_MOST_STATEMENTS = 100_000
+MOST_STATEMENTS = 100_000
 _ALL_STATEMENTS = -1
 
 
@@ -198,13 +198,16 @@ class RemoteSession:
         self._saw_hidden = self.is_disturbed = False
         return running[0].close() if running else None
 
+    def _launch(self) -> None:
+        process = self._launcher.start(self._files)
+        self._running = process, Channel(process.read_fd, process.write_fd)
+        self.generation += 1
+        self._called, self._callbacks = set(), 0
+
     def _start(self) -> Ready:
         skip = self._load.skip
         while True:
-            process = self._launcher.start(self._files)
-            self._running = process, Channel(process.read_fd, process.write_fd)
-            self.generation += 1
-            self._called, self._callbacks = set(), 0
+            self._launch()
             started: list[int] = []
             try:
                 return self._follow_loading(started)
@@ -218,7 +221,7 @@ class RemoteSession:
     def _follow_loading(self, started: list[int]) -> Ready:
         budget, left = TimeBudget(PARSING_SECONDS), float(_MOST_LOADING_SECONDS)
         reply = self.exchange(self._load, budget)
-        while isinstance(reply, Starting) and len(started) < _MOST_STATEMENTS:
+        while isinstance(reply, Starting) and len(started) < MOST_STATEMENTS:
             started.append(reply.index)
             left -= budget.computing + budget.sleeping
             importing = "import " in reply.place.text or reply.place.file in ("<given>", *self._load.modules)

@@ -20,6 +20,7 @@ import numpy as np
 
 from grader.execution.forbidden import Forbidden
 from grader.execution.protocol import Breach, Rules
+from grader.loading.dependencies import nested_codes
 from grader.loading.endless_loops import add_loop_checks
 from grader.loading.statements import Statement
 from grader.model.names import split_name
@@ -145,7 +146,9 @@ class Watcher:
             self._compiled[statement] = {
                 _key(before): after
                 for loaded in (plain, statement.compile())  # by a kernel, or by us with checks on its loops
-                for before, after in zip(_nested(loaded), _nested(self._with_watcher(watched)), strict=False)
+                for before, after in zip(
+                    nested_codes(loaded), nested_codes(self._with_watcher(watched)), strict=False
+                )
             }
         return self._compiled[statement].get(_key(code))
 
@@ -204,20 +207,13 @@ def _key(code: CodeType) -> object:
     return code.co_name, code.co_firstlineno, code.co_names, code.co_varnames, code.co_freevars
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _nested(constant)
-
-
 def _codes_of(answer: object) -> Iterator[CodeType]:
     """The code of a function, or of all the methods of a class."""
     bases = answer.__mro__[:-1] if isinstance(answer, type) else ()
     for member in [member for base in bases for member in vars(base).values()] or [answer]:
         for one in _unwrapped(member.fget if isinstance(member, property) else member):
             if type(one) is FunctionType:
-                yield from _nested(one.__code__)
+                yield from nested_codes(one.__code__)
 
 
 def _unwrapped(value: object) -> Iterator[object]:

@@ -18,7 +18,7 @@ from grader.execution.remote_session import RELAY_SECONDS, Exposure
 from grader.grading.assignment import Assignment
 from grader.grading.run import SubmissionRun
 from grader.model.assignment import ExerciseSpec
-from grader.model.names import short_name
+from grader.model.names import listed, short_name
 from grader.model.question import Stage
 from grader.model.result import ExerciseResult, Finding
 
@@ -116,7 +116,7 @@ def _is_unwritten(spec: ExerciseSpec, result: ExerciseResult, wrong: Collection[
 
 
 def _told_to_mend(result: ExerciseResult, wrong: Collection[ExerciseResult]) -> ExerciseResult:
-    names = _listed(wrong)
+    names = _names_of(wrong)
     message = f"Mend {names} first, because this exercise builds on {'it' if len(wrong) == 1 else 'them'}."
     findings = result.diagnosis
     # A change to a right line can cancel the other's slip, so lines are shown only beside that slip.
@@ -129,7 +129,7 @@ def _told_to_mend(result: ExerciseResult, wrong: Collection[ExerciseResult]) -> 
 def _merged(
     first: ExerciseResult, second: ExerciseResult, answered: Collection[ExerciseResult]
 ) -> ExerciseResult:
-    names, followed = _listed(answered), tuple(one.name for one in answered)
+    names, followed = _names_of(answered), tuple(one.name for one in answered)
     checks = tuple(replace(check, message=None) for check in second.checks)
     if second.status == "passed":
         right = (
@@ -147,5 +147,5 @@ def _merged(
     return replace(result, status="failed", score=second.score, checks=checks, followed=followed)
 
 
-def _listed(exercises: Collection[ExerciseResult]) -> str:
-    return " and ".join(short_name(one.name) for one in exercises)
+def _names_of(exercises: Collection[ExerciseResult]) -> str:
+    return listed([short_name(one.name) for one in exercises])

@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from grader.execution.launchers import Launcher
 from grader.execution.limits import Watchdog
 from grader.grading.assignment import Assignment
-from grader.grading.results import bare_result
+from grader.grading.results import bare_result, missing_package_flags
 from grader.grading.run import SubmissionRun, bounded
 from grader.grading.scoring import scored
 from grader.grading.versions import mismatch_flags, version_flags
 from grader.intake.sources import module_text
 from grader.model.question import Outcome, Stage
 from grader.model.result import ExerciseResult, Plot, Result
-from grader.model.submission import Flag, Problem, Work
+from grader.model.submission import Problem, Work
 from grader.questions.function import EvidenceQuestion, FunctionQuestion
 from grader.questions.pinpoint import PinpointQuestion
 from grader.questions.rules import RulesQuestion
@@ -191,11 +191,8 @@ def result_of(run: SubmissionRun, student: str, only: Collection[str] | None = N
         Problem(f"{name} was not checked here.") for name in asked if not hidden and name not in checked
     ]
     flags = list(run.flags)
-    modules = {one.error.missing_module for one in exercises if one.error and one.error.missing_module}
-    if modules and hidden:
-        message = f"It needs {', '.join(sorted(modules))}, which was not handed in and is not installed."
-        flags.append(Flag("missing_package", message))
     if hidden:
+        flags += missing_package_flags(exercises)
         errors = [bounded(one.sample_error) for one in run.exercises.values() if one.sample_error]
         flags += version_flags(run.work, exercises, [*run.notes, *errors])
     else:

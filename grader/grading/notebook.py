@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from grader.grading.notebook_results import AskedQuestion, QuestionScorer
 from grader.grading.notebook_run import NotebookRun, RunSettings
-from grader.grading.results import bare_result
+from grader.grading.results import bare_result, missing_package_flags
 from grader.grading.versions import mismatch_flags
 from grader.loading.places import Layout
 from grader.model.author_files import importing_data_modules
@@ -69,7 +69,7 @@ def grade_notebook(
 
     exercises = tuple(results[name] for name in assignment.specs if name in results)
     flags += (
-        _missing_packages(exercises, assignment.manifest.stub)
+        missing_package_flags(exercises, assignment.manifest.stub)
         if hidden
         else mismatch_flags(assignment.folder)
     )
@@ -88,15 +88,6 @@ def grade_notebook(
         notes=tuple(notes),
         code=work.cells,
     )
-
-
-def _missing_packages(exercises: Sequence[ExerciseResult], stub: str) -> list[Flag]:
-    errors = (one.error or (one.answer and one.answer.error) for one in exercises)
-    modules = {error.missing_module for error in errors if error and error.missing_module}
-    # The reference does without those that the stub imports, or nobody would be graded.
-    names = sorted(name for name in modules if not re.search(rf"(?:import|from) {re.escape(name)}\b", stub))
-    message = f"It needs {', '.join(names)}, which was not handed in and is not installed."
-    return [Flag("missing_package", message)] if names else []
 
 
 class NotebookGrader:

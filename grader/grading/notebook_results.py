@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.grading.notebook_run import Answer
+from grader.model.names import listed
 from grader.model.notebook import CellTest, QuestionSpec
 from grader.model.result import CheckResult, Counterexample, ExerciseResult, Finding, Status
 from grader.model.submission import Problem
@@ -122,7 +123,7 @@ class QuestionScorer(Struct, frozen=True, kw_only=True):
         findings = []
         if status == "failed" and (failed := [check.name for check in checks if not check.passed]):
             findings.append(
-                Finding(None, f"It fails {_listed(failed)}.", f"{question.name}: fails {failed[0]}")
+                Finding(None, f"It fails {_tests_named(failed)}.", f"{question.name}: fails {failed[0]}")
             )
         result = ExerciseResult(question.name, status, score, worth, checks, error=error)
         return replace(result, diagnosis=tuple(findings), hidden_example=self._hidden_test())
@@ -199,7 +200,5 @@ class QuestionScorer(Struct, frozen=True, kw_only=True):
         return f"{name} is not right.{_FROM_THE_DATA if self.has_hidden_data else ''}"
 
 
-def _listed(titles: Sequence[str]) -> str:
-    if titles == ["test"]:
-        return "its test"
-    return " and ".join(filter(None, (", ".join(titles[:-1]), titles[-1])))
+def _tests_named(titles: Sequence[str]) -> str:
+    return "its test" if titles == ["test"] else listed(titles)

@@ -1,4 +1,7 @@
-"""Results that need no calls: the frame of every result, and those of work that could not be graded."""
+"""The frame of every result, and what is said of work that could not be graded, or not all of it."""
+
+import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -31,6 +34,15 @@ def unreadable_result(manifest: Manifest, student: str, error: SubmissionError, 
             for spec in manifest.exercises
         ),
     )
+
+
+def missing_package_flags(exercises: Sequence[ExerciseResult], stub: str = "") -> list[Flag]:
+    """A package that a notebook's `stub` imports is no cause, since the reference does without it."""
+    errors = (one.error or (one.answer and one.answer.error) for one in exercises)
+    modules = {error.missing_module for error in errors if error and error.missing_module}
+    names = sorted(name for name in modules if not re.search(rf"(?:import|from) {re.escape(name)}\b", stub))
+    message = f"It needs {', '.join(names)}, which was not handed in and is not installed."
+    return [Flag("missing_package", message)] if names else []
 
 
 def fault_result(manifest: Manifest, student: str, cause: str) -> Result:

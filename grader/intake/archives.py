@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from grader.errors import RefusedError, UnreadableError
 from grader.intake import limits
-from grader.intake.entries import Entry, Kind
+from grader.intake.entries import Entry, EntryKind
 from grader.intake.filenames import is_tar
 from grader.intake.text import likely_encodings, name_text
 
@@ -34,7 +34,7 @@ class _Member(Struct):
     """A file or folder in an archive. It does not know its parent, so a dropped archive is freed at once."""
 
     name: str
-    kind: Kind
+    kind: EntryKind
     size: int = 0
     read: Callable[[int], bytes] = bytes  # given the most that is wanted
     modified: float = 0
@@ -122,7 +122,7 @@ def _tree(name: str, members: Iterable[_Member], limited: bool) -> _Member:
     return root
 
 
-def _place(member: _Member) -> tuple[list[str], Kind]:
+def _place(member: _Member) -> tuple[list[str], EntryKind]:
     path = member.name.replace("\\", "/")  # as Windows PowerShell writes them
     parts = [part for part in path.split("/") if part not in ("", ".")]
     kind = "folder" if path.endswith("/") else member.kind
@@ -165,7 +165,7 @@ def _zip_members(name: str, source: Path | bytes, limited: bool, detect: bool) -
     encoding = likely[0] if likely else "utf-8"
     for info in archive.infolist():
         path = name_text(undeclared[info], encoding) if info in undeclared else info.filename
-        kind: Kind = "link" if stat.S_ISLNK(info.external_attr >> 16) else "file"
+        kind: EntryKind = "link" if stat.S_ISLNK(info.external_attr >> 16) else "file"
         yield _Member(
             path, kind, info.file_size, partial(read, info, path), time.mktime((*info.date_time, 0, 0, -1))
         )
@@ -216,7 +216,7 @@ def _tar_members(name: str, source: Path | bytes) -> Iterator[_Member]:
                     yield _Member(path, "link", len(target), partial(_slice, target, 0, len(target)))
                 else:
                     ordinary = info.isfile() and not info.issparse()
-                    kind: Kind = "file" if ordinary else "folder" if info.isdir() else "special"
+                    kind: EntryKind = "file" if ordinary else "folder" if info.isdir() else "special"
                     yield _Member(path, kind, info.size, partial(_slice, data, info.offset_data, info.size))
     except tarfile.TarError as error:
         raise ValueError(error) from error

@@ -12,7 +12,7 @@ from grader.intake import limits
 from grader.intake.text import name_text, unicode_text
 
 # "outside" is a zip's entry whose path leaves the zip; "special" is a pipe, a socket or a device.
-Kind = Literal["file", "folder", "link", "outside", "special"]
+EntryKind = Literal["file", "folder", "link", "outside", "special"]
 
 
 class Entry(ABC):
@@ -21,7 +21,7 @@ class Entry(ABC):
     __slots__ = ("kind", "name")
 
     name: str
-    kind: Kind
+    kind: EntryKind
 
     @abstractmethod
     def children(self) -> list["Entry"]:
@@ -64,7 +64,7 @@ class DiskEntry(Entry):
 
     __slots__ = ("_excluded", "_path")
 
-    def __init__(self, path: str, name: str, kind: Kind, excluded: Collection[str] = ()) -> None:
+    def __init__(self, path: str, name: str, kind: EntryKind, excluded: Collection[str] = ()) -> None:
         self._path = path
         self.name = name if name.isascii() else name_text(os.fsencode(name))
         self.kind = kind
@@ -75,7 +75,7 @@ class DiskEntry(Entry):
         """A path that the user named, so a link is followed. `excluded` holds real paths to pass over."""
         real = os.path.realpath(path)
         mode = Path(real).stat().st_mode
-        kind: Kind = "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "special"
+        kind: EntryKind = "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "special"
         return cls(real, Path(real).name if kind == "folder" else path.name, kind, excluded)
 
     @property
@@ -147,7 +147,7 @@ def small_text(entry: Entry | None) -> str:
         return ""
 
 
-def _kind(item: os.DirEntry[str]) -> Kind:
+def _kind(item: os.DirEntry[str]) -> EntryKind:
     if item.is_symlink():
         return "link"
     return "file" if item.is_file() else "folder" if item.is_dir() else "special"

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.intake.filenames import fold
-from grader.intake.tables import Row, Sheet, heading
+from grader.intake.tables import Sheet, TableRow, heading
 from grader.model.submission import Identity
 
 _HEADINGS = {
@@ -40,7 +40,7 @@ _NOBODY = {"", "total", "totals", "average", "mean", "sum"}
 EXPECTED = "a column such as name, email, username or student id"
 
 
-def columns(header: Row) -> dict[str, int]:
+def columns(header: TableRow) -> dict[str, int]:
     """Which column holds each field of an identity."""
     titles = header.titles
     known = sorted((_FIELDS[title], column) for column, title in enumerate(titles) if title in _FIELDS)
@@ -57,7 +57,7 @@ def columns(header: Row) -> dict[str, int]:
     return found
 
 
-def recognise(row: Row) -> int:
+def recognise(row: TableRow) -> int:
     """How much a row looks like the header of a list of people; 0 if not at all."""
     return len(columns(row)) + _has_moodle_dates(row)
 
@@ -74,18 +74,18 @@ def _participant_column(sheet: Sheet) -> int:
     return sheet.header.column("identifier") or 0
 
 
-def _has_moodle_dates(header: Row) -> bool:
+def _has_moodle_dates(header: TableRow) -> bool:
     """Neighbours such as `Last modified (submission)` and `Last modified (grade)`."""
     starts = [match[1] for cell in header.cells if (match := re.fullmatch(r"([^():]+) \(\D+\)", cell))]
     return len(starts) == 2 and starts[0] == starts[1]
 
 
-def is_points_row(row: Row) -> bool:
+def is_points_row(row: TableRow) -> bool:
     """Canvas's row of each column's maximum."""
     return "points possible" in "\n".join(row.cells).lower()
 
 
-def read_people(sheet: Sheet) -> dict[Row, Identity]:
+def read_people(sheet: Sheet) -> dict[TableRow, Identity]:
     sheet.require_aligned()
     found = columns(sheet.header)
     moodle = _participant_column(sheet) if is_moodle_worksheet(sheet) else None
@@ -106,7 +106,7 @@ def _plain(cell: str) -> str:
     return " ".join(re.sub(r"""^[#']|^="(.*)"$""", r"\1", cell).split())
 
 
-class Fit(Struct, frozen=True):
+class Match(Struct, frozen=True):
     """The rows that fit someone by the surest evidence that fits any."""
 
     rank: float  # how sure that is: 0 is surest
@@ -114,7 +114,7 @@ class Fit(Struct, frozen=True):
 
 
 BY_NAME = 5  # the first rank that rests on a name, and not on an id
-NO_FIT = Fit(7, frozenset())
+NO_FIT = Match(7, frozenset())
 
 
 Who = TypeVar("Who", str, int)  # a student's id, or their place in a list
@@ -164,7 +164,7 @@ def without_suffix(student: str) -> str:
     return re.sub(r"-[0-9a-f]{6}$", "", student)
 
 
-def settle(fits: Mapping[Who, Fit]) -> Matches[Who]:
+def settle(fits: Mapping[Who, Match]) -> Matches[Who]:
     """Give each row to the student who fits it alone, and more surely than anyone else does."""
     claims: dict[int, list[tuple[float, Who]]] = defaultdict(list)
     for student, fit in fits.items():
@@ -208,7 +208,7 @@ class Index:
             for key in _row_keys(row, self._ids[number]):
                 self._rows[key].add(number)
 
-    def fit(self, student: str, identity: Identity, file_name: str | None = None) -> Fit:
+    def fit(self, student: str, identity: Identity, file_name: str | None = None) -> Match:
         """`file_name` is the name that their id was made from, if that is not the id itself."""
         ids, label = _ids(identity), student if file_name is None else file_name
         # A name that staff or the student chose for a file may be any kind of id.
@@ -234,10 +234,10 @@ class Index:
             if "moodle_id" in dict(known):
                 rows = frozenset(row for row in rows if _same_name(identity.name or "", self._names[row]))
             if rows:
-                return Fit(rank, self._sets.setdefault(rows, rows))
+                return Match(rank, self._sets.setdefault(rows, rows))
         return NO_FIT
 
-    def fit_of_person(self, person: Identity) -> Fit:
+    def fit_of_person(self, person: Identity) -> Match:
         """For a row of another table."""
         return self.fit(person.ids.get("submission", ""), person)
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from grader.errors import UsageError
 from grader.intake import people
-from grader.intake.tables import Row, Sheet, heading, read_sheet
+from grader.intake.tables import Sheet, TableRow, heading, read_sheet
 from grader.model.submission import Identity
 
 _SECTION_TITLES = "section sections sectionname sectionnumber coursesection labsection"
@@ -48,7 +48,7 @@ def read_roster(path: Path, *, as_release_0_1: bool = False) -> list[RosterRow]:
     ]
 
 
-def _cells(row: Row, columns: list[int]) -> Iterator[str]:
+def _cells(row: TableRow, columns: list[int]) -> Iterator[str]:
     """Those that are filled in."""
     return (" ".join(row[each].split()) for each in columns if heading(row[each]) not in _NOTHING)
 
@@ -71,7 +71,7 @@ def _due_columns(sheet: Sheet) -> list[list[int]]:
     return [extension, due]
 
 
-def _due(sheet: Sheet, row: Row, kinds: list[list[int]]) -> str | None:
+def _due(sheet: Sheet, row: TableRow, kinds: list[list[int]]) -> str | None:
     """A date and its time of day may be in two columns."""
     texts = (" ".join(dict.fromkeys(_cells(row, columns))) for columns in kinds)
     try:

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d\d?)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-class Row(Struct, frozen=True):
+class TableRow(Struct, frozen=True):
     """One row of a table. A cell that it lacks reads as empty."""
 
     line: int  # from 1
@@ -54,14 +54,14 @@ class Sheet(Struct, frozen=True):
     text: str
     encoding: str
     separator: str
-    header: Row
-    rows: tuple[Row, ...]  # below the header, without empty ones
+    header: TableRow
+    rows: tuple[TableRow, ...]  # below the header, without empty ones
 
-    def error(self, row: Row, message: str) -> UsageError:
+    def error(self, row: TableRow, message: str) -> UsageError:
         return UsageError(f"{self.path}, line {row.line}: {message}")
 
     @contextmanager
-    def blaming(self, row: Row) -> Iterator[None]:
+    def blaming(self, row: TableRow) -> Iterator[None]:
         """Puts the file and the line before the message of any UsageError."""
         try:
             yield
@@ -74,7 +74,7 @@ class Sheet(Struct, frozen=True):
             if len(row.cells) > width:
                 raise self.error(row, f"there are more cells than headings. {advice}")
 
-    def edited(self, column: int, values: Mapping[Row, str]) -> bytes:
+    def edited(self, column: int, values: Mapping[TableRow, str]) -> bytes:
         """The file with new values in one column, and every other byte as it was."""
         pieces, done = [], 0
         for row in sorted(values, key=lambda row: row.start):
@@ -87,7 +87,7 @@ class Sheet(Struct, frozen=True):
             done = end
         return "".join([*pieces, self.text[done:]]).encode(self.encoding)
 
-    def _fields(self, row: Row) -> list[re.Match[str]]:
+    def _fields(self, row: TableRow) -> list[re.Match[str]]:
         """Where each cell is written, which the csv module does not tell."""
         field = re.compile(rf'(?: *"(?:[^"]|"")*+")?[^{re.escape(self.separator)}\r\n]*')
         found: list[re.Match[str]] = []
@@ -130,7 +130,7 @@ def read_sheet_with(path: Path, titles: str) -> Sheet:
 
 
 def read_sheet(
-    path: Path, recognise: Callable[[Row], int], expected: str, *, may_guess: bool = False
+    path: Path, recognise: Callable[[TableRow], int], expected: str, *, may_guess: bool = False
 ) -> Sheet:
     """The table in a file. Its header is the first row in which `recognise` counts the most known columns.
 
@@ -138,7 +138,7 @@ def read_sheet(
     is ambiguous is refused, unless `may_guess`.
     """
     text, encoding = _read_text(path, may_guess)
-    best, separator, header = 0, ",", Row(0, 0, ())
+    best, separator, header = 0, ",", TableRow(0, 0, ())
     for candidate in _SEPARATORS:
         with suppress(csv.Error):
             for row in islice(_rows(text, candidate, 0, 1), _TITLE_ROWS):
@@ -189,7 +189,7 @@ def _not_text(path: Path) -> UsageError:
     return UsageError(f"{path} is not CSV text. In a spreadsheet program, save it as CSV UTF-8.")
 
 
-def _rows(text: str, separator: str, start: int, first_line: int) -> Iterator[Row]:
+def _rows(text: str, separator: str, start: int, first_line: int) -> Iterator[TableRow]:
     stream = io.StringIO(text, newline="")
     start = stream.seek(start or int(text.startswith("\ufeff")))
     reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
@@ -201,5 +201,5 @@ def _rows(text: str, separator: str, start: int, first_line: int) -> Iterator[Ro
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(line, start, tuple(cells))
+            yield TableRow(line, start, tuple(cells))
         line, start = first_line + reader.line_num, stream.tell()

@@ -14,7 +14,7 @@ from grader.errors import UsageError
 from grader.files import file_stem, folder_lock, write_whole
 from grader.intake.entries import DiskEntry
 from grader.intake.sites import read_listing
-from grader.intake.sites.fetched import LIST, Fetched, Listing
+from grader.intake.sites.fetched import LIST, Fetched, FetchListing
 from grader.integrations.git import FetchError, Repository, write_commit
 from grader.integrations.repository_list import Listed
 from grader.model.formats import readable_json
@@ -42,7 +42,7 @@ def fetch_class(
 def _cleared(listed: Sequence[Listed], out: Path) -> list[Fetched]:
     """From here on, a run that is killed leaves every student flagged, and nobody with older files."""
     path = out / LIST
-    earlier = read_listing(DiskEntry.at(path), Listing, "fetch").students if path.exists() else []
+    earlier = read_listing(DiskEntry.at(path), FetchListing, "fetch").students if path.exists() else []
     pending = [
         Fetched(each.student, each.identity, file_stem(each.student) + _SUFFIX, flags=(_INTERRUPTED,))
         for each in listed
@@ -92,4 +92,4 @@ def _fetch_all(
 
 
 def _write_list(students: list[Fetched], out: Path) -> None:
-    write_whole(out / LIST, readable_json(Listing(students=students)))
+    write_whole(out / LIST, readable_json(FetchListing(students=students)))

@@ -12,7 +12,7 @@ from grader.errors import UsageError
 from grader.intake import people
 from grader.intake.filenames import fold
 from grader.intake.roster import GROUP_TITLES
-from grader.intake.tables import Row, read_sheet
+from grader.intake.tables import TableRow, read_sheet
 from grader.model.submission import Flag, Identity
 
 _HEADINGS = {
@@ -67,11 +67,11 @@ def read_list(path: Path) -> list[Listed]:
     return _with_sharing_flagged(list(listed.values()))
 
 
-def _columns(header: Row) -> dict[str, int]:
+def _columns(header: TableRow) -> dict[str, int]:
     return {field: at for field, titles in _HEADINGS.items() if (at := header.column(titles)) is not None}
 
 
-def _recognise(row: Row) -> int:
+def _recognise(row: TableRow) -> int:
     columns, person = _columns(row), people.columns(row).keys() - {"repository"}
     return len(columns) + len(person) if "url" in columns and person else 0
 

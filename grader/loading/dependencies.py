@@ -98,14 +98,18 @@ def estimate(code: CodeType, binds: Set[str], *, acts: bool) -> Usage | None:
     estimate errs only in counting attributes as `reads`.
     """
     names = set(code.co_names) if acts else set(code.co_names) - binds
-    constants = list(code.co_consts)
-    for constant in constants:
-        if type(constant) is CodeType:
-            names.update(constant.co_names)
-            constants += constant.co_consts
+    names.update(*(inner.co_names for inner in nested_codes(code)[1:]))
     if not names.isdisjoint(_NEED_ANALYSIS) or _CHANGING_CALL.search(" ".join(names)):
         return None
     return Usage(binds, names, names, acts)
+
+
+def nested_codes(code: CodeType) -> list[CodeType]:
+    """This code, and then that of each function, class and comprehension inside it."""
+    inner = (
+        one for constant in code.co_consts if type(constant) is CodeType for one in nested_codes(constant)
+    )
+    return [code, *inner]
 
 
 class _Scanner:

@@ -20,6 +20,8 @@ from typing import Any
 
 import numpy as np
 
+from grader.loading.dependencies import nested_codes
+
 # A test may expect an exception, such as one for a method that does not converge. A stored case never does.
 EXCEPTIONS_FAIL = ContextVar("exceptions_fail", default=False)
 
@@ -222,17 +224,13 @@ class _Snapshotter(pickle.Pickler):
             raise pickle.PicklingError
 
 
-def _codes(code: CodeType) -> list[CodeType]:
-    return [code, *(one for inner in code.co_consts if isinstance(inner, CodeType) for one in _codes(inner))]
-
-
 def _names_in(code: CodeType) -> list[str]:
     """The globals and attributes that it mentions."""
-    return [name for one in _codes(code) for name in one.co_names]
+    return [name for one in nested_codes(code) for name in one.co_names]
 
 
 def _imports(code: CodeType) -> bool:
-    return any(opcode.opmap["IMPORT_NAME"] in one.co_code[::2] for one in _codes(code))
+    return any(opcode.opmap["IMPORT_NAME"] in one.co_code[::2] for one in nested_codes(code))
 
 
 def _error(tested: Mapping[str, Any]) -> EndlessLoopError:

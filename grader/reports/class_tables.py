@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from grader.reports.overview import Overview, StudentRow, exercise_names, head_count, in_order, overview_of
-from grader.reports.terminal import Line, joined, paragraphs
+from grader.reports.terminal import StyledLine, joined, paragraphs
 from grader.reports.text import NOT_GRADED, counted, flag_title, inert, out_of, percent, points, signed
 
 _LISTED_STUDENTS = 40
@@ -32,11 +32,11 @@ def changed_scores(changes: Sequence[tuple[str, float | None, float | str | None
     body = [
         (student, _score(old), new if isinstance(new, str) else _score(new)) for student, old, new in changes
     ]
-    title: Line = (f"{counted(len(changes), 'score')} changed:", "plain")
+    title: StyledLine = (f"{counted(len(changes), 'score')} changed:", "plain")
     return joined([title, *_table(["Student", "Old", "New"], body, "<>>")], colour=False)
 
 
-def _students(overview: Overview) -> Iterator[Line]:
+def _students(overview: Overview) -> Iterator[StyledLine]:
     if not 0 < len(overview.rows) <= _LISTED_STUDENTS:
         return
     names = [exercise.name for exercise in overview.exercises]
@@ -51,7 +51,7 @@ def _students(overview: Overview) -> Iterator[Line]:
     yield from _table(headers, body, f"<>{'>' * len(names)}<")
 
 
-def _pass_rates(overview: Overview) -> Iterator[Line]:
+def _pass_rates(overview: Overview) -> Iterator[StyledLine]:
     graded = len(overview.scores)
     body = [
         (
@@ -65,19 +65,19 @@ def _pass_rates(overview: Overview) -> Iterator[Line]:
     yield from _table(["Exercise", "Passed", "Rate", "Mean"], body, "<>>>")
 
 
-def _mistakes(overview: Overview) -> Iterator[Line]:
+def _mistakes(overview: Overview) -> Iterator[StyledLine]:
     body = [(mistake.title, f"{mistake.students:,}") for mistake in overview.mistakes[:_LISTED_MISTAKES]]
     yield from _table(["Commonest mistakes", "Students"], body, "<>")
 
 
-def _flags(overview: Overview) -> Iterator[Line]:
+def _flags(overview: Overview) -> Iterator[StyledLine]:
     for kind, flagged in overview.flags.items():
         yield f"Flagged, {flag_title(kind)} ({len(flagged):,}):", "yellow"
         for row, message in flagged:
             yield _one_line(f"  {row.student}: {message}"), "plain"
 
 
-def _totals(overview: Overview) -> Iterator[Line]:
+def _totals(overview: Overview) -> Iterator[StyledLine]:
     flagged = sum(bool(row.flags) for row in overview.rows)
     students = counted(len(overview.rows), "student")
     yield f"{students}: {head_count(overview)}, {flagged:,} flagged.", "bold"
@@ -95,7 +95,7 @@ def _totals(overview: Overview) -> Iterator[Line]:
         )
 
 
-def _table(headers: Sequence[str], body: Sequence[Sequence[str]], alignment: str) -> Iterator[Line]:
+def _table(headers: Sequence[str], body: Sequence[Sequence[str]], alignment: str) -> Iterator[StyledLine]:
     from tabulate import tabulate
 
     if not body:

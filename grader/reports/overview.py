@@ -26,7 +26,7 @@ from grader.reports.text import (
 _UNEXPLAINED = "wrong answer, cause not found"
 
 
-class Mend(Struct, frozen=True):
+class MendedLine(Struct, frozen=True):
     """A student's faulty line, and the line that would be right. Only staff may see it."""
 
     mistake: str | None
@@ -42,7 +42,7 @@ class ExerciseRow(Struct, frozen=True):
     max_score: float
     mistakes: tuple[str, ...]  # short titles, the same for all who made them
     signature: str | None = None  # only where no cause is known
-    mends: tuple[Mend, ...] = ()
+    mends: tuple[MendedLine, ...] = ()
     hidden_example: tuple[tuple[str, str], ...] = ()  # labels and values, for staff alone
 
 
@@ -107,7 +107,7 @@ def exercise_row(exercise: ExerciseResult, file: str | None) -> ExerciseRow:
     status, example = status_of(exercise), exercise.hidden_example
     unexplained = status == "failed" and not any(finding.mistake for finding in exercise.diagnosis)
     mends = tuple(
-        Mend(each.mistake, line_label(each.place, file), _code(each.place.text), _code(each.mended))
+        MendedLine(each.mistake, line_label(each.place, file), _code(each.place.text), _code(each.mended))
         for each in exercise.diagnosis
         if each.place and each.mended is not None
     )
@@ -168,11 +168,11 @@ class PassRate(Struct, frozen=True):
     unmarked: int  # answers that a person has yet to mark
 
 
-class Mistake(Struct, frozen=True):
+class SharedMistake(Struct, frozen=True):
     title: str
     students: int
     exercises: tuple[str, ...]
-    mend: Mend | None  # the first student's, as an example
+    mend: MendedLine | None  # the first student's, as an example
 
 
 class Overview(Struct, frozen=True):
@@ -183,7 +183,7 @@ class Overview(Struct, frozen=True):
     max_score: float
     spread: Spread | None
     exercises: list[PassRate]
-    mistakes: list[Mistake]  # commonest first
+    mistakes: list[SharedMistake]  # commonest first
     flags: dict[str, list[tuple[StudentRow, str]]]  # by kind: the student and the message
 
 
@@ -262,10 +262,10 @@ def _pass_rate(name: str, rows: list[StudentRow], graded: int) -> PassRate:
     return PassRate(name, passed, mean, answers[0].max_score, unmarked)
 
 
-def _ranked_mistakes(rows: list[StudentRow], names: list[str]) -> list[Mistake]:
+def _ranked_mistakes(rows: list[StudentRow], names: list[str]) -> list[SharedMistake]:
     students: defaultdict[str, set[str]] = defaultdict(set)
     exercises: defaultdict[str, set[str]] = defaultdict(set)
-    mends: dict[str | None, Mend] = {}
+    mends: dict[str | None, MendedLine] = {}
     for row in rows:
         for exercise in row.exercises:
             for mend in exercise.mends:
@@ -274,7 +274,9 @@ def _ranked_mistakes(rows: list[StudentRow], names: list[str]) -> list[Mistake]:
                 students[title].add(row.student)
                 exercises[title].add(exercise.name)
     mistakes = (
-        Mistake(title, len(who), tuple(name for name in names if name in exercises[title]), mends.get(title))
+        SharedMistake(
+            title, len(who), tuple(name for name in names if name in exercises[title]), mends.get(title)
+        )
         for title, who in students.items()
     )
     return sorted(mistakes, key=lambda mistake: (-mistake.students, mistake.title))

@@ -29,9 +29,9 @@ from grader.reports.text import (
 )
 
 Style = Literal["plain", "bold", "dark", "green", "red", "yellow", "cyan", "snippet"]
-Line = tuple[str, Style]
+StyledLine = tuple[str, Style]
 
-_BLANK: Line = ("", "plain")
+_BLANK: StyledLine = ("", "plain")
 _WIDTH = 79
 _MESSAGE_LIMIT = 2000
 _OUTPUT_LINES = 10
@@ -57,7 +57,7 @@ def render_remarks(result: Result) -> str:
     return joined(paragraphs(_flags(result), _notes(result), _output(result.output)), colour=False)
 
 
-def joined(lines: Iterable[Line], *, colour: bool) -> str:
+def joined(lines: Iterable[StyledLine], *, colour: bool) -> str:
     """The one way out to a terminal: all text is made inert, and only then coloured."""
     return "\n".join(_painted(inert(text), style if colour else "plain") for text, style in lines)
 
@@ -70,12 +70,12 @@ def _painted(text: str, style: Style) -> str:
     return colored(text, "cyan" if style == "snippet" else style, force_color=True)
 
 
-def result_lines(result: Result) -> Iterator[Line]:
+def result_lines(result: Result) -> Iterator[StyledLine]:
     yield heading(result), "bold"
     if result.file:
         yield f"File: {result.file}", "plain"
     width = max((len(exercise.name) for exercise in result.exercises), default=0)
-    exercises: list[Line] = []
+    exercises: list[StyledLine] = []
     for exercise in result.exercises:
         exercises.append(_exercise_heading(exercise, width))
         if explanation := _explanation(exercise, result.file):
@@ -86,7 +86,7 @@ def result_lines(result: Result) -> Iterator[Line]:
     yield from paragraphs(_flags(result), exercises, _notes(result), _output(result.output), _total(result))
 
 
-def _total(result: Result) -> Iterator[Line]:
+def _total(result: Result) -> Iterator[StyledLine]:
     if result.score is None:
         yield "Not graded.", "yellow"
         return
@@ -101,13 +101,13 @@ def _total(result: Result) -> Iterator[Line]:
     yield f"{score}{detail}", "green" if result.passed else "bold"
 
 
-def _exercise_heading(exercise: ExerciseResult, width: int) -> Line:
+def _exercise_heading(exercise: ExerciseResult, width: int) -> StyledLine:
     status = status_of(exercise)
     text = f"{STATUS_WORDS[status].upper():<9} {exercise.name:<{width}}  {score_of(exercise):>5}".rstrip()
     return text, "green" if status == "passed" else "yellow" if status == "unmarked" else "red"
 
 
-def _explanation(exercise: ExerciseResult, file: str | None) -> list[Line]:
+def _explanation(exercise: ExerciseResult, file: str | None) -> list[StyledLine]:
     verdict = [line for sentence in exercise.right for line in _prose(sentence, "green")]
     verdict += _prose(marking_note(exercise), "plain")
     if exercise.answer and exercise.answer.error:
@@ -122,7 +122,7 @@ def _explanation(exercise: ExerciseResult, file: str | None) -> list[Line]:
     return paragraphs(verdict, _checks(exercise), _example(exercise), _snippet(exercise), advice)
 
 
-def _checks(exercise: ExerciseResult) -> Iterator[Line]:
+def _checks(exercise: ExerciseResult) -> Iterator[StyledLine]:
     nothing_to_add = exercise.error and not any(
         check.passed or check_message(check, exercise) for check in exercise.checks
     )
@@ -135,7 +135,7 @@ def _checks(exercise: ExerciseResult) -> Iterator[Line]:
         yield from _prose(check_message(check, exercise), "plain", " " * 6)
 
 
-def _example(exercise: ExerciseResult) -> Iterator[Line]:
+def _example(exercise: ExerciseResult) -> Iterator[StyledLine]:
     if not exercise.counterexample:
         return
     yield "A small example:", "plain"
@@ -145,25 +145,25 @@ def _example(exercise: ExerciseResult) -> Iterator[Line]:
     yield from _prose(exercise.counterexample.difference or "", "plain", "  ")
 
 
-def _snippet(exercise: ExerciseResult) -> Iterator[Line]:
+def _snippet(exercise: ExerciseResult) -> Iterator[StyledLine]:
     if exercise.counterexample and exercise.counterexample.snippet:
         yield "To try it, paste this below your function:", "plain"
         yield _BLANK
         yield from ((line, "snippet") for line in exercise.counterexample.snippet.splitlines())
 
 
-def _flags(result: Result) -> Iterator[Line]:
+def _flags(result: Result) -> Iterator[StyledLine]:
     for flag in result.flags:
         yield from _prose(f"{flag_title(flag.kind).capitalize()}: {flag.message}", "yellow")
 
 
-def _notes(result: Result) -> Iterator[Line]:
+def _notes(result: Result) -> Iterator[StyledLine]:
     for note in result.notes:
         yield from _prose(note.message, "yellow", "Note: ")
         yield from _place(note.place)
 
 
-def _output(output: str) -> Iterator[Line]:
+def _output(output: str) -> Iterator[StyledLine]:
     lines = output.rstrip().splitlines()
     if lines:
         yield "Your code printed:", "plain"
@@ -173,14 +173,14 @@ def _output(output: str) -> Iterator[Line]:
         yield f"  ... and {counted(len(lines) - _OUTPUT_LINES, 'more line')}", "dark"
 
 
-def _place(place: Place | None) -> Iterator[Line]:
+def _place(place: Place | None) -> Iterator[StyledLine]:
     if place:
         yield f"  at {place}", "plain"
         if code := place.text.strip():
             yield f"    {clipped(code, CODE_LINE_LIMIT)}", "cyan"
 
 
-def _prose(text: str, style: Style, label: str = "") -> Iterator[Line]:
+def _prose(text: str, style: Style, label: str = "") -> Iterator[StyledLine]:
     hanging = " " * len(label)
     for paragraph in clipped(text, _MESSAGE_LIMIT).splitlines():
         # Long words and indented lines stay whole, so that a path or a command can be copied.
@@ -190,10 +190,10 @@ def _prose(text: str, style: Style, label: str = "") -> Iterator[Line]:
             label = hanging
 
 
-def _indented(lines: Iterable[Line]) -> list[Line]:
+def _indented(lines: Iterable[StyledLine]) -> list[StyledLine]:
     # A snippet stays at the margin: pasted with an indent, it would become part of the function.
     return [(f"  {text}" if text and style != "snippet" else text, style) for text, style in lines]
 
 
-def paragraphs(*blocks: Iterable[Line]) -> list[Line]:
+def paragraphs(*blocks: Iterable[StyledLine]) -> list[StyledLine]:
     return [line for block in map(list, blocks) if block for line in (_BLANK, *block)][1:]

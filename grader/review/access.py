@@ -12,7 +12,7 @@ from typing import Any
 from flask import current_app, g, request, url_for
 from msgspec import Struct
 
-from grader.classroom.record import Record
+from grader.classroom.record import ClassRecord
 from grader.errors import UsageError
 from grader.reports.pages import STUDENT_ASSETS, render
 from grader.review.live_folder import LiveFolder
@@ -47,7 +47,7 @@ def token_digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def invite(record: Record, name: str, owner: str) -> str:
+def invite(record: ClassRecord, name: str, owner: str) -> str:
     """Gives the token of a new link for a marker. Any link that they had stops working."""
     if not (name.isprintable() and 0 < len(name) <= _LONGEST_NAME):
         raise UsageError(f"A marker needs a name, of {_LONGEST_NAME} characters at most.")

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from grader.classroom.folder import LOCK_NAME, LOCK_SECONDS, ResultsFolder, render_reports
 from grader.classroom.marking import Marking
-from grader.classroom.record import FILE_NAME, Record
+from grader.classroom.record import FILE_NAME, ClassRecord
 from grader.classroom.standings import Standing
 from grader.errors import UsageError
 from grader.reports.overview import StudentRow, row_of
@@ -99,7 +99,7 @@ class LiveFolder:
         if not self._open:
             file = self.path / FILE_NAME
             file.stat()  # SQLite would make an empty one
-            folder = ResultsFolder(self.path, Record(file))
+            folder = ResultsFolder(self.path, ClassRecord(file))
             try:
                 folder.record.settings.run += 1
                 self._settle(folder)

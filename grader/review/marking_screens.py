@@ -22,7 +22,7 @@ _REUSABLE_COMMENTS = 200
 screens = Blueprint("marking", __name__)
 
 
-class Subject(Struct):
+class ToMark(Struct):
     """What an address says to mark."""
 
     question: MarkQueue
@@ -55,17 +55,17 @@ def _question(marking: Marking) -> MarkQueue:
     return question
 
 
-def _subject(marking: Marking) -> Subject:
+def _subject(marking: Marking) -> ToMark:
     question = _question(marking)
     answer = question.answers.get(request.args.get("answer", ""))
     theirs, only = question.by_student.get(request.args.get("student", ""), (answer, None))
     if not answer or theirs is not answer or ("student" in request.args and not only):
         raise NotFoundError("This answer has changed, or no longer counts. Go on to the next.")
     example = whole_number(request.args.get("example", "0")) % len(answer.members)
-    return Subject(question, answer, only, only or answer.members[example])
+    return ToMark(question, answer, only, only or answer.members[example])
 
 
-def _work(marking: Marking, subject: Subject) -> tuple[Result, ExerciseResult]:
+def _work(marking: Marking, subject: ToMark) -> tuple[Result, ExerciseResult]:
     """What the checks gave, with no marks."""
     standing = subject.shown.standing
     result = standing.counted and marking.record.result(standing.counted, standing.file, whole=True)
@@ -101,7 +101,7 @@ def _code(result: Result, exercise: ExerciseResult, *, whole: bool) -> Iterator[
                 yield run
 
 
-def _previous(marking: Marking, subject: Subject) -> str | None:
+def _previous(marking: Marking, subject: ToMark) -> str | None:
     """The key of the answer that this marker first marked before this one."""
     question, who = subject.question, marker()
     mine = (each for each in marking.record.marks if each.who == who and each.question == question.name)
@@ -122,7 +122,7 @@ def _live(mark: StoredMark | None) -> StoredMark | None:
     return mark if mark and not mark.removed else None
 
 
-def _typed(marking: Marking, subject: Subject, mark: StoredMark) -> float | None:
+def _typed(marking: Marking, subject: ToMark, mark: StoredMark) -> float | None:
     """What stands in the box for points. It is empty where the items alone give them."""
     if mark.items and not mark.offset:
         return None
@@ -196,7 +196,7 @@ def save_mark() -> ResponseReturnValue:
         return _hand_out(marking, question, answer)
 
 
-def _entry(marking: Marking, subject: Subject) -> MarkEntry:
+def _entry(marking: Marking, subject: ToMark) -> MarkEntry:
     form, lines = request.form, []
     if any(name.startswith("line-") for name in form):
         for run in _code(*_work(marking, subject), whole=True):

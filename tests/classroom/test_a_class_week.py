@@ -23,7 +23,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from support.stand_in import Staff, StandInPool, work
 
 from grader.classroom import folder
-from grader.classroom.record import Record
+from grader.classroom.record import ClassRecord
 from grader.classroom.run import ClassRun
 from grader.errors import UsageError
 from grader.model.result import to_json
@@ -84,7 +84,7 @@ class Week(RuleBasedStateMachine):
     def attempt(self, action, kill):
         """Gives whether the command's changes were committed."""
         self.step += 1
-        left, commits, commit = count(-1 if kill is None else kill, -1), [], Record.commit
+        left, commits, commit = count(-1 if kill is None else kill, -1), [], ClassRecord.commit
 
         def fragile(function):
             def call(*arguments):
@@ -98,7 +98,7 @@ class Week(RuleBasedStateMachine):
 
         self.finished = self.graded = False
         with ExitStack() as stack, suppress(Killed):
-            for owner, name in ((Record, "commit"), (folder, "write_whole"), (StandInPool, "grade")):
+            for owner, name in ((ClassRecord, "commit"), (folder, "write_whole"), (StandInPool, "grade")):
                 stack.enter_context(patch.object(owner, name, fragile(getattr(owner, name))))
             self.graded = isinstance(action(), ClassRun)
             self.finished = True
@@ -224,7 +224,7 @@ class Week(RuleBasedStateMachine):
             self.finished, self.committed = before
             return
         if made:
-            with closing(Record(self.staff.out / "record.sqlite")) as record:
+            with closing(ClassRecord(self.staff.out / "record.sqlite")) as record:
                 [decision] = (each for each in record.decisions if each.why == why)
             number, ruling.students = (
                 decision.number,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.classroom.folder import ResultsFolder
-from grader.classroom.record import Record
+from grader.classroom.record import ClassRecord
 from grader.classroom.run import Given, take_in
 from grader.errors import RefusedError, UnreadableError
 from grader.model.result import Result
@@ -20,7 +20,7 @@ class Submission:
 
 
 def find_submissions(paths, *, assignment, roster=None, replacements=None, exclude=()):
-    record = Record(None)
+    record = ClassRecord(None)
     record.settings.run = 1
     record.settings.blank = Result(assignment=assignment, student="", score=None, raw_score=None, max_score=1)
     folder = ResultsFolder(next(iter(exclude), Path(tempfile.gettempdir(), "no-such-results")), record)

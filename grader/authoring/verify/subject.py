@@ -14,14 +14,14 @@ from grader.model.course import Folders
 from grader.model.reference import on_reference
 from grader.model.submission import Cell, Work
 
-Kind = Literal["stale", "leak", "marks", "mutant", "small", "loose", "float32", "time", "few", "plot"]
+FlawKind = Literal["stale", "leak", "marks", "mutant", "small", "loose", "float32", "time", "few", "plot"]
 _ALWAYS_FAULTS = ("stale", "leak", "marks")
 
 
 class Flaw(Struct, frozen=True):
     """One finding of `verify`."""
 
-    kind: Kind
+    kind: FlawKind
     message: str
     path: Path | None = None
     line: int | None = None
@@ -68,6 +68,6 @@ class Subject:
         modules = {path: source.encode() for path, source in sources.items()}
         return Work(self.folders.reference.name, cells, modules, modules=tuple(modules))
 
-    def flaw(self, kind: Kind, exercise: str, message: str) -> Flaw:
+    def flaw(self, kind: FlawKind, exercise: str, message: str) -> Flaw:
         """One that lies in an exercise's declaration."""
         return Flaw(kind, f"{exercise}: {message}", self.folders.checks, self.exercises[exercise].line)

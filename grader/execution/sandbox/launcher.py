@@ -23,7 +23,7 @@ from grader.execution.channel import Channel, ChannelError
 from grader.execution.interpreter import ONE_THREAD, python_command
 from grader.execution.launchers import Process, write_files
 from grader.execution.sandbox.probe import Targets
-from grader.execution.sandbox.server import NEXT, NUMBER, Ready, Settings
+from grader.execution.sandbox.server import NEXT, NUMBER, ServerReady, ServerSettings
 from grader.execution.sandbox.supervisor import WORLD_WRITABLE, wipe
 
 WITHOUT = "To run students' code with all of your own rights instead, pass --no-isolation."
@@ -68,7 +68,7 @@ class Sandbox:
         self._private = [path.resolve() for path in private]
         python = python_folders(packages, self._private)
         temporary = Path(tempfile.gettempdir()).resolve()
-        self._settings = Settings(
+        self._settings = ServerSettings(
             packages=list(packages),
             given=given,
             memory_mb=memory_mb,
@@ -80,7 +80,7 @@ class Sandbox:
         self._launch()
 
     def _launch(self) -> None:
-        self._ready: Ready | None = None
+        self._ready: ServerReady | None = None
         self._running: _Process | None = None
         self._channel, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         private_read, private_write = os.pipe()
@@ -126,11 +126,11 @@ class Sandbox:
             self._running.end()
         self._hang_up()
 
-    def _proven(self) -> Ready:
+    def _proven(self) -> ServerReady:
         if self._ready is None:
             if not (message := self._channel.recv(2**16)):
                 raise UsageError(f"The sandbox did not start: {self._hang_up()}\n{WITHOUT}")
-            ready: Ready | str = msgspec.msgpack.decode(message, type=Ready | str)
+            ready: ServerReady | str = msgspec.msgpack.decode(message, type=ServerReady | str)
             if isinstance(ready, str):
                 self._hang_up()
                 raise UsageError(ready)

@@ -24,7 +24,7 @@ NEXT = b"."  # end the current process, and fork the next
 DESCRIPTORS = "/proc/self/fd/"
 
 
-class Settings(msgspec.Struct, frozen=True):
+class ServerSettings(msgspec.Struct, frozen=True):
     """What the launcher tells the server. None of it is secret or a student's."""
 
     packages: list[str]
@@ -36,14 +36,14 @@ class Settings(msgspec.Struct, frozen=True):
     temporary_folder: str
 
 
-class Ready(msgspec.Struct, frozen=True):
+class ServerReady(msgspec.Struct, frozen=True):
     """The server's first message, once it has confined itself."""
 
     scratch: str
     user: int | None
 
 
-def run(settings: Settings, scratch: Path, user: int | None, channel_fd: int) -> None:
+def run(settings: ServerSettings, scratch: Path, user: int | None, channel_fd: int) -> None:
     os.environ["HOME"] = os.environ["TMPDIR"] = str(scratch)
     os.chdir(scratch)
     os.umask(0o022)
@@ -68,7 +68,7 @@ def run(settings: Settings, scratch: Path, user: int | None, channel_fd: int) ->
         else None
     )
     _confine(settings.memory_mb, user)
-    channel.sendmsg([msgspec.msgpack.encode(Ready(str(scratch), user))])
+    channel.sendmsg([msgspec.msgpack.encode(ServerReady(str(scratch), user))])
     _fork_until_closed(channel, rules, worker.serve)
 
 

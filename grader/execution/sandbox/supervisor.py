@@ -28,7 +28,7 @@ from grader.execution.sandbox.confinement import (
     SANDBOX_USERS,
     set_process_option,
 )
-from grader.execution.sandbox.server import DESCRIPTORS, Settings
+from grader.execution.sandbox.server import DESCRIPTORS, ServerSettings
 
 STATE = Path("/run/numgrader")
 WORLD_WRITABLE = ("/tmp", "/var/tmp", "/var/crash", "/dev/shm", "/dev/mqueue", "/run/lock", "/run/screen")
@@ -45,7 +45,7 @@ Rights = dict[tuple[int, int], int]  # by kind and id
 
 def main() -> None:
     channel_fd, private_fd = map(int, sys.argv[1:])
-    settings = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Settings)
+    settings = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=ServerSettings)
     with suppress(OSError):  # to wait for a student whose server was killed; older gVisor lacks it
         set_process_option(PR_SET_CHILD_SUBREAPER, 1)
     try:
@@ -72,7 +72,7 @@ def main() -> None:
 
 
 @contextmanager
-def _own_folder(settings: Settings) -> Iterator[tuple[Path, None]]:
+def _own_folder(settings: ServerSettings) -> Iterator[tuple[Path, None]]:
     scratch = Path(settings.temporary_folder, f"numgrader-{os.urandom(8).hex()}")
     scratch.mkdir(0o700)
     try:
@@ -106,7 +106,7 @@ def _own_user() -> Iterator[tuple[Path, int]]:
     raise OSError(f"all {len(SANDBOX_USERS)} of its user ids are in use")
 
 
-def _paths_to_close(private: list[bytes], settings: Settings) -> set[Path]:
+def _paths_to_close(private: list[bytes], settings: ServerSettings) -> set[Path]:
     names = (*map(os.fsdecode, private), settings.temporary_folder, *WORLD_WRITABLE)
     paths = {Path(name).resolve() for name in names if Path(name).exists()}
     # Classmates' files tend to lie beside a file that is graded alone.
@@ -139,7 +139,7 @@ def _close_all(cleanup: ExitStack, paths: set[Path]) -> None:
 
 
 def _become_server(
-    settings: Settings, scratch: Path, user: int | None, channel_fd: int, wait_fd: int
+    settings: ServerSettings, scratch: Path, user: int | None, channel_fd: int, wait_fd: int
 ) -> None:
     try:
         os.setpgid(0, 0)

@@ -49,7 +49,7 @@ class ListedStudent(Struct, frozen=True):
     due: datetime | None = None  # only where it is not the assignment's
 
 
-class Listing(Struct, frozen=True, kw_only=True):
+class CanvasListing(Struct, frozen=True, kw_only=True):
     format: int = LISTING_FORMAT
     assignment: str  # its address
     students: list[ListedStudent]
@@ -86,7 +86,7 @@ def take(folder: Folder) -> Taken:
     if LIST not in by_name:
         return [], set()
     stored = {entry.name: entry for entry in listing(by_name[FILES])} if FILES in by_name else {}
-    students = read_listing(by_name[LIST], Listing, "canvas fetch").students
+    students = read_listing(by_name[LIST], CanvasListing, "canvas fetch").students
     attempts = [each for student in students for each in _attempts(student, stored)]
     return attempts, {entry for name, entry in by_name.items() if name == FILES or name.startswith(LIST)}
 

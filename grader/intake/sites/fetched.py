@@ -22,7 +22,7 @@ class Fetched(Struct, frozen=True):
     fetched_at: datetime | None = None  # the evidence of lateness: a commit's date is the student's word
 
 
-class Listing(Struct, frozen=True, kw_only=True):
+class FetchListing(Struct, frozen=True, kw_only=True):
     format: int = LISTING_FORMAT
     students: list[Fetched]
 
@@ -31,7 +31,7 @@ def take(folder: Folder) -> Taken:
     by_name = {entry.name: entry for entry in folder.entries}
     if LIST not in by_name:
         return [], set()
-    students = read_listing(by_name[LIST], Listing, "fetch").students
+    students = read_listing(by_name[LIST], FetchListing, "fetch").students
     used = {by_name[name] for name in (LIST, *(each.folder for each in students)) if name in by_name}
     return [_attempt(each, by_name.get(each.folder)) for each in students], used
 

@@ -12,9 +12,9 @@ from canvasapi.paginated_list import PaginatedList
 from msgspec import Struct
 
 from grader.files import PARTIAL_SUFFIX
-from grader.integrations.canvas.connection import Address, CanvasError, Connection, plain_errors
+from grader.integrations.canvas.connection import Address, CanvasConnection, CanvasError, plain_errors
 
-Answer = TypeVar("Answer")
+Decoded = TypeVar("Decoded")
 
 _CHUNK_BYTES = 1 << 16
 
@@ -112,7 +112,7 @@ class CanvasAssignment:
 
     def __init__(self, address: Address, token: str) -> None:
         self.address = address
-        self._connection = Connection(address.site, token)
+        self._connection = CanvasConnection(address.site, token)
         self._course = f"courses/{address.course}"
         self._path = f"{self._course}/assignments/{address.assignment}"
 
@@ -213,13 +213,13 @@ class CanvasAssignment:
     def delete_comment(self, user: int, comment: Comment) -> None:
         self._call(Comment, "DELETE", f"{self._path}/submissions/{user}/comments/{comment.id}", {})
 
-    def _call(self, kind: type[Answer], method: str, path: str, fields: Mapping[str, object]) -> Answer:
+    def _call(self, kind: type[Decoded], method: str, path: str, fields: Mapping[str, object]) -> Decoded:
         with plain_errors():
             response = self._connection.request(method, path, _kwargs=list(fields.items()))
             return msgspec.convert(response.json(), kind)
 
-    def _list(self, kind: type[Answer], path: str, fields: Mapping[str, object]) -> list[Answer]:
-        def convert(_: object, element: object) -> Answer:
+    def _list(self, kind: type[Decoded], path: str, fields: Mapping[str, object]) -> list[Decoded]:
+        def convert(_: object, element: object) -> Decoded:
             return msgspec.convert(element, kind)
 
         with plain_errors():

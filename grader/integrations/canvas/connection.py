@@ -98,7 +98,7 @@ def read_token() -> str:
     return token
 
 
-class Connection(Requester):  # type: ignore[misc]
+class CanvasConnection(Requester):  # type: ignore[misc]
     """canvasapi's requester, on our transport."""
 
     def __init__(self, site: str, token: str) -> None:

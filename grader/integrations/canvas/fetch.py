@@ -17,10 +17,10 @@ from grader.intake.sites import read_listing
 from grader.intake.sites.canvas_api import (
     FILES,
     LIST,
+    CanvasListing,
     ListedAttempt,
     ListedFile,
     ListedStudent,
-    Listing,
     safe_name,
 )
 from grader.integrations.canvas.api import AssignmentDetails, Attachment, CanvasAssignment, Group, Submission
@@ -52,7 +52,9 @@ def fetch_submissions(
     students = _students(assignment, submissions, canvas.groups(assignment), canvas.sections(), sources)
     out.mkdir(parents=True, exist_ok=True)
     with folder_lock(out):
-        write_whole(out / LIST, readable_json(Listing(assignment=str(canvas.address), students=students)))
+        write_whole(
+            out / LIST, readable_json(CanvasListing(assignment=str(canvas.address), students=students))
+        )
         (out / FILES).mkdir(exist_ok=True)
         downloaded, failures = _download(canvas, students, sources, out / FILES, on_progress)
     return Fetch(assignment.name, students, downloaded, failures)
@@ -60,7 +62,9 @@ def fetch_submissions(
 
 def _require_ours(out: Path, address: str) -> None:
     if (out / LIST).exists():
-        if (held := read_listing(DiskEntry.at(out / LIST), Listing, "canvas fetch").assignment) != address:
+        if (
+            held := read_listing(DiskEntry.at(out / LIST), CanvasListing, "canvas fetch").assignment
+        ) != address:
             raise UsageError(f"{out} holds the submissions of {held}. Use another --out.")
     elif out.exists() and any(not path.name.startswith((".", LIST)) for path in out.iterdir()):
         raise UsageError(f"{out} holds files that were not fetched. Use an empty folder for --out.")

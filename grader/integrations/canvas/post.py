@@ -16,10 +16,10 @@ from msgspec import Struct
 
 from grader.classroom.export import Remark, fill_column
 from grader.classroom.folder import current_standings
-from grader.classroom.gradebook import Column, Gradebook
+from grader.classroom.gradebook import Gradebook, GradeColumn
 from grader.classroom.record import StoredAttempt
 from grader.errors import UsageError
-from grader.intake.tables import Row, Sheet
+from grader.intake.tables import Sheet, TableRow
 from grader.integrations.canvas.api import (
     AssignmentDetails,
     CanvasAssignment,
@@ -91,8 +91,8 @@ def plan_post(canvas: CanvasAssignment, folder: Path, scale: bool | None) -> Pos
     deducts = any(each.late for each in submissions) and canvas.deducts_for_lateness()
 
     rows = {_row(each): each for each in submissions}
-    sheet = Sheet(Path(), ",".join(_HEADER), "utf-8", ",", Row(0, 0, _HEADER), tuple(rows))
-    column = Column(_HEADER.index("Grade"), assignment.name, f"{points:.2f}")
+    sheet = Sheet(Path(), ",".join(_HEADER), "utf-8", ",", TableRow(0, 0, _HEADER), tuple(rows))
+    column = GradeColumn(_HEADER.index("Grade"), assignment.name, f"{points:.2f}")
     filling = fill_column(results, Gradebook(sheet), column, points, scale=scale)
 
     grades, kept = {}, list(filling.kept)
@@ -123,13 +123,13 @@ def _points(assignment: AssignmentDetails) -> float:
     return assignment.points_possible or 0
 
 
-def _row(submission: Submission) -> Row:
+def _row(submission: Submission) -> TableRow:
     user = submission.user or User(submission.user_id)
     grade = (
         "EX" if submission.excused else "" if submission.entered_score is None else submission.entered_score
     )
     cells = (user.id, user.sortable_name or user.name, user.sis_user_id, user.login_id)
-    return Row(0, 0, (*(str(cell or "") for cell in cells), str(grade)))
+    return TableRow(0, 0, (*(str(cell or "") for cell in cells), str(grade)))
 
 
 def _from_canvas(attempts: Mapping[int, StoredAttempt]) -> list[StoredAttempt]:
