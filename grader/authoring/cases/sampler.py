@@ -30,12 +30,14 @@ LARGE = 2_000  # entries in a case and its answer
 # Of large cases, a set holds only so many as fit, so that no table makes a large case file.
 ROOM_FOR_LARGE, FEWEST_LARGE = 300_000, 2
 
-_DRAWS_PER_CASE = 3  # Hypothesis begins with its simplest examples, and draws many that are nearly alike
-_DRAWS_PER_COVER = 10  # after ten, it mostly varies those that it has
+# A run of Hypothesis begins with its simplest examples. After ten, it mostly varies those that it has, which
+# finds repeated values but gives cases that are nearly alike. So one longer run is followed by short ones.
+_FIRST_RUN, _SHORT_RUN = 60, 10
+_DRAWS_PER_CASE = 1.5  # of those that are fair
 _SURVEY_DRAWS = 40
-_FEWEST_DRAWS = 60
 _FEWEST_PUBLIC_DRAWS = 200  # the smallest inputs and the diagnostic cases are found among them
-_MORE_DRAWS = 4  # times as many, where most are unfair
+_MORE_DRAWS = 4  # times as many, where a few may have been unlucky
+_LEAST_SHARE_FAIR = 1 / 8  # below this, a set gets fewer cases than were asked for
 _LEAST_SHARE_ANSWERED = 1 / 3
 _SHRINK_TRIES = 200
 _MOST_COMPILED_SHAPES = 5  # JAX takes a quarter of a second and 30 MB to compile a small gradient for one
@@ -67,6 +69,7 @@ class Sampler:
         self.fairness.learn_from_draws(drawn)
         self.survey = self._with_answers(self._inputs, f"{self._public_seed}/survey", _SURVEY_DRAWS, drawn)
         self.fairness.learn_from_answers(self.survey)
+        self._survey_draws = len(drawn)
 
     @cached_property
     def public(self) -> Draws:
@@ -74,16 +77,15 @@ class Sampler:
         return self.draws(self._public_seed, _FEWEST_PUBLIC_DRAWS, self.exercise.cover_once)
 
     def draws(
-        self, seed: str, fewest: int = _FEWEST_DRAWS, once: Sequence[SearchStrategy[object]] = ()
+        self, seed: str, fewest: int = _FIRST_RUN, once: Sequence[SearchStrategy[object]] = ()
     ) -> Draws:
         """`once` are further covers, which give only one case each."""
-        count = max(self.exercise.cases * _DRAWS_PER_CASE, fewest)
+        wanted = max(self.exercise.cases * _DRAWS_PER_CASE, fewest)
         if large := sum(size for size in map(self.size, self.survey) if size > LARGE):
             fitting = max(ROOM_FOR_LARGE * len(self.survey) // large, FEWEST_LARGE)
-            count = min(count, fitting * _DRAWS_PER_CASE)
-        if sum(map(self.fairness.jumps, self.survey)) * 2 > len(self.survey):
-            count *= _MORE_DRAWS
-        ordinary = list(filter(self._has_allowed_shapes, self._draw(self._inputs, seed, count)))
+            wanted = min(wanted, max(fitting * _DRAWS_PER_CASE, _SHORT_RUN))
+        share_fair = max(sum(map(self.is_fair, self.survey)) / self._survey_draws, _LEAST_SHARE_FAIR)
+        ordinary = list(filter(self._has_allowed_shapes, self._draw_varied(seed, round(wanted / share_fair))))
         random.Random(seed).shuffle(ordinary)
         if not any(map(self.is_fair, ordinary)):
             raise ValueError(
@@ -112,8 +114,8 @@ class Sampler:
 
     def _cover(self, cover: SearchStrategy[object], seed: str) -> list[Case]:
         """A cover that lies mostly on a boundary is there to test it. Any other loses its unfair cases."""
-        drawn = self._draw(cover, seed, _DRAWS_PER_COVER)
-        cases = self._with_answers(cover, seed, _DRAWS_PER_COVER, drawn)
+        drawn = self._draw(cover, seed, _SHORT_RUN)
+        cases = self._with_answers(cover, seed, _SHORT_RUN, drawn)
         random.Random(seed).shuffle(cases)
         cases.sort(key=lambda case: case.is_round)
         if any(map(self.fairness.jumps, (*self.survey, *cases[:CASES_PER_COVER]))):
@@ -132,7 +134,7 @@ class Sampler:
                 if self.fairness.has_answer(case):
                     answered.append(case)
                     room -= self.size(case) if self.size(case) > LARGE else 0
-                if room <= 0 and tried >= FEWEST_LARGE * _DRAWS_PER_CASE:
+                if room <= 0 and len(answered) >= FEWEST_LARGE * _DRAWS_PER_CASE:
                     break
             if len(answered) >= tried * _LEAST_SHARE_ANSWERED:
                 return answered
@@ -144,6 +146,17 @@ class Sampler:
 
     def _draw(self, strategy: SearchStrategy[object], seed: str, count: int) -> list[Case]:
         return list(dict.fromkeys(map(Case, draw(self._arguments(strategy), seed, count))))
+
+    def _draw_varied(self, seed: str, count: int) -> list[Case]:
+        cases = self._draw(self._inputs, seed, min(count, _FIRST_RUN))
+        for run in range(_FIRST_RUN, count, _SHORT_RUN):
+            more = self._draw(self._inputs, f"{seed}/run {run}", _SHORT_RUN)
+            known = set(cases)
+            new = [case for case in more if case not in known]
+            if len(new) * 3 < _SHORT_RUN:  # there are few inputs, and only a single run will not repeat them
+                return list(dict.fromkeys(cases + self._draw(self._inputs, f"{seed}/rest", 2 * count)))
+            cases += new
+        return cases
 
     def _has_allowed_shapes(self, case: Case) -> bool:
         return self._shapes is None or case.outline.shapes in self._shapes
