@@ -101,7 +101,7 @@ def words(exercise):
         ("bessel", "sqrt(len(x)/(len(x) - 1)) times what it should be"),
         ("squared", "is the square of what it should be"),
         ("square", "right only when X is square"),
-        ("two_features", "only when X.shape[1] is"),
+        ("two_features", "X.shape[1] is"),
         ("b_is_0", "Look at the part that depends on b."),
         ("not_negative", "right only when nothing in X is negative"),
         ("sorted", "x is sorted"),

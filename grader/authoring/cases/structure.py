@@ -314,9 +314,13 @@ class StructureBuilder:
             is_tolerance = all(isinstance(value, float) and abs(value) <= _TOLERANCE_LIKE for value in values)
             if is_tolerance or all(isinstance(value, int) for value in values):  # a count has its own limits
                 continue
+            # Round cases do not count: all of their arguments are small and special at once.
+            unround = [
+                one for case in self._cases if not case.is_round for one in case.arguments[position:][:1]
+            ]
             others = [use for use in uses if use[0] != position]
             for holds, make in PROBES:
-                if sum(holds(value) is True for value in values) > _PROBES_OF_A_KIND:
+                if sum(holds(value) is True for value in unround) > _PROBES_OF_A_KIND:
                     continue
                 made = (
                     Case((*arguments[:position], make(arguments[position]), *arguments[position + 1 :]))
