@@ -322,6 +322,7 @@ class StructureBuilder:
             for holds, make in PROBES:
                 if sum(holds(value) is True for value in unround) > _PROBES_OF_A_KIND:
                     continue
+                ordinary = ordinary[_PROBES_OF_A_KIND:] + ordinary[:_PROBES_OF_A_KIND]  # the kinds take turns
                 made = (
                     Case((*arguments[:position], make(arguments[position]), *arguments[position + 1 :]))
                     for arguments in (case.arguments for case in ordinary)

@@ -6,6 +6,7 @@ some kind of input.
 
 import numpy as np
 
+from grader.grading.answers import Comparison
 from grader.grading.diagnosis.conditions import conditions_of, when_right
 from grader.grading.diagnosis.evidence import Evidence
 from grader.grading.diagnosis.public_answers import trivial_cases, wrong_cases
@@ -63,6 +64,15 @@ def _claim(evidence: Evidence, number: int, exact_only: bool) -> tuple[str, Clai
     return (piece.name, pattern) if pattern else None
 
 
+def _refuted_by_probes(evidence: Evidence, drawn: list[Comparison]) -> set[str]:
+    """The conditions that a wrongly answered probe meets. Drawn cases often meet several at once."""
+    if not evidence.probes:
+        return set()
+    wrong, sets = wrong_cases(evidence.probes), tuple(batch.cases for batch in (*drawn, evidence.probes))
+    conditions = conditions_of(evidence.question.spec.parameters, sets)
+    return {one.words for one in conditions if (one.met[-len(wrong) :] & wrong).any()}
+
+
 def condition_finding(evidence: Evidence) -> Finding | None:
     """The kind of input on which the answer is right or, for one that raises, on which it does not."""
     question = evidence.question
@@ -72,6 +82,7 @@ def condition_finding(evidence: Evidence) -> Finding | None:
     # An answer that raises or returns None on some inputs may be wrong on others too, for another reason.
     nothing = [batch.raised if evidence.raised else batch.nones for batch in drawn]
     switches = {name for term in question.spec.terms for name in term.switch}
+    refuted = set() if any(nothing) else _refuted_by_probes(evidence, drawn)
     for batches in [drawn, *([[*drawn, evidence.probes]] if evidence.probes else [])]:
         if any(nothing):
             cases = [batch.raised if evidence.raised else batch.nones for batch in batches]
@@ -89,6 +100,7 @@ def condition_finding(evidence: Evidence) -> Finding | None:
             for one in conditions
             if any(nothing) or not (one.parameter in switches or (switches and one.words.endswith("all 0")))
         ]
+        usable = [one for one in usable if one.words not in refuted]
         if not wrong.any() or not (found := when_right(usable, wrong, trivial)):
             continue
         if any(nothing):
