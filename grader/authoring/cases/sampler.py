@@ -40,7 +40,7 @@ _MORE_DRAWS = 4  # times as many, where a few may have been unlucky
 _LEAST_SHARE_FAIR = 1 / 8  # below this, a set gets fewer cases than were asked for
 _LEAST_SHARE_ANSWERED = 1 / 3
 _SHRINK_TRIES = 200
-_MOST_COMPILED_SHAPES = 5  # JAX takes a quarter of a second and 30 MB to compile a small gradient for one
+_MOST_COMPILED_SHAPES = 4  # in a set of cases. JAX takes 0.25 s and 30 MB to compile a small gradient.
 
 
 class Draws(Struct, frozen=True):
@@ -69,7 +69,7 @@ class Sampler:
         self.fairness.learn_from_draws(drawn)
         self.survey = self._with_answers(self._inputs, f"{self._public_seed}/survey", _SURVEY_DRAWS, drawn)
         self.fairness.learn_from_answers(self.survey)
-        self._survey_draws = len(drawn)
+        self._survey_draws = sum(map(self._has_allowed_shapes, drawn))
 
     @cached_property
     def public(self) -> Draws:
@@ -85,7 +85,9 @@ class Sampler:
             fitting = max(ROOM_FOR_LARGE * len(self.survey) // large, FEWEST_LARGE)
             wanted = min(wanted, max(fitting * _DRAWS_PER_CASE, _SHORT_RUN))
         share_fair = max(sum(map(self.is_fair, self.survey)) / self._survey_draws, _LEAST_SHARE_FAIR)
-        ordinary = list(filter(self._has_allowed_shapes, self._draw_varied(seed, round(wanted / share_fair))))
+        drawn = self._draw_varied(seed, round(wanted / share_fair))
+        shapes = _few_shapes(drawn)  # of these draws, which may have none of the survey's but the smallest
+        ordinary = [case for case in drawn if shapes is None or case.outline.shapes in shapes]
         random.Random(seed).shuffle(ordinary)
         if not any(map(self.is_fair, ordinary)):
             raise ValueError(

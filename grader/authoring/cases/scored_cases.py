@@ -102,7 +102,7 @@ class _Choice:
 def _extremes(cases: Sequence[Case], *, with_smallest: bool) -> Iterator[list[Case]]:
     """For each argument, the candidates for a case in which it is longest, shortest, of one entry, or zero.
 
-    Each list has the most extreme first, and the smallest first among equals.
+    Each list has the most extreme first. Among equals, the longest go by variety, and the rest by size.
     """
     by_size = sorted(cases, key=lambda case: (case.size, sum(map(abs, case.numbers))))
     if with_smallest:
@@ -115,11 +115,16 @@ def _extremes(cases: Sequence[Case], *, with_smallest: bool) -> Iterator[list[Ca
         if len(set(values.values())) == 1:
             continue
         if kind != "magnitude":
-            yield sorted(values, key=values.__getitem__, reverse=True)
+            yield sorted(values, key=lambda case: (values[case], _variety(case)), reverse=True)
         if with_smallest:
             yield sorted(values, key=values.__getitem__)
             for special in (0,) if kind == "magnitude" else (0, 1):
                 yield [case for case, value in values.items() if value == special]
+
+
+def _variety(case: Case) -> float:
+    """The share of its numbers that differ. A long case of one repeated number tests no more than a short."""
+    return len(set(case.numbers)) / max(len(case.numbers), 1)
 
 
 def _measures(case: Case) -> dict[tuple[int, object], float]:
