@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -24,6 +25,8 @@ os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(ROOT / ".hypothesis")
 os.environ["PIP_COMPILE"] = "0"
 # On a busy machine NumPy's threads spin as they wait for one another, which can take 30 times as long.
 os.environ.update(ONE_THREAD)
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Property tests get the same examples everywhere, and no clock judges them.
 settings.register_profile(
@@ -36,23 +39,25 @@ providers._get_local_constants = providers.Constants
 # These start first, so that no worker is left with a long file when the others have finished.
 LONGEST = [
     "test_verified.py",
-    "test_runaways.py",
     "test_gradescope_zip.py",
     "test_in_a_kernel.py",
-    "test_solvers.py",
-    "test_installed.py",
-    "test_interruptions.py",
+    "test_runaways.py",
     "test_authors_manual.py",
+    "test_interruptions.py",
+    "test_installed.py",
+    "test_answers.py",
+    "test_stored_folders.py",
     "test_verdicts.py",
-    "test_causes.py",
-    "test_otter.py",
-    "test_pinpoint.py",
-    "test_check_and_grade.py",
-    "test_kinds_of_exercise.py",
-    "test_unsupported.py",
     "test_refusals.py",
-    "test_endings.py",
-    "test_in_chromium.py",
+    "test_instructor_workflow.py",
+    "test_student_workflows.py",
+    "test_check_command.py",
+    "test_variables.py",
+    "test_solvers.py",
+    "test_kinds_of_exercise.py",
+    "test_cluster.py",
+    "test_verify.py",
+    "test_regrading.py",
     "test_pages_in_chromium.py",
 ]
 
