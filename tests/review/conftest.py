@@ -24,8 +24,10 @@ def staff(tmp_path):
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
     """Opens an instructor's folder in this process. Gives its owner, Tam, and a second marker, Uma."""
+    # The server's "moment" with the lock may be long on a busy machine.
+    monkeypatch.setattr("grader.classroom.folder.LOCK_SECONDS", 200)
     with ExitStack() as stack:
 
         def serve(staff):

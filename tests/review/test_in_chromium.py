@@ -34,12 +34,18 @@ def visit(browser):
 
 def keys(page, *presses):
     """A press that begins with a space is text to type."""
+    page.wait_for_load_state()  # a new page shows its text before it listens for keys
     for press in presses:
         page.keyboard.type(press[1:]) if press.startswith(" ") else page.keyboard.press(press)
 
 
+def address_of(page):
+    """`page.url` may not yet know of a change that a script has made."""
+    return page.evaluate("location.href")
+
+
 def save(page):
-    before = page.url
+    before = address_of(page)
     keys(page, "Enter")
     page.wait_for_function("before => location.href !== before", arg=before)
 
@@ -61,18 +67,21 @@ def test_two_markers_by_keyboard_and_a_killed_server(staff, visit):
         expect(uma.get_by_role("checkbox", name="Vague")).to_be_checked()
         expect(uma.locator("#points")).to_have_attribute("placeholder", "4")
         keys(uma, "c", " Say what shrinks.")
-        first = uma.url
+        first = address_of(uma)
         save(uma)
         keys(tam, "z")
         save(tam)
-        assert len({first.split("&token")[0], *(page.url.split("&token")[0] for page in (tam, uma))}) == 3
+        assert (
+            len({first.split("&token")[0], *(address_of(page).split("&token")[0] for page in (tam, uma))})
+            == 3
+        )
         expect(tam.locator("#progress")).to_contain_text("2 of 4 marked")
 
         keys(tam, "1", "c", " shri", "ArrowDown", "Enter")
         expect(tam.locator("#comment")).to_have_value("Say what shrinks.")
         keys(tam, "Escape", "Shift+Digit1", " -1", "Enter")
         expect(tam.locator("#points")).to_have_attribute("placeholder", "5")
-        second = tam.url
+        second = address_of(tam)
         save(tam)
         expect(tam.get_by_text("Other markers have the rest open.")).to_be_visible()
         server.kill()
@@ -87,7 +96,7 @@ def test_two_markers_by_keyboard_and_a_killed_server(staff, visit):
     with staff.serving("--port", urlsplit(own).port) as server:
         (renewed,) = links_of(server)
         assert tam.goto(own).status == 403
-        tam.goto(f"{uma.url.split('&token')[0]}&{urlsplit(renewed).query}")
+        tam.goto(f"{address_of(uma).split('&token')[0]}&{urlsplit(renewed).query}")
         keys(tam, "f")
         save(tam)
         keys(uma, "Enter")

@@ -93,7 +93,7 @@ async function refresh() {
   if (!form || Date.now() - lastActive > IDLE_MS) return;
   const response = await fetch(form.dataset.rubric).catch(() => null);
   const text = response?.ok && await response.text();
-  const isCurrent = form.isConnected && version === one("#rubric").dataset.version;
+  const isCurrent = form.isConnected && !document.body.ariaBusy && version === one("#rubric").dataset.version;
   if (text && isCurrent) showRubric(new DOMParser().parseFromString(text, "text/html"), false);
 }
 
