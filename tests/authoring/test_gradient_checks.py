@@ -51,7 +51,7 @@ SLIPS = {"(dout * x).sum": "(dout * x).mean", "1 - h**2": "1 - h"}
 def test_the_wrong_parameter_is_named(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: REFERENCE, CHECKS_PATH: CHECKS, "solutions/hw/seed": "1"})
     files = {"right.py": REFERENCE, "wrong.py": edited(REFERENCE, SLIPS)}
-    results = grade(tmp_path, files, "--jobs", 1, name="hw", course=course)
+    results = grade(tmp_path, files, name="hw", course=course)
     assert (results["right"]["score"], results["wrong"]["score"]) == (6, 2)
     wrong = exercises_of(results["wrong"])
     assert wrong["backward"]["advice"][0].endswith("your own forward. This shows in dw.")

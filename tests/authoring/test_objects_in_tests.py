@@ -113,7 +113,7 @@ def results(tmp_path_factory):
     files = {"solutions/hw/hw.py": REFERENCE, "assignments/hw/checks.py": CHECKS}
     course = built(tmp_path_factory.mktemp("objects"), files | {"assignments/hw/test_hw.py": TESTS})
     answers = {f"{name}.py": code for name, (code, _) in ANSWERS.items()}
-    return grade(course, answers, "--jobs", 1, name="hw", course=course)
+    return grade(course, answers, name="hw", course=course)
 
 
 @pytest.mark.parametrize("student", ANSWERS)

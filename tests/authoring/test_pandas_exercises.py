@@ -135,14 +135,14 @@ for name in "top commonest lowest best plain in_order two_least counted position
 
 def test_ties_count_only_where_the_reference_says_how_they_go(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: RANKINGS, CHECKS_PATH: RANKED})
-    results = grade(tmp_path, {"other.py": OTHER_TIES}, "--jobs", 1, name="hw", course=course)
+    results = grade(tmp_path, {"other.py": OTHER_TIES}, name="hw", course=course)
     assert [one["score"] for one in results["other"]["exercises"]] == [1] * 9 + [0, 0]
 
 
 def test_frames_go_in_and_labels_count(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: REFERENCE, CHECKS_PATH: CHECKS})
     files = {"right.py": RIGHT, "mislabelled.py": MISLABELLED, "changes.py": CHANGES_IT}
-    results = grade(tmp_path, files, "--jobs", 1, name="hw", course=course)
+    results = grade(tmp_path, files, name="hw", course=course)
     assert {name: result["score"] for name, result in results.items()} == {
         "right": 1,
         "mislabelled": 0,

@@ -138,7 +138,7 @@ def course(tmp_path_factory):
 
 
 def test_grade(course):
-    results = grade(course, CLASS, "--jobs", 1, name="hw", course=course)
+    results = grade(course, CLASS, name="hw", course=course)
     assert [results[name.removesuffix(".py")]["score"] for name in CLASS] == [14, 14, 14, 16, 0]
     assert exercises_of(results["e_stub"])["Stack"]["status"] == "missing"
 

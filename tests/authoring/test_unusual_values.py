@@ -109,7 +109,7 @@ def test_a_pair_may_be_none_on_a_rare_input(tmp_path):
     (course / "assignments/hw/plots.py").unlink()
     grader("build", "hw", cwd=course)
     answers = {"right.py": REFERENCE, "wrong.py": REFERENCE.replace(" if n else None", "")}
-    results = grade(course, answers, "--jobs", 1, name="hw", course=course)
+    results = grade(course, answers, name="hw", course=course)
     assert (results["right"]["score"], results["wrong"]["score"]) == (1, 0)
 
 

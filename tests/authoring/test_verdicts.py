@@ -211,7 +211,7 @@ def course(tmp_path_factory):
 @pytest.fixture(scope="module")
 def results(course):
     answers = {"right.py": RIGHT, "float32.py": IN_FLOAT32, "wrong.py": WRONG}
-    return grade(course, answers, "--jobs", 1, name="hw", course=course)
+    return grade(course, answers, name="hw", course=course)
 
 
 @pytest.mark.parametrize("student", ["right", "float32"])

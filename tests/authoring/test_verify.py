@@ -46,7 +46,7 @@ def rare(x):
 
 
 def hurried(x):
-    return x * _slow_one()
+    return x + 1
 
 
 def tiny(x):
@@ -58,15 +58,6 @@ def endless(x):
     while abs(guess * guess - x) > 1e-9:
         guess = (guess + x / guess) / 2
     return guess
-
-
-def _slow_one():
-    # It takes the same time on any machine, and only where it is measured, so that no limit stops it.
-    import sys, time
-    end = time.process_time() + (0.11 if "verify" in sys.argv else 0)
-    while time.process_time() < end:
-        pass
-    return 1
 
 
 # BEGIN SOLUTION
@@ -92,7 +83,18 @@ exercise("one_row", halves.map(lambda x: np.array([x])), **few)
 exercise("one_case", halves, points=1, cases=1)
 exercise("any_root", halves, judge=lambda got, expected, x: got > 0, **few)
 exercise("rare", sixty, **few)
-exercise("hurried", st.just(2.5), seconds=1, **few)
+
+
+def slowly(hurried, x):
+    # It takes the same time on any machine, and only where it is measured, so that no limit stops it.
+    import sys, time
+    end = time.process_time() + (0.11 if "verify" in sys.argv else 0)
+    while time.process_time() < end:
+        pass
+    return hurried(x)
+
+
+exercise("hurried", st.just(2.5), seconds=1, call=slowly, **few)
 exercise("tiny", halves, **few)
 exercise("endless", halves, judge=lambda got, expected, x: abs(got * got - x) < 1e-4, **few)
 """

@@ -16,7 +16,7 @@ def graded(tmp_path_factory):
     stub = {path: (PUBLIC / path).read_text("utf-8") for path in REFERENCE}
     students = RIGHT | {student: files for student, (files, _) in WRONG.items()} | {"stub": stub}
     files = {f"{student}/{path}": text for student, own in students.items() for path, text in own.items()}
-    return grade(tmp_path_factory.mktemp(NAME), files, "--jobs", 1, name=NAME)
+    return grade(tmp_path_factory.mktemp(NAME), files, name=NAME)
 
 
 def by_name(result):

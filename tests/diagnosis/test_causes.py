@@ -76,7 +76,7 @@ def reader(results, answers):
 @pytest.fixture(scope="module")
 def told(course, aimed):
     files = FILES | {f"{student}.py": HEAD + code for student, code in aimed.items()}
-    results = grade(course, files, "--no-pinpoint", "--jobs", "1", name="causes", course=course)
+    results = grade(course, files, "--no-pinpoint", name="causes", course=course)
     assert results["right"]["score"] == 7
     return reader(results, ANSWERS | aimed)
 
@@ -86,7 +86,7 @@ def shown(course, tmp_path_factory):
     """As `told`, with lines."""
     files = {f"{student}.py": FILES[f"{student}.py"] for student in SEARCHED}
     folder = tmp_path_factory.mktemp("searched")
-    return reader(grade(folder, files, "--jobs", "1", name="causes", course=course), ANSWERS)
+    return reader(grade(folder, files, name="causes", course=course), ANSWERS)
 
 
 def words(exercise):

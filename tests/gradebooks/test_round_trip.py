@@ -71,7 +71,7 @@ def test_download_grade_and_export(tmp_path, site):
     write_class(tmp_path, {"gradebook.csv": gradebook, "roster.csv": roster})
     feedback = ["--feedback", "feedback.zip"] if site == "moodle" else []
 
-    options = "--course", ROOT, "--out", "out", "--roster", "roster.csv", "--jobs", 1
+    options = "--course", ROOT, "--out", "out", "--roster", "roster.csv"
     grader("grade", "regularization", download, *options, cwd=tmp_path)
     shown = grader("export", "out", "gradebook.csv", "--out", "filled.csv", *feedback, cwd=tmp_path).stdout
 

@@ -13,7 +13,7 @@ FILES = {f"{answer['name']}.py": script_of(answer) for answer in RIGHT + WRONG +
 
 @pytest.fixture(scope="module")
 def hidden(tmp_path_factory):
-    return grade(tmp_path_factory.mktemp("hidden"), FILES)
+    return grade(tmp_path_factory.mktemp("hidden"), FILES, "--jobs", 2)
 
 
 def verdicts(result):
@@ -55,7 +55,7 @@ def check_all(grader):
 assignment = Assignment(Path.cwd())
 with closing(Sandbox(packages=(), given=assignment.manifest.given, memory_mb=1024, private=[])) as sandbox:
     sandbox.prove()
-    with_grader(assignment, sandbox, check_all)
+    with_grader(assignment, sandbox, check_all, pinpoint=False)
 """
 
 

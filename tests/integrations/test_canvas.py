@@ -94,7 +94,7 @@ def test_from_canvas_and_back_with_the_real_commands(course, site):
     site.submit(102, {"hw.py": peek.format("GRADER_CANVAS_TOKEN")}, LATE)
     course.printed += grader("canvas", "fetch", site.url, "--out", course.folder / "class").stdout
     for out, options in ((course.out, []), (course.folder / "open", ["--no-isolation"])):
-        grader("grade", "regularization", course.folder / "class", "--out", out, "--jobs", 1, *options)
+        grader("grade", "regularization", course.folder / "class", "--out", out, *options)
         assert "ValueError: unset" in json.dumps(results_in(out)[BEN])
     course.post()
     assert site.scores() == {101: 20, 102: 0} and site.pages() == course.pages(ADA, BEN)

@@ -77,7 +77,7 @@ SYNTAX_ERRORS = {
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    return grade(tmp_path_factory.mktemp("untidy"), RIGHT | SYNTAX_ERRORS, "--jobs", "1")
+    return grade(tmp_path_factory.mktemp("untidy"), RIGHT | SYNTAX_ERRORS)
 
 
 def student_of(path):
@@ -125,7 +125,7 @@ def test_given_code_and_students_can_use_data_files_and_data_modules(tmp_path):
         "added/utils.py": f"{UTILS}\ndef six(): return double(3)\n",
         "wrong.py": star.replace("half", "double"),
     }
-    results = grade(tmp_path, answers, "--jobs", "1", name="tables", course=tmp_path)
+    results = grade(tmp_path, answers, name="tables", course=tmp_path)
     scores = {student: result["score"] for student, result in results.items()}
     assert scores == {"given": 100, "star": 100, "helper": 100, "added": 100, "wrong": 0}
     grader("check", cwd=write_files(tmp_path / "assignments/tables", {"tables.py": star}))

@@ -51,7 +51,7 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(package_course, out):
-    return grade(out, CLASS, "--jobs", "1", "--no-pinpoint", name="hw", course=package_course)
+    return grade(out, CLASS, "--no-pinpoint", name="hw", course=package_course)
 
 
 @pytest.mark.parametrize("student", ["slip", "table", "syntax", "unwritten", "prints"])

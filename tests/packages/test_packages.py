@@ -56,7 +56,7 @@ def out(package_course, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(package_course, out):
-    return grade(out, CLASS, "--jobs", "1", name="hw", course=package_course)
+    return grade(out, CLASS, name="hw", course=package_course)
 
 
 def test_the_stub_is_the_same_tree_without_the_solutions(package_course):

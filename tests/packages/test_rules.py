@@ -68,7 +68,7 @@ def results(package_course, tmp_path_factory):
     files |= tree("raises") | {"raises/nets/stats.py": variance("return 1 / 0")}
     for name, source in (FORBIDDEN | LOOPS | ALLOWED).items():
         files |= tree(name) | {f"{name}/nets/stats.py": source}
-    return grade(tmp_path_factory.mktemp("rules"), files, "--jobs", "1", name="hw", course=package_course)
+    return grade(tmp_path_factory.mktemp("rules"), files, name="hw", course=package_course)
 
 
 @pytest.mark.parametrize("name", FORBIDDEN | LOOPS)

@@ -200,7 +200,7 @@ def course(tmp_path_factory):
 @pytest.fixture(scope="module")
 def graded(course):
     files = {f"{student}.py": code for student, (_, code, _) in SLIPS.items()} | OTHERS
-    return grade(course, files, "--jobs", "1", name="slips", course=course)
+    return grade(course, files, name="slips", course=course)
 
 
 def located(result, exercise):
@@ -263,7 +263,7 @@ def test_check_says_what_grade_does_and_can_be_told_not_to(course, graded, tmp_p
 
 def test_scores_are_the_same_without_the_search(course, graded, tmp_path):
     shutil.copytree(course / "out", tmp_path / "out")
-    plain = grade(tmp_path, {"extra.py": LOOP}, "--no-pinpoint", "--jobs", "1", name="slips", course=course)
+    plain = grade(tmp_path, {"extra.py": LOOP}, "--no-pinpoint", name="slips", course=course)
     assert {name: plain[name]["score"] for name in graded} == {
         name: one["score"] for name, one in graded.items()
     }

@@ -104,7 +104,7 @@ def graded_class(tmp_path_factory):
         )
         for student, own in {"right": RIGHT, **attacks(marker)}.items()
     }
-    return grade(folder, students, "--jobs", 1, name="hw", course=folder / "course"), marker
+    return grade(folder, students, name="hw", course=folder / "course"), marker
 
 
 def test_a_formula_or_a_pickle_that_is_right_passes(graded_class):

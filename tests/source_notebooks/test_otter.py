@@ -300,6 +300,6 @@ def test_the_files_that_students_write_are_theirs_and_never_the_references(tmp_p
         for who, own in {"ada": right, "ben": wrong}.items()
         for name, one in (own | stub).items()
     }
-    found = grade(tmp_path, files, "--jobs", 1, name="lab", course=tmp_path)
+    found = grade(tmp_path, files, name="lab", course=tmp_path)
     assert (scores(found["ada"]), found["ada"]["flags"]) == ([1, 1, 1], [])
     assert [one["status"] for one in found["ben"]["exercises"]] == ["failed"] * 3

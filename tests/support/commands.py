@@ -34,6 +34,8 @@ def run(*command, cwd=ROOT, env=None, expect=0):
 def grader(*arguments, **options):
     if arguments[:1] == ("build",):
         _fix_seed(Path(options.get("cwd", ROOT), "solutions", arguments[1]))
+    if arguments[:1] == ("grade",) and "--jobs" not in arguments:
+        arguments += "--jobs", 1  # a second job costs more than a small class does
     return run(sys.executable, "-m", "grader", *arguments, **options)
 
 
@@ -65,12 +67,9 @@ def rows_in(out):
 
 
 def grade(folder, files, *options, name="regularization", course=ROOT):
-    """Grade a class of these files, in `folder`/class, into `folder`/out. Gives the results by student.
-
-    It takes one job unless the options say otherwise, since a second costs more than a small class does.
-    """
+    """Grade a class of these files, in `folder`/class, into `folder`/out. Gives the results by student."""
     submissions = write_files(folder / "class", files)
-    grader("grade", name, submissions, "--out", folder / "out", "--course", course, "--jobs", 1, *options)
+    grader("grade", name, submissions, "--out", folder / "out", "--course", course, *options)
     return results_in(folder / "out")
 
 

@@ -19,7 +19,7 @@ open("held", "w").close()
 end = time.monotonic() + {HELD_SECONDS}
 while not os.path.exists("go"):
     assert time.monotonic() < end
-    time.sleep(0.02)
+    time.sleep(0.05)
 return right(X, y, w, b, lambda_)""",
 )
 
@@ -28,7 +28,7 @@ def wait_until(condition, seconds=200):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(0.1)
     return found
 
 

@@ -84,7 +84,7 @@ def course(tmp_path_factory):
 def test_a_class(course, tmp_path):
     files = {f"{name}.py": REFERENCE + text for name, text in STUDENTS.items()}
     files["in_float64.py"] = files["in_float64.py"].replace("x.shape)", "x.shape, jnp.float32)")
-    results = grade(tmp_path, files, "--jobs", 1, name="hw", course=course)
+    results = grade(tmp_path, files, name="hw", course=course)
     assert {name: result["score"] for name, result in results.items()} == {
         "by_hand": 4,
         "in_float64": 4,

@@ -192,7 +192,7 @@ def results(course, tmp_path_factory):
         RIGHT | WRONG | FORBIDDEN | {"confined": CONFINED.format(path=str(course / "solutions/hw/hw.py"))}
     )
     files = {f"{name}.py": f"{REFERENCE}\n{text}\n" for name, text in answers.items()}
-    return grade(tmp_path_factory.mktemp("class"), files, "--jobs", 1, name="hw", course=course)
+    return grade(tmp_path_factory.mktemp("class"), files, name="hw", course=course)
 
 
 def failures(result):
@@ -253,7 +253,7 @@ def test_it_must_be_declared(tmp_path):
 def test_other_assignments_import_neither_library(tmp_path):
     student = (ROOT / "solutions/regularization/regularization.py").read_text("utf-8")
     student += "\nimport sys\nnp = None if {'torch', 'jax'} & set(sys.modules) else np\n"
-    assert grade(tmp_path, {"ada.py": student}, "--jobs", 1)["ada"]["score"] == 100
+    assert grade(tmp_path, {"ada.py": student})["ada"]["score"] == 100
     imports = run(sys.executable, "-X", "importtime", "-m", "grader", "check", tmp_path / "class/ada.py",
                   cwd=ROOT / "assignments/regularization").stderr  # fmt: skip
     assert " numpy\n" in imports and " torch\n" not in imports and " jax\n" not in imports
@@ -264,5 +264,5 @@ def test_the_example(tmp_path):
     grader("build", "classifier", cwd=course)
     grader("verify", "classifier", cwd=course)
     files = {path.name: path.read_bytes() for path in (course / "class").iterdir()}
-    results = grade(tmp_path, files, "--jobs", 1, name="classifier", course=course)
+    results = grade(tmp_path, files, name="classifier", course=course)
     assert {name: result["score"] for name, result in results.items()} == {"ada": 100, "ben": 60}
