@@ -2,14 +2,12 @@
 
 import ast
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
 from grader.pinpoint.changes import (
     Option,
     binary,
     called,
-    exchanged,
     indexed,
     is_number,
     member,
@@ -22,7 +20,6 @@ from grader.pinpoint.sites import NUMERIC, SIZED, Body, Term, kind_of, name_of
 
 _SUMS: tuple[type, ...] = (ast.Add, ast.Sub)
 _PRODUCTS: tuple[type, ...] = (ast.Mult, ast.Div)
-_MOST_EXCHANGED = 6  # variables
 _EVERYTHING = ast.Slice(None, None, None)
 _BACKWARDS = ast.Slice(None, None, number(-1))
 
@@ -125,21 +122,8 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
                 yield "position for item", 2.8 + term.cost, indexed(term.node, node)
     if kind in NUMERIC and type(node) is not ast.UnaryOp and _heads_product(node, body):
         yield "sign", 2.6, ast.UnaryOp(ast.USub(), node)
-    if is_whole or type(parent) in (ast.Expr, ast.If, ast.While, ast.Lambda):
-        yield from _exchanges(node, body)
     if kind == "int" and getattr(parent, "slice", None) is not node:
         yield from (("off by one", 2.4, moved) for moved in off_by_one(node))
-
-
-def _exchanges(node: ast.expr, body: Body) -> Iterator[Option]:
-    """The expression with two of its variables in each other's places, wherever they are used."""
-    uses: dict[str, list[ast.AST]] = {}
-    for part in ast.walk(node):
-        if type(part) is ast.Name and part.id in body.seen[node].variables and part in body.seen:
-            uses.setdefault(part.id, []).append(part)
-    for one, other in combinations(list(uses)[:_MOST_EXCHANGED], 2):
-        if body.kind(uses[one][0]) == body.kind(uses[other][0]):
-            yield "order", 2.5, exchanged(node, one, other)
 
 
 def _is_unordered(node: ast.expr, body: Body) -> bool:
@@ -184,9 +168,6 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
             for term in terms:
                 by_size = op is ast.Div and term.kind == "int"
                 yield "factor", cost + 0.3 + term.cost - 0.3 * by_size, binary(node, op, term.node)
-        for term in terms:
-            if term.kind == "int":
-                yield "factor", cost + 0.5 + term.cost, binary(node, ast.Div, binary(2, ast.Mult, term.node))
         for factor in dict.fromkeys([*written[:3], 100]) if not is_number(node) else ():
             yield from (("factor", cost + 0.8, binary(node, op, factor)) for op in _PRODUCTS)
         if not body.words.isdisjoint(("sin", "cos", "pi", "exp")):

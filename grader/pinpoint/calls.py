@@ -115,7 +115,7 @@ def call_changes(node: ast.Call, body: Body) -> Iterator[Option]:
         if type(function) is ast.Name and is_numpys(name):
             yield "shadowed", 1, replaced(node, func=called(f"np.{name}").func)
         return
-    yield from _other_functions(node, body, is_method)
+    yield from _other_functions(node, body)
     yield from _other_options(node, body.value(subject) if subject else None)
     if len(arguments) == 1 and type(inner := arguments[0]) is ast.BinOp:
         # The operation belongs outside the call.
@@ -182,7 +182,7 @@ def _of_range(node: ast.Call, body: Body) -> Iterator[Option]:
             yield "position for item", 1.8, items
 
 
-def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Option]:
+def _other_functions(node: ast.Call, body: Body) -> Iterator[Option]:
     function, name = node.func, name_of(node.func)
     owner = body.value(function.value) if type(function) is ast.Attribute else builtins
     if is_copy(body.value(function)):
@@ -205,8 +205,6 @@ def _other_functions(node: ast.Call, body: Body, is_method: bool) -> Iterator[Op
         if hasattr(owner, other):
             new = replaced(function, attr=other) if type(function) is ast.Attribute else variable(other)
             yield slip, 2, replaced(node, func=new)
-        elif not is_method and is_numpys(other):
-            yield slip, 2.3, replaced(node, func=called(f"np.{other}").func)
 
 
 def _other_options(node: ast.Call, subject: Any) -> Iterator[Option]:

@@ -1,6 +1,7 @@
 """The changes that one round could try, the likeliest first.
 
-A change's *rank* is its cost, times a weight for its place that comes from the trace. Listing a change takes
+A change's *rank* is its cost, times weights for its place and its kind that come from the trace.
+Listing a change takes
 about as long as trying it, so the costlier kinds are listed only when their turn comes.
 """
 
@@ -19,6 +20,7 @@ from grader.pinpoint.program import Definition
 from grader.pinpoint.replacements import replacements
 from grader.pinpoint.runs import Runner
 from grader.pinpoint.sites import Body, name_of
+from grader.pinpoint.slips import OF_NUMBERS, OF_STRUCTURE
 from grader.pinpoint.statements import missing_statements, missing_steps, statement_changes
 from grader.pinpoint.trace import Trace
 
@@ -30,6 +32,7 @@ _LAST_RANK = 4.6
 # The weight of a place that is cleared (which says less of its shape than of its numbers), that comes after a
 # cure, or that is less suspect than the first statement to stray.
 _CLEARED, _CLEARED_BUT_FOR_SHAPE, _AFTER_CURE, _LESS_SUSPECT = 1.5, 1.25, 1.35, 1.15
+_UNFITTING = 1.5  # the weight of a slip that would have spoilt the answer in another way
 _LEAST_ADDITION = 2.85
 _REPEAT = 0.7  # the cost of making the same slip at more places
 _REPEATS_LISTED_AT = (2.3, 3.0, 3.75)  # ranks
@@ -42,6 +45,7 @@ class Candidates:
     def __init__(self, runner: Runner, trace: Trace, guide: Trace) -> None:
         self._runner, self._bodies, self._guide = runner, trace.bodies, guide
         self._queue: list[tuple[float, int, Task]] = []
+        self._unfitting = _unfitting_slips(trace)
         self._order = count()  # breaks ties
         self._after_cure: Collection[ast.AST] = ()
         self._weights: dict[ast.AST, float] = {}
@@ -78,7 +82,10 @@ class Candidates:
         return None
 
     def rank(self, step: Step) -> float:
-        return step.change.cost * self._weight(step.change.at)
+        change = step.change
+        # An integer may be a size or an index, and so can spoil an answer in any way.
+        is_unfitting = change.slip in self._unfitting and step.body.kind(change.at) != "int"
+        return change.cost * self._weight(change.at) * (_UNFITTING if is_unfitting else 1)
 
     def _weight(self, node: Any) -> float:
         if node not in self._weights:
@@ -136,6 +143,13 @@ class Candidates:
             pairs = combinations(group, 2) if len(group) > 2 and group[0].change.cost < RARE else ()
             for steps in (tuple(group), *pairs):
                 self._push(max(map(self.rank, steps)) + _repeat_cost(steps), steps)
+
+
+def _unfitting_slips(trace: Trace) -> Collection[str]:
+    if trace.error or trace.got[0] != trace.wanted[0]:
+        return OF_NUMBERS if any(number % 1 for number in trace.wanted[1]) else ()
+    # A count or a truth value has the right form whatever went wrong.
+    return OF_STRUCTURE if any(number % 1 for number in trace.got[1]) else ()
 
 
 def _statement_changes(node: Any, body: Body) -> Iterator[Change]:

@@ -22,7 +22,7 @@ from grader.pinpoint.changes import (
     replaced,
     variable,
 )
-from grader.pinpoint.sites import NUMBERS, NUMERIC, SIZED, Body, name_of
+from grader.pinpoint.sites import NUMBERS, SIZED, Body, name_of
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod, ast.MatMult)
 _SUMS, _PRODUCTS = (ast.Add, ast.Sub), (ast.Mult, ast.Div)
@@ -128,12 +128,20 @@ def _other_terms(node: Any, body: Body) -> Iterator[Option]:
         slip, cost = "value", 3.4
     else:
         return
-    own = getattr(node, "id", "")
+    own, shape = getattr(node, "id", ""), getattr(body.value(node), "shape", ())
     for term in body.terms(node):
         if term.text != own and term.node is not node:
-            if term.kind == kind or kind in ("unseen", "none") or (kind in NUMBERS and term.kind in NUMBERS):
-                yield slip, cost + term.cost + 0.3 * (term.kind != kind and kind != "unseen"), term.node
-            elif not body.shape_is_right or (kind in NUMERIC and term.kind in NUMERIC and term.cost < 0):
+            if kind in ("unseen", "none"):
+                yield slip, cost + term.cost, term.node
+            elif term.kind == kind or (kind in NUMBERS and term.kind in NUMBERS):
+                # A fraction seldom fits where an integer stood, nor an array where one of another shape did.
+                is_unlike = (
+                    term.kind != kind
+                    if kind == "int"
+                    else body.shape_is_right and shape != getattr(term.value, "shape", ())
+                )
+                yield slip, cost + term.cost + (1 if is_unlike else 0.3 * (term.kind != kind)), term.node
+            elif not body.shape_is_right:
                 yield slip, cost + term.cost + 1.2, term.node
     if slip == "undefined":
         if own.capitalize() in ("True", "False", "None"):
@@ -150,15 +158,11 @@ def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
     kinds = body.kind(left), body.kind(right)
     others: list[type] = []
     if op is ast.Mult:
-        others = [ast.Pow, ast.Sub, *([ast.MatMult] if kinds == ("array", "array") else [])]
-    elif op in _SUMS:
-        others = [ast.Mult, ast.Div]
-    elif op is ast.Div:
-        others = [ast.Sub, ast.Mod]
-    elif op is ast.FloorDiv:
-        others = [ast.Mod]
-    elif op is ast.Mod:
-        others = [ast.Div]
+        others = [ast.Pow, *([ast.MatMult] if kinds == ("array", "array") else [])]
+    elif op is ast.Add:
+        others = [ast.Mult]
+    elif kinds[0] == "int" and op in (ast.Div, ast.FloorDiv, ast.Mod):
+        others = [ast.Div if op is ast.Mod else ast.Mod]
     for other in others:
         slip, cost = operator_slip(node.op, other)
         yield slip, cost + 0.3, replaced(node, op=other())
@@ -281,9 +285,7 @@ def _of_constant(node: ast.Constant, body: Body) -> Iterator[Option]:
         for other in dict.fromkeys(likely):
             if other != value and other not in near:
                 yield "number", 2.2, number(other)
-        for other in dict.fromkeys(
-            [3, 4, 6, 10, 100, value + 2, value - 2, value / 2, value * 10, value / 10]
-        ):
+        for other in dict.fromkeys([3, 10, 100, value + 2, value - 2, value / 2]):
             if other != value and other not in near and other not in likely:
                 yield "number", 3, number(int(other) if other == int(other) else other)
         if type(parent) in (ast.Assign, ast.Call, ast.UnaryOp):

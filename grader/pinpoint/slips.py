@@ -126,6 +126,12 @@ whole number | a fraction in place of a whole number | A value here should be a 
 wraps round | a value that should wrap round | A value here can run past its end, and should then start again.
 """
 
+# Slips that change an answer's numbers and not its form, and slips that mostly change its form, or raise.
+OF_NUMBERS = frozenset({"absolute", "complement", "factor", "inverse", "power", "root", "sign", "term"})
+OF_STRUCTURE = frozenset({
+    "arguments", "container", "item for position", "nesting", "no return", "pair", "part for whole",
+    "position for item", "returned", "value", "whole for part", "whole number", "wraps round",
+})  # fmt: skip
 SLIPS = {
     slip: (title, sentence)
     for slip, title, sentence in (row.split(" | ") for row in _TABLE.strip().splitlines())

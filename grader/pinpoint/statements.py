@@ -151,12 +151,13 @@ def _of_assignment(node: ast.Assign, target: Any, value: ast.expr, body: Body) -
 def _other_targets(node: ast.Assign | ast.AugAssign, target: ast.Name, body: Body) -> Iterator[Option]:
     kind = body.kind(node.value)
     for term in body.terms(node):
-        if term.text != target.id and term.kind == kind and term.cost <= 0:
+        if term.text != target.id and kind in (term.kind, "unseen") and term.cost <= 0:
             other = _stored(term.node)
             new = (
                 replaced(node, targets=[other]) if type(node) is ast.Assign else replaced(node, target=other)
             )
-            yield "target", 3 if body.reads[target.id] else 1.8, new
+            slip = "undefined" if kind == "unseen" and type(node) is ast.AugAssign else "target"
+            yield slip, 3 if body.reads[target.id] else 1.8, new
 
 
 def _moved_out(node: ast.For | ast.While | ast.If, body: Body) -> Iterator[Change]:
@@ -298,10 +299,11 @@ def missing_statements(body: Body) -> Iterator[Change]:
         size: Any = len(given) if kind in SIZED else given if kind in NUMBERS else None
         if size in (0, 1):
             measured = called("len", variable(name)) if kind in SIZED else variable(name)
+            attempt = next((node for node in steps if _tests_emptiness(node, name)), None)
             test = ast.Compare(measured, [ast.Eq()], [number(int(size))])
             for result in (*_plain_results(), variable(name)):
                 guard = ast.If(test, [ast.Return(result)], [])
-                yield Change(3 + size / 2, "smallest input", ended, ((first, (guard, first)),))
+                yield Change(3 + size / 2, "smallest input", attempt or ended, ((first, (guard, first)),))
         if kind in ("list", "array", "dict") and name != "self":
             copied = ast.Assign([_stored(variable(name))], called(member(variable(name), "copy")))
             changer = next(
@@ -314,6 +316,16 @@ def missing_statements(body: Body) -> Iterator[Change]:
             )
             if changer:
                 yield Change(2.4, "in place", changer, ((first, (copied, first)),))
+
+
+def _tests_emptiness(statement: ast.stmt, name: str) -> bool:
+    """Whether it is the student's own attempt at the case in which this argument is empty."""
+    match statement:
+        case ast.If(
+            ast.Compare(left, [ast.Eq() | ast.Is()], [ast.List([]) | ast.Tuple([]) | ast.Constant(None | "")])
+        ):
+            return name_of(left) == name
+    return False
 
 
 def missing_steps(node: Any, body: Body) -> Iterator[Change]:

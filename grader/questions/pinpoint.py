@@ -88,7 +88,7 @@ class PinpointQuestion:
             sentences = list(dict.fromkeys(SLIPS[line.slip][1] for line in here))
             if not findings:
                 sentences.insert(0, self._promise(len(lines), list(by_place), rival))
-            mended = here[-1].mended[:_LONGEST]
+            mended = here[-1].mended[:_LONGEST] if self._reply.is_proven else None
             findings.append(Finding(None, "\n".join(sentences), SLIPS[here[0].slip][0], place, mended))
         return findings
 
