@@ -123,7 +123,11 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
     # To cure a variable that is only passed on, or picked from, is to cure what made it.
     is_own = cure and not (is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node))
     if cure and is_own:
-        suspects[flow.statement_of(cure.node)] = cure.node
+        statement, strays = flow.statement_of(cure.node), trace.stray_statements
+        # In a loop, what strays only after this statement has is fed by it.
+        for later in strays[strays.index(statement) :] if statement in strays else ():
+            suspects.pop(later, None)
+        suspects[statement] = cure.node
     sound = {
         (ast.unparse(node), Line(owners[write.value].statement, write.value.end_lineno or 0))
         for node in trace.ends
