@@ -1,8 +1,8 @@
 """The small changes that undo a slip, or make one.
 
 `basic_changes` needs only the code. `verify` makes those changes in a reference, to see that the checks catch
-them. The search tries them on a student's code, with the others here and in `additions` and `statements`,
-which also look at the values that the code gave.
+them. The search tries them on a student's code, with those of `replacements`, `calls`, `additions` and
+`statements`, which also look at the values that the code gave.
 
 Each change has a *slip*, the key of its words in `slips`, and a *cost*: about 1 for a slip that learners make
 all the time, and about 5 for a change that is hardly small.

@@ -138,6 +138,12 @@ for exercises, title, message, share in [
     ),
     (
         [LOGISTIC_COST],
+        "the labels are swapped",
+        "Your loss treats label 1 as 0, and 0 as 1. Check which logarithm goes with y, and the sign of z.",
+        lambda f, y, X: log_loss(f, 1 - y, X),
+    ),
+    (
+        [LOGISTIC_COST],
         "the loss for labels -1 and 1",
         "You use the loss for labels -1 and 1. Here the labels are 0 and 1.",
         lambda f, y, X: np.log(1 + ((1 - f) / f) ** y),
@@ -229,6 +235,16 @@ penalty(
     "an L1 penalty",
     "Your penalty uses only the sign of each weight (the L1 penalty).",
     slope=lambda w, b: (0, np.sign(w)),
+)
+penalty(
+    "the weights are not squared",
+    "Your penalty adds up the weights without squaring them.",
+    size=lambda w, b: w.sum(),
+)
+penalty(
+    "the weights are still squared",
+    "Your penalty squares the weights. Differentiating takes the square away.",
+    slope=lambda w, b: (0, w**2),
 )
 penalty(
     "the norm of w is not squared",

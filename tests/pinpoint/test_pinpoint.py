@@ -2,13 +2,16 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import pytest
 from support.answers import notebook_of
 from support.commands import built, exercises_of, grade, grader, run, write_files
 
+from grader.model.result import from_json
 from grader.pinpoint.calls import is_numpys
+from grader.reports.overview import row_of
 
 CHECKS = """\
 import numpy as np
@@ -150,6 +153,13 @@ SLIPS = {
         pull("np.exp(-err)", "np.sum(err) ** 2"),
         {2: "the wrong sign", 3: "brackets or precedence"},
     ),
+    # A minus for the plus on line 4 is a smaller change, and passes too, but only makes up for line 3.
+    "upstream": ("pull", pull(spread="-np.sum(err**2)"), {3: "the wrong sign"}),
+    "repeated": (
+        "pull",
+        pull(spread="np.sum(w * w)"),
+        {3: "the wrong variable"},
+    ),
     "no_return": ("distinct", distinct(KEEP), {5: "nothing is returned"}),
     "stub_above": (
         "distinct",
@@ -179,6 +189,7 @@ SLIPS = {
 OTHERS = {
     "right.py": REFERENCE,
     "outside.py": LOOP.replace("total = 0", "total = 0; open('log.txt', 'a').close()"),
+    "misunderstood.py": pull(weights="1 / (1 + np.cosh(err) ** 3)"),
     "unlike.py": distinct("return [7, 7, 7]"),
     "stops.py": distinct("for item in itemz:\n    pass\nreturn [7, 7, 7]"),
     "helped/slips.py": "from tools import exp\n" + pull("exp(err)"),
@@ -232,6 +243,30 @@ def test_a_line_may_be_in_a_cell_or_in_another_file(graded):
 def test_no_line_is_given_without_a_mend_or_for_code_that_reaches_outside(graded):
     assert graded["right"]["score"] == 4
     assert located(graded["unlike"], "distinct") == located(graded["outside"], "pull") == []
+
+
+def test_the_references_values_locate_what_no_small_change_mends(graded):
+    (finding,) = located(graded["misunderstood"], "pull")
+    assert finding["place"]["line"] == 2 and finding["mistake"]
+    assert "with the right value on this line" in finding["message"]
+
+
+BROKEN = """\
+from grader.cli.main import main
+from grader.grading.diagnosis import explanation
+
+explanation._findings = lambda *_: 1 / 0
+main(["check", "slips.py", "--json"])
+"""
+
+
+def test_a_crash_in_the_diagnosis_keeps_the_score_and_is_shown_to_staff(course, tmp_path):
+    folder = shutil.copytree(course / "assignments/slips", tmp_path / "ada")
+    write_files(folder, {"slips.py": REFERENCE + LOOP})
+    printed = subprocess.run([sys.executable, "-c", BROKEN], cwd=folder, capture_output=True).stdout
+    row = row_of(from_json(printed))
+    assert row.score == 3
+    assert "ZeroDivisionError at explanation.py" in row.exercises[0].mistakes[-1]
 
 
 def test_a_name_is_never_taken_for_one_of_numpys_tools():
