@@ -6,7 +6,7 @@ So unless an author gives an `rtol`, the expected values are searched for signs 
 A *series* is the entries that stand in one place of many answers, such as a column or the first of a pair.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
@@ -25,31 +25,38 @@ _FEWEST_VALUES = 5  # so many different ones show what a series is like
 _WIDEST_TUPLE = 8  # entries
 
 
-def narrowing(outline: Outline, expected: np.ndarray, widening: np.ndarray | float = 0) -> np.ndarray:
+def narrowing(
+    outline: Outline,
+    expected: np.ndarray,
+    widening: np.ndarray | float = 0,
+    on_cents: Callable[[], np.ndarray] | None = None,
+) -> np.ndarray:
     """What to take off each entry's tolerance. The outline is of an answer to each case, or of one value.
 
-    `widening` is the part of each tolerance that allows for inputs that are rounded to float32.
+    `widening` is the part of each tolerance that allows for inputs that are rounded to float32. `on_cents`
+    gives the answers to the inputs rounded to two decimals. Where those are short decimals, the reference
+    only adds and multiplies, so right answers differ by nothing but rounding.
     """
-    numbers = targets_of(expected)
-    usual = RTOL * np.abs(numbers) + widening
+    numbers = targets_of(expected).real
+    usual = RTOL * np.abs(targets_of(expected)) + widening
     is_double = (outline.precisions == np.finfo(float).eps) & (outline.kinds == "f") & np.isfinite(expected)
     if not (usual[is_double] > _NARROWEST).any():
         return np.zeros(outline.size)
     rounding = np.maximum(_FLOAT32_ROUNDING * np.abs(numbers), widening)
+    in_cents = on_cents().real if on_cents else numbers
     narrowed = usual.copy()
     for entries in _series(outline):
         entries = entries[is_double[entries]]
-        values = numbers.real[entries]
-        distinct = np.unique(values)
-        if not len(values) or (len(distinct) < _FEWEST_VALUES and len(outline.nodes) > 1):
+        values = numbers[entries]
+        is_varied = len(np.unique(values)) >= _FEWEST_VALUES
+        if not len(values) or (len(outline.nodes) > 1 and not is_varied):
             continue
-        limit = usual[entries]
-        if len(distinct) >= _FEWEST_VALUES:
-            limit = np.minimum(limit, RTOL * np.ptp(values))
-        for earliest, latest in _UNIX_TIMES:
-            is_time = (earliest < values) & (values < latest)
-            limit = np.where(is_time & (is_time.mean() > 1 / 2), 0, limit)
-        limit = np.maximum(limit, rounding[entries]) * (not _are_short_decimals(distinct))
+        if _are_short_decimals(values):
+            limit = np.zeros(len(values))
+        elif _are_short_decimals(in_cents[entries]) or _may_be_time(values).mean() > 1 / 2:
+            limit = rounding[entries]
+        else:
+            limit = np.maximum(rounding[entries], RTOL * np.ptp(values) if is_varied else np.inf)
         narrowed[entries] = np.minimum(narrowed[entries], np.maximum(limit, _NARROWEST))
     return np.asarray(usual - narrowed)
 
@@ -58,16 +65,23 @@ def tolerance_for(numbers: np.ndarray, tolerance: np.ndarray, taken_off: np.ndar
     """The narrowed `tolerance`, but the usual one for answers that were worked out in float32.
 
     They are known by value, since `float(x)` hides the type. Small whole numbers alone are no sign of it,
-    or an answer that drops the cents would pass.
+    or an answer that drops the cents would pass. A time that drops the hours fits float32 too, so a time
+    gets back only what float32 must lose.
     """
     with np.errstate(over="ignore"):
         fits = (numbers.real.astype(np.float32) == numbers) & (taken_off > 0)
     is_sign = (numbers != numbers.round()) | (np.abs(numbers) >= 2**23)
-    return np.asarray(tolerance + taken_off * (fits & (fits & is_sign).any()))
+    most = np.where(_may_be_time(numbers.real), _FLOAT32_ROUNDING * np.abs(numbers), np.inf)
+    return np.asarray(tolerance + np.minimum(taken_off, most) * (fits & (fits & is_sign).any()))
+
+
+def _may_be_time(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.any([(first < values) & (values < last) for first, last in _UNIX_TIMES], axis=0))
 
 
 def _are_short_decimals(values: np.ndarray) -> bool:
     """Whether all end after a few decimals, and are not so large or so few that this could be chance."""
+    values = np.unique(values)
     noise = _FLOAT64_ROUNDING * np.maximum(np.abs(values), np.median(np.abs(values)))
     return any(
         (np.abs(values - values.round(decimals)) <= noise).all()

@@ -68,6 +68,10 @@ def in_order(table):
     return rows
 
 
+def by_parity(table):
+    return max(table.n, key=lambda n: n % 2)
+
+
 def two_least(table):
     return heapq.nsmallest(2, range(len(table)), key=lambda row: table.n[row])
 
@@ -106,6 +110,9 @@ def plain(table):
 def in_order(table):
     return sorted(range(len(table)), key=lambda row: (table.n[row], -row))
 
+def by_parity(table):
+    return max(sorted(table.n), key=lambda n: n % 2)
+
 def two_least(table):
     return in_order(table)[:2]
 
@@ -128,7 +135,8 @@ from grader import assignment, exercise
 
 assignment(packages=["pandas"], pinpoint=False)
 columns = [[3, 1, 2], [2, 2, 1, 1], [1, 2, 5, 3, 3, 4], [7, 1, 7], [1, 1, 2, 3], [4, 5, 4, 5, 4], [2, 1]]
-for name in "top commonest lowest best plain in_order two_least counted position stable sorted_first".split():
+names = "top commonest lowest best plain in_order by_parity two_least counted position stable sorted_first"
+for name in names.split():
     exercise(name, st.sampled_from(columns).map(lambda n: pd.DataFrame({"n": n})), points=1)
 """
 
@@ -136,7 +144,7 @@ for name in "top commonest lowest best plain in_order two_least counted position
 def test_ties_count_only_where_the_reference_says_how_they_go(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: RANKINGS, CHECKS_PATH: RANKED})
     results = grade(tmp_path, {"other.py": OTHER_TIES}, name="hw", course=course)
-    assert [one["score"] for one in results["other"]["exercises"]] == [1] * 9 + [0, 0]
+    assert [one["score"] for one in results["other"]["exercises"]] == [1] * 10 + [0, 0]
 
 
 def test_frames_go_in_and_labels_count(tmp_path):

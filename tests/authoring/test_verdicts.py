@@ -87,6 +87,14 @@ def arrival(start, hours):
     return start + 3600 * hours
 
 
+def midway(start, end):
+    return (start + end) / 2
+
+
+def total(amounts):
+    return sum(amounts)
+
+
 def year(days):
     return 2000 + days / 365.25
 
@@ -132,6 +140,8 @@ exercise("practice", number(), points=0, cases=10)
 exercise("bill", dense(6, 1, 9).map(lambda x: (x * 123456.7).round(2)), **few)
 exercise("with_tax", st.integers(10**5, 10**6).map(lambda n: 10 * n), **few)
 exercise("arrival", st.tuples(st.floats(1e9, 2e9), st.floats(0, 48)), **few)
+exercise("midway", st.tuples(st.floats(1e9, 2e9), st.floats(1e9, 2e9)), **few)
+exercise("total", st.lists(st.floats(1e5, 2e5), min_size=2, max_size=4), **few)
 exercise("year", number(0, 9000), **few)
 exercise("pressure", number(0.001, 0.1), **few)
 variable("revenue", points=1)
@@ -150,6 +160,7 @@ RIGHT = edited(
         "round(prices.sum(), 2)": "sum(prices[::-1])",
         "round(cents * 1.05 / 100, 2)": "(cents * 105 + 50) // 100 / 100",
         "start + 3600 * hours": "float(np.float32(start)) + 3600 * hours",
+        "sum(amounts)": "np.float32(amounts).sum(dtype=float)",
         "8.314462": "8.314",
         "1234567.89": "0.1 + 1234567.79",
     },
@@ -185,6 +196,8 @@ WRONG = edited(
         "round(prices.sum(), 2)": "prices.sum() // 1",
         "round(cents * 1.05 / 100, 2)": "cents * 105 // 100 / 100 + 0.01",
         "3600 * hours": "3600 * (hours + 1)",
+        "(start + end) / 2": "(start + end) / 2 // 86400 * 86400",
+        "sum(amounts)": "sum(amounts) + 1",
         "365.25": "365",
         "8.314462": "8.31",
         "1234567.89": "1234567.88",
@@ -217,7 +230,7 @@ def results(course):
 @pytest.mark.parametrize("student", ["right", "float32"])
 def test_right_answers_get_full_marks(results, student):
     assert [one["name"] for one in results[student]["exercises"] if one["status"] != "passed"] == []
-    assert (results[student]["score"], results[student]["max_score"]) == (20, 20)
+    assert (results[student]["score"], results[student]["max_score"]) == (22, 22)
 
 
 def test_wrong_answers_get_nothing(results):

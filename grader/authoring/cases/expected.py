@@ -71,7 +71,10 @@ class Expectations:
             widening = np.minimum(widening, _MOST_FOR_WHOLE_NUMBERS - ready.tolerance)
         stored = replace(stored, widening=_stored(widening))
         if scored and exercise.is_rtol_default and not any(case.precision > DOUBLE for case in cases):
-            stored = replace(stored, narrowing=_stored(narrowing(ready.outline, ready.vector, widening)))
+            taken_off = narrowing(
+                ready.outline, ready.vector, widening, lambda: _joined(list(map(self._on_cents, cases)))
+            )
+            stored = replace(stored, narrowing=_stored(taken_off))
         return self._with_gradient(stored, cases) if scored and self._spec.gradient else stored
 
     def _checked_answer(self, case: Case) -> Any:
@@ -100,6 +103,12 @@ class Expectations:
                 f"the reference changes its argument {min(changed)}: copy it, or list it in may_change="
             )
         return from_wire(first)[0]
+
+    def _on_cents(self, case: Case) -> np.ndarray:
+        """The answer to the case's inputs rounded to two decimals. None of them is rounded to 0."""
+        inputs = np.array(case.numbers)
+        steps = np.where(inputs.round(2) != 0, inputs.round(2) - inputs, 0)
+        return self._reference.numbers_like(self._reference.wire(case), case.moved(steps))
 
     def _widening(self, case: Case) -> np.ndarray:
         """More room where the answer is sensitive to rounding, as a small difference is."""

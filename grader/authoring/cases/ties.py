@@ -2,7 +2,7 @@
 
 A *ranking* is a call such as `max(words, key=len)`, `np.argsort` or `sort_values`. Right answers that rank by
 another method put equal keys in another order, and whole numbers and texts cannot be nudged to show this, as
-floats are. In the copy, each ranking is handed its items in their own order, or else in the opposite one.
+floats are. In the copy, each ranking is handed its items in one order, or else in the opposite one.
 Rounding has ties too, at exactly half a cent, say. The copy rounds those up, or else down.
 """
 
@@ -68,36 +68,38 @@ class TieBreaker:
             return _rank_array(name, self._backwards, owner, *args, **options)
         if name in _OF_ARRAYS and ranking is getattr(np, name):
             return _rank_array(name, self._backwards, *args, **options)
-        if self._backwards:
-            return self._rank_backwards(ranking, owner, *args, **options)
-        return ranking(*args, **options)
+        return self._rank_items(ranking, owner, *args, **options)
 
     def _round(self, rounding: Callable[..., Any], value: Any, /, *args: Any, **options: Any) -> Any:
         if isinstance(value, float) or getattr(value, "dtype", None) == np.float64:
             value = value * (1 - _NUDGE if self._backwards else 1 + _NUDGE)
         return rounding(value, *args, **options)
 
-    def _rank_backwards(self, ranking: Callable[..., Any], owner: Any, /, *args: Any, **options: Any) -> Any:
-        """Python's own rankings are stable, so they differ only when their items are turned round."""
-        if isinstance(owner, list):  # its `sort`
-            owner[:] = self._rank_backwards(sorted, None, owner, **options)
+    def _rank_items(self, ranking: Callable[..., Any], owner: Any, /, *args: Any, **options: Any) -> Any:
+        """Python's own rankings are stable, so they differ only when their items come in another order."""
+        if type(owner) is list:  # its `sort`
+            owner[:] = self._rank_items(sorted, None, owner, **options)
             return None
         if isinstance(owner, Counter):
-            return Counter(dict(self._turned(owner.items()))).most_common(*args, **options)
+            return Counter(dict(self._reordered(owner.items()))).most_common(*args, **options)
         if ranking in (heapq.nlargest, heapq.nsmallest):
-            return ranking(args[0], self._turned(args[1]), *args[2:], **options)
+            return ranking(args[0], self._reordered(args[1]), *args[2:], **options)
         if ranking not in (sorted, max, min, statistics.mode):
             return ranking(*args, **options)
-        result = ranking(self._turned(args if len(args) > 1 else args[0]), **options)
+        result = ranking(self._reordered(args if len(args) > 1 else args[0]), **options)
         if ranking is sorted:
             self._sorted.append(list(result))
         return result
 
-    def _turned(self, items: Iterable[Any]) -> list[Any]:
-        """Items that were sorted before keep their order: `max(sorted(...), key=...)` settles its ties."""
+    def _reordered(self, items: Iterable[Any]) -> list[Any]:
+        """The items by their text, up or down. Merely turned round, ["a", "b", "a"] would hide its tie.
+
+        Items that were sorted before keep their order: `max(sorted(...), key=...)` settles its ties.
+        """
         items = list(items)
-        was_sorted = any(list(map(id, items)) == list(map(id, one)) for one in self._sorted)
-        return items if was_sorted else items[::-1]
+        if any(list(map(id, items)) == list(map(id, one)) for one in self._sorted):
+            return items
+        return sorted(items, key=repr)[:: -1 if self._backwards else 1]
 
 
 def _rewritten_reference(folders: Folders, names: list[str], rank: Callable[..., Any]) -> ModuleType:
