@@ -6,7 +6,7 @@ fair. So the ordinary draws come back untested, and whoever takes one asks `Samp
 
 import random
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from types import ModuleType
@@ -64,12 +64,12 @@ class Sampler:
         self.is_fair = self.fairness.is_fair
         self.twins = TwinMaker(exercise, self.parameters, self.reference, self.is_fair)
 
-        drawn = self._draw(self._inputs, f"{self._public_seed}/survey", _SURVEY_DRAWS)
+        seed = f"{self._public_seed}/survey"
+        drawn = self._draw(self._inputs, seed, _SURVEY_DRAWS)
         self._shapes = _few_shapes(drawn)
-        self.fairness.learn_from_draws(drawn)
-        self.survey = self._with_answers(self._inputs, f"{self._public_seed}/survey", _SURVEY_DRAWS, drawn)
+        self.fairness.learn_from_draws(list(_within_room(drawn, lambda case: case.size)))
+        self.survey, self._surveyed = self._with_answers(self._inputs, seed, _SURVEY_DRAWS, drawn)
         self.fairness.learn_from_answers(self.survey)
-        self._survey_draws = sum(map(self._has_allowed_shapes, drawn))
 
     @cached_property
     def public(self) -> Draws:
@@ -84,7 +84,7 @@ class Sampler:
         if large := sum(size for size in map(self.size, self.survey) if size > LARGE):
             fitting = max(ROOM_FOR_LARGE * len(self.survey) // large, FEWEST_LARGE)
             wanted = min(wanted, max(fitting * _DRAWS_PER_CASE, _SHORT_RUN))
-        share_fair = max(sum(map(self.is_fair, self.survey)) / self._survey_draws, _LEAST_SHARE_FAIR)
+        share_fair = max(sum(map(self.is_fair, self.survey)) / self._surveyed, _LEAST_SHARE_FAIR)
         drawn = self._draw_varied(seed, round(wanted / share_fair))
         shapes = _few_shapes(drawn)  # of these draws, which may have none of the survey's but the smallest
         ordinary = [case for case in drawn if shapes is None or case.outline.shapes in shapes]
@@ -117,7 +117,7 @@ class Sampler:
     def _cover(self, cover: SearchStrategy[object], seed: str) -> list[Case]:
         """A cover that lies mostly on a boundary is there to test it. Any other loses its unfair cases."""
         drawn = self._draw(cover, seed, _SHORT_RUN)
-        cases = self._with_answers(cover, seed, _SHORT_RUN, drawn)
+        cases, _ = self._with_answers(cover, seed, _SHORT_RUN, drawn)
         random.Random(seed).shuffle(cases)
         cases.sort(key=lambda case: case.is_round)
         if any(map(self.fairness.jumps, (*self.survey, *cases[:CASES_PER_COVER]))):
@@ -127,19 +127,18 @@ class Sampler:
 
     def _with_answers(
         self, strategy: SearchStrategy[object], seed: str, count: int, drawn: list[Case]
-    ) -> list[Case]:
-        """Those of `count` draws that have an answer. More are drawn before the author is blamed."""
+    ) -> tuple[list[Case], int]:
+        """Those of `count` draws that have an answer, and how many were tried.
+
+        So few may be unlucky, so more are drawn before the author is blamed.
+        """
+        has_answer = self.fairness.has_answer
         for _ in range(2):
-            answered, tried, room = [], 0, ROOM_FOR_LARGE
-            for case in filter(self._has_allowed_shapes, drawn) if strategy is self._inputs else drawn:
-                tried += 1
-                if self.fairness.has_answer(case):
-                    answered.append(case)
-                    room -= self.size(case) if self.size(case) > LARGE else 0
-                if room <= 0 and len(answered) >= FEWEST_LARGE * _DRAWS_PER_CASE:
-                    break
-            if len(answered) >= tried * _LEAST_SHARE_ANSWERED:
-                return answered
+            allowed = filter(self._has_allowed_shapes, drawn) if strategy is self._inputs else drawn
+            tried = list(_within_room(allowed, lambda case: self.size(case) if has_answer(case) else 0))
+            answered = list(filter(has_answer, tried))
+            if answered and len(answered) >= len(tried) * _LEAST_SHARE_ANSWERED:
+                return answered, len(tried)
             drawn = self._draw(strategy, seed, count * _MORE_DRAWS)
         raise ValueError("on most of these inputs the reference gives NaN or infinity, or the case is unfair")
 
@@ -162,6 +161,17 @@ class Sampler:
 
     def _has_allowed_shapes(self, case: Case) -> bool:
         return self._shapes is None or case.outline.shapes in self._shapes
+
+
+def _within_room(cases: Iterable[Case], size_of: Callable[[Case], int]) -> Iterator[Case]:
+    """The cases, up to where a set would have no room for more large ones."""
+    large: list[int] = []
+    for case in cases:
+        if len(large) > FEWEST_LARGE and sum(large) > ROOM_FOR_LARGE:
+            return
+        if (size := size_of(case)) > LARGE:
+            large.append(size)
+        yield case
 
 
 def _few_shapes(drawn: list[Case]) -> list[Shapes] | None:
