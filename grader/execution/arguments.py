@@ -15,7 +15,7 @@ import numpy as np
 
 from grader.values.adapters import Parts, put_together
 from grader.values.tensors import as_numpy, is_tensor, tensor_parts
-from grader.values.tree import Wire, from_wire, to_wire
+from grader.values.tree import Keep, Wire, from_wire, to_wire
 
 Arguments = tuple[Any, ...]
 
@@ -114,23 +114,25 @@ def _entries(value: Any) -> int:
     return len(value) if isinstance(value, str) else math.prod(getattr(value, "shape", ()))
 
 
-def differ(one: Any, other: Any) -> bool:
-    """Of a tensor only the entries count: right code may well ask for its gradient."""
+def differ(one: Any, other: Any, number: Keep = lambda _: 0) -> bool:
+    """Of a tensor only the entries count: right code may well ask for its gradient.
+
+    Objects that are not data count as the same if they have the same `number`.
+    """
     if isinstance(one, _IMMUTABLE):
         return False
     if not type(one) is type(other) is np.ndarray:
         one, other = as_numpy(one), as_numpy(other)
     if type(one) is type(other) is dict:
-        return list(one) != list(other) or any(map(_replaced_or_changed, one.values(), other.values()))
+        return list(one) != list(other) or any(
+            _replaced_or_changed(one[key], theirs, number)
+            for key, theirs in zip(one, other.values(), strict=True)
+        )
     if type(one) is np.ndarray and not one.dtype.hasobject:
         return bool(one.shape != other.shape or one.tobytes() != other.tobytes())
-    return _differ_on_the_wire(one, other)
+    return to_wire([one], number) != to_wire([other], number)
 
 
-def _replaced_or_changed(one: Any, other: Any) -> bool:
+def _replaced_or_changed(one: Any, other: Any, number: Keep) -> bool:
     are_arrays = type(one) is type(other) is np.ndarray and one.dtype == other.dtype
-    return differ(one, other) if are_arrays else _differ_on_the_wire(one, other)
-
-
-def _differ_on_the_wire(one: Any, other: Any) -> bool:
-    return to_wire([one], lambda _: 0) != to_wire([other], lambda _: 0)
+    return differ(one, other, number) if are_arrays else to_wire([one], number) != to_wire([other], number)

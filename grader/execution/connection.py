@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from grader.execution import expressions
+from grader.execution import expressions, lent_objects
+from grader.execution.copies import is_refillable, refill
 from grader.execution.handles import Handle, Link, link_of
-from grader.execution.held_objects import CONSTANTS, refill
+from grader.execution.held_objects import CONSTANTS
 from grader.execution.limits import TimeBudget
 from grader.execution.protocol import (
     MOST_OUTPUT_BYTES,
@@ -32,10 +33,12 @@ from grader.execution.protocol import (
 )
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.submission import Problem
+from grader.values import adapters
 from grader.values.tensors import as_numpy, tensor_parts
 from grader.values.tree import MALFORMED, from_wire
 
 _MOST_ANCESTORS = 20
+_PLAIN = frozenset({int, float, str, bool, list, tuple, dict})
 # A class of these modules, or of the assignment's packages, is the same class in the grader.
 _STANDARD_LIBRARIES = ("builtins", "collections", "types", "typing", "enum", "re", "datetime", "numpy")
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
@@ -71,6 +74,8 @@ class Connection:
         self._classes, self._console = classes, console
         self._handles: dict[tuple[int, int], Any] = {}  # by number and generation, so that `is` works
         self._callbacks: list[Callable[..., Any]] = [_input]
+        self._lent: dict[int, Any] = {}  # by the number of the callback that serves each
+        self._lent_numbers: dict[int, int] = {}  # by id
         self.changed: list[tuple[Any, Any]] = []  # each argument that a call changed, and a copy from before
 
     def allows(self, operation: str, handle: Handle) -> bool:
@@ -97,7 +102,9 @@ class Connection:
         self.session.make_ready(self.budget, self._exposure)
         has_input = isinstance(sys.stdin, io.StringIO) or not isinstance(input, BuiltinFunctionType)
         reader = self._callbacks.index(_input) if self._console and has_input else None
-        reply = self._exchange(Access(operation, self._pickle((args, kwargs)), reader))
+        # What is bound may be used by the student's later cells, when no test is there to answer.
+        arguments = self._pickle((args, kwargs), lends=operation != "bind")
+        reply = self._exchange(Access(operation, arguments, reader))
         while isinstance(reply, CallBack):
             reply = self._exchange(self._call_back(reply))
         if isinstance(reply, Raised):
@@ -148,14 +155,20 @@ class Connection:
     def _repeat_change(self, argument: Any, now: Any) -> None:
         if parts := tensor_parts(argument):  # its array shares its memory
             argument, now = parts.content, as_numpy(now)
-        if isinstance(argument, np.ndarray | list | dict | set):
+        if is_refillable(argument):
             self.changed.append((argument, argument.copy()))
             refill(argument, now)
 
     def _call_back(self, request: CallBack) -> CalledBack:
         try:
             args, kwargs = from_wire(request.arguments, self._handle)
-            return CalledBack(self._pickle(self._callbacks[request.target](*args, **kwargs)))
+            function = self._callbacks[request.target]
+            try:
+                return CalledBack(self._pickle(function(*args, **kwargs)))
+            except Exception as error:
+                if function is _input or not _can_be_caught(error):
+                    raise
+                return CalledBack(self._pickle(error), raised=True)
         except Exception:
             self.session.close()  # it would wait for this answer for ever
             raise
@@ -172,6 +185,8 @@ class Connection:
     def _handle(self, number: int | None) -> Any:
         if number is None:
             raise ValueError("the value is too large")
+        if number < -len(CONSTANTS):
+            return self._lent[-1 - len(CONSTANTS) - number]
         if number < 0:
             return CONSTANTS[-1 - number]
         key = number, self.session.generation
@@ -179,30 +194,46 @@ class Connection:
             self._handles[key] = Handle(Link(self, *key))
         return self._handles[key]
 
-    def _pickle(self, value: Any) -> bytes:
+    def _pickle(self, value: Any, *, lends: bool = True) -> bytes:
         data = io.BytesIO()
         pickler = _Pickler(data, pickle.HIGHEST_PROTOCOL)
-        pickler.stand_in = self._stand_in
+        pickler.stand_in = partial(self._stand_in, lends)
         pickler.dump(value)
         return data.getvalue()
 
-    def _stand_in(self, value: Any) -> tuple[str, int] | None:
-        """A test's own functions never leave the grader: their code and closures may be hidden."""
+    def _stand_in(self, lends: bool, value: Any) -> tuple[Any, ...] | None:
+        """A test's own functions and objects never leave the grader, since their code may be hidden."""
+        if type(value) in _PLAIN:
+            return None
         if type(value) is Handle:
             if link_of(value).generation != self.session.generation:
                 raise RuntimeError("this object lived in a process of the student's that has ended")
             return "handle", link_of(value).number
+        if lends and lent_objects.is_lendable(value):
+            return "lent", self._lend(value), type(value).__name__, lent_objects.special_methods(type(value))
+        if lends and isinstance(value, type) and lent_objects.is_tests_class(value):
+            return "callback", self._add_callback(value)
         if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
             return None
         if type(value).__module__.startswith("sympy."):  # many of its values can be called
             return None
-        from_a_library = str(getattr(value, "__module__", "")).partition(".")[0] in _PICKLE_HELPERS
+        module = str(getattr(value, "__module__", ""))
+        from_a_library = module.partition(".")[0] in _PICKLE_HELPERS or module.startswith(adapters.__name__)
         is_function = isinstance(value, FunctionType) or "cython_function" in type(value).__name__
         has_no_state = is_function or isinstance(getattr(value, "__self__", None), type)
         if from_a_library and has_no_state and "<" not in value.__qualname__:
             return None
-        self._callbacks.append(value)
-        return "callback", len(self._callbacks) - 1
+        return "callback", self._add_callback(value)
+
+    def _add_callback(self, function: Callable[..., Any]) -> int:
+        self._callbacks.append(function)
+        return len(self._callbacks) - 1
+
+    def _lend(self, value: Any) -> int:
+        if id(value) not in self._lent_numbers:
+            number = self._lent_numbers[id(value)] = self._add_callback(partial(lent_objects.use, value))
+            self._lent[number] = value
+        return self._lent_numbers[id(value)]
 
 
 class StudentModule:
@@ -235,12 +266,31 @@ class _Pickler(pickle.Pickler):
     def persistent_id(self, obj: Any) -> Any:
         return self.stand_in(obj)
 
+    def reducer_override(self, obj: Any) -> Any:
+        """Pickle refuses a dict's views, and the student's process lacks a test's named tuples."""
+        kind = type(obj)
+        if kind in _VIEWS:
+            return list, (list(obj),)
+        if kind.__module__ == "__main__" and kind.__bases__ == (tuple,) and hasattr(kind, "_fields"):
+            return adapters.put_together(adapters.take_apart(obj)).__reduce__()  # type: ignore[arg-type]
+        return NotImplemented
+
 
 class _Text(str):
     """An exception's text. A KeyError shows its argument's repr, and this has its quotes already."""
 
     __slots__ = ()
     __repr__ = str.__str__
+
+
+def _can_be_caught(error: Exception) -> bool:
+    """Whether the student's code is given what a test's function raised. Any other exception ends the call.
+
+    A failed assertion is the test's verdict. The student's process knows only the built-in classes, and an
+    exception that came from there has its place already.
+    """
+    is_builtin = type(error).__module__ == "builtins"
+    return is_builtin and not isinstance(error, AssertionError) and problem_of(error) is None
 
 
 def _input(*prompt: Any) -> str:

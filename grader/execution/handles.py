@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from msgspec import Struct
@@ -28,7 +28,7 @@ _UNGUARDED = """
     getitem setitem delitem setattr delattr
 """
 # Python and NumPy look for these on the object, and not on its class.
-_OWN = ("__deepcopy__", "__array__", "__subclasscheck__")
+_OWN = ("__deepcopy__", "__array__", "__subclasscheck__", "__mro_entries__")
 # Libraries look for these on any object, to hand over their own work.
 _NEVER_FORWARDED = ("__array", "__dataframe", "__pandas", "__cuda", "__dlpack", "__reduce", "__getstate")
 
@@ -106,6 +106,9 @@ class Handle:
     def __exit__(self, *_: object) -> None:
         _run("getattr", self, "__exit__")(None, None, None)
 
+    def __mro_entries__(self, bases: object) -> NoReturn:
+        raise TypeError("a test cannot subclass a student's class. Define the subclass in a given cell")
+
     def __instancecheck__(self, value: object) -> bool:
         """For `isinstance(value, TheStudentsClass)`."""
         if type(value) is not Handle:  # a named tuple comes as data
@@ -136,6 +139,11 @@ def type_of(value: Any) -> Any:
     if type(value) is not Handle:
         return type(value)
     return next(iter(link_of(value).connection.classes_of(value)), None) or _run("type", value)
+
+
+def is_callable(value: Any) -> bool:
+    """`callable`, for a notebook's test. Python itself finds every handle callable."""
+    return bool(_run("callable", value)) if type(value) is Handle else callable(value)
 
 
 def is_subclass(kind: Any, bases: Any) -> bool:

@@ -23,19 +23,23 @@ from grader.execution import expressions, protocol
 from grader.execution.arguments import differ
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel
+from grader.execution.copies import AttributeCopies, Edit, apply_edit, refill, state_of
+from grader.execution.lent_objects import Proxy, proxy_class
 from grader.execution.protocol import Access, Ancestry, CallBack, CalledBack, Raised, Returned
 from grader.model.submission import Problem
 from grader.values.adapters import take_apart
 from grader.values.tree import Foreign, Form, Wire, Writer
 
-# These have no wire form, and are the same object in any process. Their numbers are negative.
+_TIME_CODES = [f"{kind}8[{unit}]" for kind in "Mm" for unit in ("D", "s", "ms", "us", "ns")]
+_DTYPES = {dtype: dtype for dtype in dict.fromkeys(map(np.dtype, [*"?bBhHiIlLqQefdgFDGO", *_TIME_CODES]))}
+# These have no wire form, and are the same in any process. Their numbers are negative, as lent objects' are.
 CONSTANTS: tuple[Any, ...] = (
     ..., NotImplemented, NoneType, bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict,
-    range, np.ndarray, np.float64, np.float32, np.int64, np.int32, np.bool_,
+    range, np.ndarray, *dict.fromkeys(np.sctypeDict.values()), *_DTYPES,
 )  # fmt: skip
 _BUILTINS = """
     len iter next bool str repr format float int complex hash dir round reversed getattr setattr delattr
-    isinstance issubclass type __import__
+    isinstance issubclass callable type __import__
 """
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in operator.__all__},
@@ -124,9 +128,12 @@ class Operations:
         self._namespace.pop(name, None)
 
     def overwrite(self, name: str, value: Any) -> None:
-        """Give a global's own array, list, dict or set the content that a test gave its copy."""
+        """Give a global's own container the content that a test gave its copy."""
         if not refill(self._namespace[name], value):
             self._namespace[name] = value
+
+    def edit(self, owner: Any, name: str, edit: Edit) -> None:
+        apply_edit(getattr(owner, name, None), edit)
 
     def patch(self, module: str, name: str, value: Any) -> None:
         """Set a module's attribute until `unpatch`."""
@@ -162,26 +169,6 @@ def origin_of(value: Any) -> str:
     return str(getattr(value, "__name__", type(value).__name__))
 
 
-def refill(container: Any, content: Any) -> bool:
-    """Give an array, list, dict or set new content in place. False if it cannot take it."""
-    if container is content:
-        return True
-    if isinstance(container, np.ndarray):
-        if container.size != content.size or not container.flags.writeable:
-            return False  # other arrays may be views of its memory
-        if container.shape != content.shape and container.flags.c_contiguous:
-            container.resize(content.shape, refcheck=False)
-        container[...] = content.reshape(container.shape)
-    elif isinstance(container, list):
-        container[:] = content
-    elif isinstance(container, dict | set):
-        container.clear()
-        container.update(content)
-    else:
-        return False
-    return True
-
-
 class HeldObjects:
     """Answers a test's requests about one loaded file, or one run of a notebook."""
 
@@ -200,17 +187,23 @@ class HeldObjects:
         self._objects: list[Any] = []
         # By id, so that one object has one handle.
         self._numbers = {id(value): -1 - at for at, value in enumerate(CONSTANTS)}
+        self._proxies: dict[int, Proxy] = {}
+        self._copies = AttributeCopies()  # of the proxies' attributes
+        self._is_answering = False  # whether the grader is waiting for this process, and can be called back
         self._expressions: dict[int, Any] = {}  # SymPy's, in the reply that is being written
         self._exceptions: dict[int, Ancestry] = {}  # the held objects that are classes of exceptions
 
     def access(self, request: Access) -> Returned | Raised:
         operation = _FUNCTIONS.get(request.operation) or getattr(self.operations, request.operation)
-        usual_input = builtins.input
+        usual_input, was_answering, self._is_answering = builtins.input, self._is_answering, True
         try:
             if request.input is not None:
                 builtins.input = partial(self._call_back, request.input)
             args, kwargs = self._unpickle(request.arguments)
-            value = operation(*args, **kwargs)
+            try:
+                value = operation(*args, **kwargs)
+            finally:
+                self._send_edits()
             reply = self._wire((value, self._changed(request, {**dict(enumerate(args)), **kwargs})))
             written = {number: expressions.written_out(one) for number, one in self._expressions.items()}
             if len(reply.forms) + len(reply.entries) >= protocol.MOST_REPLY_BYTES:
@@ -221,14 +214,21 @@ class HeldObjects:
                 text = str(error)[:_LONGEST_TEXT].encode(errors="replace").decode()
             return Raised(_ancestry(type(error)), self._explain(error), text, self._capture.take())
         finally:
-            builtins.input = usual_input
+            builtins.input, self._is_answering = usual_input, was_answering
         return Returned(reply, self._capture.take(), self._exceptions, written)
 
     def _changed(self, request: Access, arguments: dict[int | str, Any]) -> dict[int | str, Any]:
-        """Those of the arguments that are no longer as they were sent."""
+        """Those of the arguments that are no longer as they were sent, or else their states."""
         args, kwargs = self._unpickle(request.arguments)
         sent = {**dict(enumerate(args)), **kwargs}
-        return {key: now for key, now in arguments.items() if now is not sent[key] and differ(now, sent[key])}
+        changed = {}
+        for key, now in arguments.items():
+            before = sent[key]
+            if now is not before and self._in_notebook and (state := state_of(now)) is not None:
+                now, before = state, state_of(before)
+            if now is not before and differ(now, before, lambda one: self._numbers.get(id(one), -1)):
+                changed[key] = now
+        return changed
 
     def _wire(self, values: Iterable[Any]) -> Wire:
         self._expressions = {}
@@ -249,6 +249,8 @@ class HeldObjects:
         return kind.__module__ == "__main__" and not hasattr(kind, "_fields")
 
     def _hold(self, value: Any) -> int:
+        if issubclass(type(value), np.dtype):
+            value = _DTYPES.get(value, value)
         if id(value) not in self._numbers:
             self._numbers[id(value)] = len(self._objects)
             if isinstance(value, type) and issubclass(value, Exception):
@@ -263,16 +265,30 @@ class HeldObjects:
         unpickler.resolve = self._resolve
         return unpickler.load()
 
-    def _resolve(self, kind: str, number: int) -> Any:
-        return self._objects[number] if kind == "handle" else partial(self._call_back, number)
+    def _resolve(self, kind: str, number: int, *description: Any) -> Any:
+        if kind != "lent":
+            return self._objects[number] if kind == "handle" else partial(self._call_back, number)
+        if number not in self._proxies:
+            self._proxies[number] = proxy_class(*description)(partial(self._call_back, number), self._copies)
+            self._numbers[id(self._proxies[number])] = -1 - len(CONSTANTS) - number
+        return self._proxies[number]
+
+    def _send_edits(self) -> None:
+        for use, name, edit in self._copies.take_edits():
+            use("edit", name, edit)
 
     def _call_back(self, number: int, /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the test's, which stays in the grader."""
+        if not self._is_answering:
+            raise RuntimeError("a test's function or object can be used only while a test runs")
+        self._send_edits()
         reply: protocol.Reply = CallBack(number, self._wire((args, kwargs)), self._capture.take())
         while True:
             self._channel.send(protocol.encode(reply))
             request = protocol.decode_request(self._channel.receive())
             if isinstance(request, CalledBack):
+                if request.raised:
+                    raise self._unpickle(request.value)
                 return self._unpickle(request.value)
             assert isinstance(request, Access)
             reply = self.access(request)  # the test's function uses a handle itself

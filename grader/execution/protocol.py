@@ -127,6 +127,7 @@ class CallBack(_Message, frozen=True):
 
 class CalledBack(_Message, frozen=True):
     value: bytes  # pickled
+    raised: bool = False  # whether that is an exception, for the student's code to catch
 
 
 class Search(_Message, frozen=True):

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from grader.execution.handles import Handle, is_subclass, type_of
+from grader.execution.handles import Handle, is_callable, is_subclass, type_of
 from grader.loading.ipython import NOTEBOOK_BUILTINS
 from grader.questions.student_names import NotebookConnection, StudentNames
 
@@ -68,8 +68,13 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        if isinstance(node.test, ast.Compare):
-            node.test.left = _called("__left__", node.test.left, ast.Constant(node.lineno))
+        """The side that is noted is the one that the student's answer is likely to be in."""
+        if isinstance(test := node.test, ast.Compare):
+            line = ast.Constant(node.lineno)
+            if isinstance(test.left, ast.Constant):  # as in `3 == n`, and `"age" in columns`
+                test.comparators[0] = _called("__side__", test.comparators[0], ast.Constant("right"), line)
+            else:
+                test.left = _called("__side__", test.left, ast.Constant("left"), line)
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -98,24 +103,25 @@ class CellEnvironment:
         self._is_students_module = is_students_module
         self._literals: frozenset[str] = frozenset()
         self._undo = ExitStack()
-        self.left_sides: dict[int, Any] = {}  # of the comparison in the latest assert, by its line
+        self.sides: dict[int, tuple[str, Any]] = {}  # one of the comparison in the latest assert, by its line
         self.builtins: dict[str, Any] = {
             **vars(builtins),
             **NOTEBOOK_BUILTINS,
             **{name: partial(_current_builtin, name) for name in ("input", "print", "open")},
+            "callable": is_callable,
             "issubclass": is_subclass,
             "eval": partial(self._evaluate, "eval"),
             "exec": partial(self._evaluate, "exec"),
             "__import__": self._import,
             "__type__": type_of,
-            "__left__": self._note_left_side,
+            "__side__": self._note_side,
             "__patched__": self._patchable,
         }
 
     @contextmanager
     def around(self, cell: CompiledCell) -> Iterator[None]:
         """Adapt the libraries for one test, and afterwards undo that and what the test did to them."""
-        self._literals, self.left_sides = cell.literals, {}
+        self._literals, self.sides = cell.literals, {}
         with (
             self._undo,
             warnings.catch_warnings(action="ignore"),
@@ -193,8 +199,8 @@ class CellEnvironment:
                     raise
         return self._connection.run("__import__", name, None, None, taken)
 
-    def _note_left_side(self, value: Any, line: int) -> Any:
-        self.left_sides = {line: value}
+    def _note_side(self, value: Any, side: str, line: int) -> Any:
+        self.sides = {line: (side, value)}
         return value
 
     def _patchable(self, owner: Any) -> Any:

@@ -148,8 +148,8 @@ class CellTestRunner:
         if reason == "AssertionError":
             reason = "This is not so."
             with suppress(Exception):  # it may be no comparison, and the repr may be the student's
-                left = as_printed(repr(self._environment.left_sides[line]))
-                reason = f"This is not so: its left side is {left[:_LONGEST_SHOWN]}"
+                side, value = self._environment.sides[line]
+                reason = f"This is not so: its {side} side is {as_printed(repr(value))[:_LONGEST_SHOWN]}"
         return f"{_quoted(test.code, line)}\n{reason}"
 
 

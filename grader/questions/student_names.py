@@ -18,8 +18,8 @@ from msgspec import Struct
 
 from grader.execution.arguments import differ
 from grader.execution.connection import Connection, problem_of
+from grader.execution.copies import AttributeCopies, refill, set_state, state_of
 from grader.execution.handles import Handle
-from grader.execution.held_objects import refill
 from grader.execution.limits import TimeBudget
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.notebook import CellTest
@@ -48,6 +48,7 @@ class NotebookConnection(Connection):
         self.before: Callable[[tuple[Any, ...]], None] = lambda arguments: None
         self.after: Callable[[], None] = lambda: None
         self.received: set[bytes] = set()  # from the student, as a value or a file
+        self._attributes = AttributeCopies()
         self.begin_test(self.budget, ())
 
     def begin_test(self, budget: TimeBudget, allowed: Collection[str] | None, output: object = None) -> None:
@@ -74,12 +75,28 @@ class NotebookConnection(Connection):
         return value
 
     def run(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+        self.send_edits()
         self.before(args)
         try:
-            return self.ask(operation, *args, **kwargs)
+            value = self.ask(operation, *args, **kwargs)
+            if operation in ("getattr", "setattr"):
+                self._attributes.watch(args[0], args[1], value if operation == "getattr" else args[2])
+            return value
         finally:
             if not self.budget.stopped:
                 self.after()
+
+    def send_edits(self) -> None:
+        """Repeat in the student's objects what the test did to its copies of their attributes."""
+        for owner, name, edit in self._attributes.take_edits():
+            if self.is_alive(owner):
+                self.ask("edit", owner, name, edit)
+
+    def _repeat_change(self, argument: Any, now: Any) -> None:
+        if state_of(argument) is None:
+            super()._repeat_change(argument, now)
+        else:
+            set_state(argument, now)
 
     def _passes_on_printing(self) -> bool:
         """Where the reference printed nothing, a stray print is no fault, unless the test listens for it."""
@@ -153,6 +170,7 @@ class StudentNames(dict[str, Any]):
 
     def end(self) -> None:
         """Leave the student's state as the test would have, had it run there."""
+        self._connection.send_edits()
         self._push_changes(every=True)
         if "patch" in self._connection.sent:
             self._connection.ask("unpatch")
@@ -268,8 +286,8 @@ class StudentNames(dict[str, Any]):
         """Repeat in the student's state what was done to the copies: the small ones, or `every` one."""
         changed = {id(argument) for argument, _ in self._connection.changed}
         for name, one in list(self._copies.items()):
-            is_due = one.as_read is not None and (every or one.is_small or id(one.value) in changed)
-            if is_due and differ(one.value, one.as_read):
+            is_due = one.as_read is not None and (every or one.is_small)
+            if id(one.value) in changed or (is_due and differ(one.value, one.as_read)):
                 one.as_read = _snapshot(one.value)
                 self._connection.ask("overwrite", name, one.value)
         self._connection.changed.clear()

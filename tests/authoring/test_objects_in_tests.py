@@ -66,12 +66,19 @@ import io
 import pytest
 
 
+class Coin:
+    def __repr__(self):
+        return "coin"
+
+
 @pytest.mark.exercise("Bag")
 def test_bag(student):
     bag = student.Bag()
     assert isinstance(bag, student.Bag) and not bag
     assert bag.add(1) is bag and 1 in bag and 2 not in bag
     assert 2 * bag == student.Bag(1, 1) and repr(2 * bag) == "Bag(1, 1)"
+    coin = Coin()
+    assert bag.add(coin).items[1] is coin and repr(bag) == "Bag(1, coin)"
 
 
 @pytest.mark.exercise("pay")

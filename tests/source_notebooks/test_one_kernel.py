@@ -1,0 +1,101 @@
+"""Tests that were written for one kernel, and share objects with the student's code, give its verdicts."""
+
+import pytest
+from made_up_notebooks import answer, code, edited, graded, notebook
+from support.commands import exercises_of, grade, grader, write_files
+
+# By name: the answer, its test, and a slip in the answer that the test must notice.
+QUESTIONS = {
+    "dtypes": (
+        "kind = np.zeros(1, 'f4').dtype\nkinds = pd.DataFrame({'a': [1]}).dtypes\nsmall = np.uint8",
+        "assert kind == np.float32 and np.issubdtype(kind, np.floating)\n"
+        "assert kinds['a'] == np.int64 and small is np.uint8",
+        ("'f4'", "'f8'"),
+    ),
+    "table_changed": (
+        "def add_total(table):\n    table['total'] = table.a + 1",
+        "table = pd.DataFrame({'a': [1]})\nadd_total(table)\nassert 'total' in list(table)",
+        ("table['total'] =", "total ="),
+    ),
+    "table_kept": (
+        "def cleaned(table):\n    table = table.dropna()\n    return table",
+        "table = pd.DataFrame({'a': [1, None]})\nassert len(cleaned(table)) == 1 and len(table) == 2",
+        ("table = table.dropna()", "table.dropna(inplace=True)"),
+    ),
+    "generator_and_file": (
+        "def roll(rng, file):\n    print(rng.random(), file=file)",
+        "import io\nrng, file = np.random.default_rng(0), io.StringIO()\nroll(rng, file)\nroll(rng, file)\n"
+        "assert len(set(file.getvalue().split())) == 2",
+        ("rng.random()", "0.5"),
+    ),
+    "attributes": (
+        "class Net:\n    def __init__(self):\n        self.params, self.log = {'W': np.ones((2, 2))}, []\n"
+        "    def loss(self):\n        return sum(p.sum() for p in self.params.values()) + len(self.log)\n"
+        "    def reset(self):\n        self.params['W'] = np.zeros(2)",
+        "net = Net()\nflat = net.params['W'].ravel()\nassert net.loss() == net.loss() == 4\nflat[0] += 1\n"
+        "net.params['b'] = np.ones(2)\nnet.log.append(0)\nassert net.loss() == 8\n"
+        "net.reset()\nflat[0] += 1\nassert net.loss() == 3",
+        ("p.sum()", "p.size"),
+    ),
+    "sorted_in_place": (
+        "class Card:\n    def __init__(self, rank):\n        self.rank = rank\n"
+        "def order(cards):\n    cards.sort(key=lambda card: card.rank)",
+        "cards = [Card(2), Card(1)]\norder(cards)\nassert cards[0].rank == 1 and not callable(cards[0])",
+        ("cards.sort(", "sorted(cards, "),
+    ),
+    "tests_object": (
+        "def step(layer):\n    layer.w[:] -= layer.gradient(2)\n    layer.steps += len(layer)\n"
+        "    return layer if not hasattr(layer, 'frozen') else None",
+        "class Layer:\n    def __init__(self):\n        self.w, self.steps, self._want = np.ones(2), 0, -1\n"
+        "    def gradient(self, scale):\n        return scale * self.w\n"
+        "    def __len__(self):\n        return 2\n"
+        "layer = Layer()\nassert step(layer) is layer\n"
+        "assert layer.steps == 2 and (layer.w == layer._want).all()",
+        ("layer.w[:] -= layer.gradient(2)", "layer._want = 1"),
+    ),
+    "tests_privacy": (
+        "def ask(oracle):\n    return oracle.hint() + 1",
+        "class Oracle:\n    _secret = 8\n    def hint(self):\n        return 7\nassert ask(Oracle()) == 8",
+        ("oracle.hint() + 1", "oracle._use('get', '_secret')"),
+    ),
+    "tests_values": (
+        "def total(point, *groups):\n    return point.x + sum(map(sum, groups))",
+        "from collections import namedtuple\npoint = namedtuple('Point', 'x y')(1, 2)\n"
+        "assert total(point, (n for n in range(3)), {'a': 4}.values()) == 8",
+        ("point.x", "point.y"),
+    ),
+    "tests_exception": (
+        "def attempt(f):\n    try:\n        return f()\n    except ValueError:\n        return 0",
+        "assert attempt(lambda: int('x')) == 0",
+        ("except ValueError", "except KeyError"),
+    ),
+}
+SOURCE = notebook(
+    code("import numpy as np\nimport pandas as pd"),
+    *(
+        [answer(f"{name}_answer", f"### BEGIN SOLUTION\n{right}\n### END SOLUTION"), graded(name, 1, test)]
+        for name, (right, test, _) in QUESTIONS.items()
+    ),
+)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = write_files(tmp_path_factory.mktemp("kernel"), {"source.ipynb": SOURCE})
+    grader("new", "ps", "--from", folder / "source.ipynb", "--course", folder / "course")
+    slips = edited(SOURCE, dict(slip for _, _, slip in QUESTIONS.values()))
+    found = grade(folder, {"right.ipynb": SOURCE, "slips.ipynb": slips}, name="ps", course=folder / "course")
+    return {student: exercises_of(result) for student, result in found.items()}
+
+
+@pytest.mark.parametrize("name", QUESTIONS)
+def test_the_right_answer_passes_and_the_slip_fails(results, name):
+    assert (results["right"][name]["score"], results["slips"][name]["score"]) == (1, 0)
+
+
+def test_a_failed_comparison_shows_the_side_that_is_not_a_literal(results):
+    assert "its right side is ['a']" in results["slips"]["table_changed"]["checks"][0]["message"]
+
+
+def test_a_private_attribute_of_a_tests_object_is_refused(results):
+    assert "no attribute '_secret'" in results["slips"]["tests_privacy"]["checks"][0]["message"]
