@@ -163,7 +163,8 @@ class Traced(Struct, frozen=True):
 
     sound: tuple[tuple[str, Blamed], ...]  # each variable that is right, and the line after which it is
     suspects: tuple[Blamed, ...]
-    is_cured: bool  # whether the right value at the only suspect puts the answer right
+    is_located: bool  # whether there is one suspect, and the values speak against it
+    is_cured: bool  # whether the right value there puts the answer right
     part: int | None  # or only this part of it
 
 

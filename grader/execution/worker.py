@@ -188,9 +188,11 @@ class Worker:
             return Searched()
         traced, rival = None, found.rival and self.blamed(found.rival)
         if found.doubts:
-            sound, suspects, cure = found.doubts
+            sound, suspects, is_located, cure = found.doubts
             named = tuple((name, self.blamed(line)) for name, line in sound)
-            traced = Traced(named, tuple(map(self.blamed, suspects)), bool(cure), cure.part if cure else None)
+            traced = Traced(
+                named, tuple(map(self.blamed, suspects)), is_located, bool(cure), cure.part if cure else None
+            )
         return Searched(tuple(map(self.blamed, found.lines)), found.is_proven, rival, traced)
 
     def _make_room_for(self, exercise: str) -> None:

@@ -127,8 +127,9 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
 
 
 def _is_unordered(node: ast.expr, body: Body) -> bool:
-    """Whether it is an argument as it was given, or comes from a set or a dict."""
-    if type(body.parents[node]) is not ast.Return and name_of(node) in body.parameters:
+    """Whether it is an argument as it was given or a slice, or comes from a set or a dict."""
+    is_slice = type(getattr(node, "slice", None)) is ast.Slice
+    if type(body.parents[node]) is not ast.Return and (is_slice or name_of(node) in body.parameters):
         return True
     return any(body.kind(other) in ("set", "dict") for other in body.nodes)
 
@@ -157,12 +158,14 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
     written = [other for other in body.constants if type(other) in (int, float) and other > 2]
     # What a loop repeats, and a bare number, are seldom where a last step was meant to go.
     base = 3.2 + 0.3 * (body.loop_around(node) is not None) + 0.6 * is_number(node)
+    base += 0.2 * (type(parent) is ast.Assign and type(node) is ast.Name)  # nor is a plain copy
     if type(parent) is ast.Assign:
         old = replaced(parent.targets[0], ctx=ast.Load())
         if body.loop_around(node) or type(old) is not ast.Name:
             yield from (("extreme", 3, called(name, old, node)) for name in ("max", "min"))
     if _heads_product(node, body):
-        cost = base - 0.3 * _is_scaled(node, body)
+        is_product = type(node) is ast.BinOp and type(node.op) in _PRODUCTS
+        cost = base - (0.3 if _is_scaled(node, body) else 0.1 * is_product)
         for op in _PRODUCTS:
             yield "factor", cost, binary(node, op, 2)
             for term in terms:
@@ -173,6 +176,7 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
         if not body.words.isdisjoint(("sin", "cos", "pi", "exp")):
             yield from (("factor", cost + 0.8, binary(node, op, called("np.pi").func)) for op in _PRODUCTS)
     if is_number(node):
+        yield from [("root", base, called("np.sqrt", node))] if node.value > 1 else ()
         return
     if not (type(parent) is ast.BinOp and type(parent.op) in _SUMS):
         inside = 0.5 * (type(parent) is ast.BinOp)

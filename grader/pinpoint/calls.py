@@ -157,6 +157,9 @@ def call_changes(node: ast.Call, body: Body) -> Iterator[Option]:
                     2.6 + term.cost,
                     replaced(node, args=[*arguments[:at], term.node, *arguments[at:]]),
                 )
+    if name == "fromkeys" and len(arguments) == 2 and body.kind(arguments[1]) in SIZED:
+        each = ast.comprehension(ast.Name("key", ast.Store()), arguments[0], [], 0)
+        yield "alias", 1, ast.DictComp(variable("key"), arguments[1], [each])
     if name == "set" and len(arguments) == 1:
         yield "set order", 2, called(member(variable("dict"), "fromkeys"), *arguments)
 
@@ -227,11 +230,14 @@ def _other_options(node: ast.Call, subject: Any) -> Iterator[Option]:
         for key, value in option.items():
             keywords.append(ast.keyword(key, value if isinstance(value, ast.expr) else ast.Constant(value)))
         yield slip, cost, replaced(node, keywords=keywords)
-    if name in ("sort", "sorted", "max", "min") and type(subject) in (list, tuple):
+    if name in ("sort", "sorted", "max", "min") and type(subject) in (list, tuple) and subject:
         item = ast.arguments([], [ast.arg("item")], None, [], [], None, [])
-        for index in (0, 1) if subject and type(subject[0]) in (list, tuple) else ():
-            by = ast.keyword("key", ast.Lambda(item, indexed(variable("item"), number(index))))
-            yield "option", 2.4, replaced(node, keywords=[*(k for k in node.keywords if k.arg != "key"), by])
+        keys: list[ast.expr] = [variable("len")] if type(subject[0]) in (list, tuple, str) else []
+        if type(subject[0]) in (list, tuple):
+            keys += [ast.Lambda(item, indexed(variable("item"), number(index))) for index in (0, 1)]
+        others = [keyword for keyword in node.keywords if keyword.arg != "key"]
+        for by in keys:
+            yield "option", 2.4, replaced(node, keywords=[*others, ast.keyword("key", by)])
 
 
 def is_numpys(name: str) -> bool:

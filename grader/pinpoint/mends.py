@@ -12,7 +12,7 @@ from grader.pinpoint.sites import Body
 
 Place = tuple[Definition, int]  # a line
 
-_UNUSED = 0.6  # what it adds to a mend's rank to leave a variable unread
+_NEEDLESS = 0.6  # what it adds to a mend's rank to leave a variable unread, or the same as another
 
 
 class Line(NamedTuple):
@@ -50,9 +50,11 @@ class Mend:
     def __init__(self, steps: tuple[Step, ...], rank: float, trees: Trees) -> None:
         self.steps, self.trees = steps, trees
         self.places = frozenset(step.place for step in steps)
-        unused = sum(_unused(trees[each]) - _unused(each.tree) for each, _ in self.places)
+        needless = sum(
+            _needless(trees[each]) - _needless(each.tree) for each in {step.definition for step in steps}
+        )
         # Of two equal mends, the later leaves more of the student's values as they are.
-        self.rank = rank + _UNUSED * max(unused, 0) - 1e-6 * steps[-1].change.line
+        self.rank = rank + _NEEDLESS * max(needless, 0) - 1e-6 * steps[-1].change.line
         self.is_proven = False
 
     def lines(self) -> list[Line]:
@@ -70,16 +72,19 @@ def line_of(step: Step) -> Line:
     return Line(step.definition.statement, step.change.line, step.change.slip, _mended(step, edits))
 
 
-def _unused(tree: ast.AST) -> int:
-    """How many parameters and variables are never read."""
+def _needless(tree: ast.AST) -> int:
+    """How many parameters and variables are never read. One that names the same entry as another counts twice."""
     bound: set[str] = set()
     read: set[str] = set()
+    formulas: list[str] = []
     for node in ast.walk(tree):
         if type(node) is ast.Name:
             (read if type(node.ctx) is ast.Load else bound).add(node.id)
         elif type(node) is ast.arg:
             bound.add(node.arg)
-    return len(bound - read)
+        elif type(node) is ast.Assign and type(node.value) is ast.Subscript:
+            formulas.append(ast.dump(node.value))
+    return len(bound - read) + 2 * (len(formulas) - len(set(formulas)))
 
 
 def _mended(step: Step, edits: dict[Any, Any]) -> str:

@@ -128,6 +128,8 @@ def _other_terms(node: Any, body: Body) -> Iterator[Option]:
         slip, cost = "value", 3.4
     else:
         return
+    if formula := body.formula_in_loop(node):
+        yield "stale", 1.8, replaced(formula)
     own, shape = getattr(node, "id", ""), getattr(body.value(node), "shape", ())
     for term in body.terms(node):
         if term.text != own and term.node is not node:
@@ -176,6 +178,8 @@ def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
         yield "transpose", 2.4, binary(member(left, "T"), ast.MatMult, right)
     if op is ast.Pow and kinds[0] == "array":
         yield "function", 2.6, called("abs", left)
+        if kinds[1] == "int" and body.value(left).ndim == 2 and not is_number(right):
+            yield "product", 2, called(member(called("np.linalg").func, "matrix_power"), left, right)
     if op is ast.Mult and type(left) is ast.List and len(left.elts) == 1 and body.kind(left.elts[0]) in SIZED:
         each = ast.comprehension(ast.Name("_", ast.Store()), called("range", right), [], 0)
         yield "one list", 1, ast.ListComp(left.elts[0], [each])
@@ -285,7 +289,11 @@ def _of_constant(node: ast.Constant, body: Body) -> Iterator[Option]:
         for other in dict.fromkeys(likely):
             if other != value and other not in near:
                 yield "number", 2.2, number(other)
-        for other in dict.fromkeys([3, 10, 100, value + 2, value - 2, value / 2]):
+        for other in dict.fromkeys(
+            [3, 10, 100, value + 2, value - 2, value / 2]
+            if type(value) is int
+            else [value * 10, value / 10, 3]
+        ):
             if other != value and other not in near and other not in likely:
                 yield "number", 3, number(int(other) if other == int(other) else other)
         if type(parent) in (ast.Assign, ast.Call, ast.UnaryOp):

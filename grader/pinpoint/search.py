@@ -24,20 +24,20 @@ from grader.pinpoint.intermediates import streams_in
 from grader.pinpoint.mends import Line, Mend, Step, changed, line_of
 from grader.pinpoint.program import OutOfReachError, Program
 from grader.pinpoint.rounds import Round
-from grader.pinpoint.runs import Cases, OutOfStepsError, Runner, is_plain, spread
+from grader.pinpoint.runs import RAISED, Cases, OutOfStepsError, Runner, is_plain, spread
 from grader.pinpoint.sources import Sources
 from grader.pinpoint.substitution import Doubts, doubts_of
 from grader.pinpoint.trace import Trace
 
-BUDGET = 400_000  # steps
+BUDGET = 450_000  # steps
 _PROOF_BUDGET = 10_000_000  # for all the cases, some of which may be large
 _SAMPLE = 10  # cases
 _SURVEYED = 12  # cases, if they are quick and enough of them fail
 _QUICK = 200  # steps
 _TIE = 0.15  # a mend that ranks this close to the best is named too
 _PAUSES = (3.0, 3.8)  # ranks, at which pairs are tried before any costlier single change
-_MOST_LEADS = 4
-_LAST_SECOND = (3.6, 2.6)  # the rank of a second change after the best lead, and after any other
+_MOST_LEADS = 5
+_SECOND_RANKS = (2.35, 3.6)  # up to which a second change is tried: after each lead, and then after the best
 _TRACED = 8  # cases
 _MOST_TRACED_BYTES = 80_000
 
@@ -107,7 +107,7 @@ class Search:
         self.mends: list[Mend] = []
         self.last_rank = math.inf  # of a change that could still rival the best mend
         self._steps: dict[int, int] = {}  # that the code takes on each case that was surveyed
-        self._traced: int | None = None  # a traced case that it fails
+        self._traced: int | None = None  # a traced case that it fails, without raising if there is one
 
     def run(self) -> Found | None:
         try:
@@ -119,7 +119,7 @@ class Search:
             return None
         with suppress(OutOfStepsError):
             for until in _PAUSES:
-                self._go_on(first, until, reserve=BUDGET // 2)
+                self._go_on(first, until, reserve=BUDGET * 3 // 5)
         doubts = None if self.mends else self._doubts()
         # A cure of the whole answer leaves no room for a second slip, unless other cases show one.
         is_cured = doubts and doubts.cure and doubts.cure.part is None and not first.passers
@@ -157,12 +157,13 @@ class Search:
         """Find cases that the code fails, and a sample with some that it passes too."""
         runner = self.runner
         runner.compiler.install_plain(self.trees)
-        passed, overran = [], []
+        passed, overran, raised = [], [], set[int]()
         by_size, traced = runner.by_size, runner.cases.intermediates
         for count, case in enumerate(dict.fromkeys([*by_size[:2], *traced, *spread(by_size, 4), *by_size])):
             if (count >= _SURVEYED and len(self.failed) >= 3) or (self.failed and runner.left < BUDGET * 0.9):
                 break
-            passes, _ = runner.run(case, runner.first_limit(case))
+            passes, answer = runner.run(case, runner.first_limit(case))
+            raised.update([case] if answer is RAISED else [])
             self._steps[case] = runner.steps
             if passes:
                 passed.append(case)
@@ -176,7 +177,9 @@ class Search:
         self.passed = set(passed)
         sample = [*spread(self.failed, _SAMPLE // 2), *spread(passed, _SAMPLE // 2)]
         self.sample = list(dict.fromkeys([*sample, *self.failed, *passed]))[:_SAMPLE]
-        self._traced = next((case for case in self.failed if case in traced), None)
+        self._traced = min(
+            (case for case in self.failed if case in traced), key=raised.__contains__, default=None
+        )
 
     def _telling_case(self) -> int:
         """A small case is quick, but the very smallest lets many wrong changes through."""
@@ -236,14 +239,16 @@ class Search:
             other = self._round(self.trees, self.failed[0])
             other.go_on(until=3.0, reserve=runner.left - BUDGET // 12)
             leads += other.leads()
-        followed: set[str] = set()
+        rounds: dict[str, Round] = {}
         for _, step, case in sorted(leads, key=lambda lead: lead.rank):
+            if len(rounds) >= (2 if self.mends else _MOST_LEADS) or runner.left < BUDGET // 8:
+                break
             trees = changed(self.trees, [step])
-            if (text := ast.dump(trees[step.definition])) not in followed:
-                self._round(trees, case, step).go_on(_LAST_SECOND[bool(followed)], reserve=runner.left // 2)
-                followed.add(text)
-            if len(followed) >= (2 if self.mends else _MOST_LEADS):
-                return
+            if (text := ast.dump(trees[step.definition])) not in rounds:
+                rounds[text] = self._round(trees, case, step)
+                rounds[text].go_on(_SECOND_RANKS[0], reserve=runner.left // 2)
+        for later in list(rounds.values())[:2]:
+            later.go_on(_SECOND_RANKS[1], reserve=runner.left // 3)
 
     def _choose(self) -> Found | None:
         mends = sorted(self.mends, key=lambda mend: mend.rank)

@@ -122,6 +122,14 @@ class Body:
         """If it reads a loop's variable outside that loop, all the places that do."""
         return self._strays.get(getattr(node, "id", ""), [])
 
+    def formula_in_loop(self, node: Any) -> ast.expr | None:
+        """If it reads, after a loop, a variable that only that loop sets, the formula that it is set to."""
+        if type(node) is ast.Name and self.stores[node.id] == 1 and not self.loop_around(node):
+            for one in self.statements:
+                if type(one) is ast.Assign and name_of(one.targets[0]) == node.id and self.loop_around(one):
+                    return one.value
+        return None
+
     @cached_property
     def _counters(self) -> list[str]:
         loops = [node for node in self.parents if isinstance(node, ast.For | ast.comprehension)]

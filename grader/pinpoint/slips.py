@@ -103,7 +103,7 @@ sign | the wrong sign | Something here has the wrong sign.
 slice | a slice with the wrong ends | Check the first and the last entry that this should take.
 smallest input | the smallest input is not handled | This goes wrong on the smallest input, such as an empty one, which needs its own answer.
 spelling | a misspelt name | A name here is not spelt as Python knows it.
-stale | a value that goes out of date | This is worked out once, before the loop, but the loop changes what it depends on.
+stale | a value that goes out of date | A value here is out of date: the loop has since changed what it depends on.
 start | the wrong starting value | Check the value that this starts from.
 stays in loop | a loop that goes on too long | The loop goes on after this, when it has already found what it needs.
 stub | NotImplementedError was left in | This line of the stub is still here, and it stops your answer.

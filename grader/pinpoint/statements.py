@@ -73,7 +73,7 @@ def _rewritten(node: Any, body: Body) -> Iterator[Option]:
                         )
             elif type(target) is ast.Subscript and body.kind(target.value) == "dict":
                 start = called(member(target.value, "get"), target.slice, number(0))
-                yield "missing key", 2, ast.Assign([target], ast.BinOp(start, op, value))
+                yield "missing key", 2.4, ast.Assign([target], ast.BinOp(start, op, value))
         case ast.Expr(ast.Call(ast.Name("print"), [*_, last])):
             yield "printed", 1, ast.Return(last)
         case ast.Expr(ast.Compare(ast.Name() | ast.Subscript() as target, [ast.Eq()], [value])):
@@ -167,7 +167,12 @@ def _moved_out(node: ast.For | ast.While | ast.If, body: Body) -> Iterator[Chang
             tail = inside[at:]
             if len(tail) <= _MOST_MOVED and (at or inside is node.orelse) and not _jumps(tail):
                 slip = "early return" if type(first) is ast.Return else "inside loop"
-                yield _move(1.1 + 0.1 * len(tail), slip if is_loop else "inside branch", tail, after=node)
+                # What the other branch sets too was put in this one on purpose.
+                is_paired = inside is node.orelse and any(
+                    assigned_by(first) & assigned_by(one) for one in node.body
+                )
+                cost = 1.1 + 0.1 * len(tail) + 0.8 * is_paired
+                yield _move(cost, slip if is_loop else "inside branch", tail, after=node)
             if is_loop and isinstance(first, _SIMPLE) and len(inside) > 1:
                 resets = type(first) is ast.Assign and not names_in(first.value) & assigned_by(node)
                 yield _move(
@@ -339,7 +344,8 @@ def missing_steps(node: Any, body: Body) -> Iterator[Change]:
     if isinstance(node, _LOOPS):
         following = block[min(block.index(node) + 1, len(block) - 1)]
         for inner in ast.walk(node):
-            if isinstance(inner, ast.Expr | ast.AugAssign) and type(body.parents.get(inner)) is ast.If:
+            is_step = isinstance(inner, ast.Expr | ast.AugAssign | ast.If) and not _jumps([inner])
+            if is_step and type(body.parents.get(inner)) is ast.If:
                 yield Change(3, "last group", following, ((node, (node, inner)),))
 
 

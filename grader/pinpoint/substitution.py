@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grader.pinpoint.flow import Write, is_variable, names_in
+from grader.pinpoint.flow import Write, assigned_by, is_variable, names_in
 from grader.pinpoint.intermediates import Match, stream_of
 from grader.pinpoint.mends import Line
 from grader.pinpoint.runs import Runner
 from grader.pinpoint.sites import name_of
 from grader.pinpoint.trace import Trace
 
+_OPERATIONS = (ast.BinOp, ast.Call, ast.Compare, ast.comprehension)
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
 _SIZES = ("len", "range", "shape", "size", "enumerate", "zip")
 
 
@@ -33,7 +35,8 @@ class Doubts(NamedTuple):
 
     sound: list[tuple[str, Line]]  # variables that the reference has too, each with the line that ends it
     suspects: list[Line]
-    cure: Cure | None  # if there is one suspect, and it holds one
+    is_located: bool  # whether there is one suspect, and the values speak against it
+    cure: Cure | None  # if that suspect holds one
 
 
 def after_cure(runner: Runner, trace: Trace) -> set[ast.AST]:
@@ -111,23 +114,19 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
     runner.compiler.install_switched(trace.trees)
     cure = first_cure(runner, trace, [*trace.suspects, *trace.ends], steps)
     region = trace.sources([cure.node]) if cure else {*trace.suspects, *trace.ends}
-    suspects: dict[ast.stmt, Any] = {}  # each with the expression whose line is named
-    for node in trace.suspects:
-        if node in region and node in owners:
-            # What only rearranges the reference's numbers is seldom wrong.
-            if trace.is_whole(node) and _is_work(node) and trace.match(node) is not Match.AMONG:
-                suspects[flow.statement_of(node)] = node
-            suspects |= {
-                write.statement: write.value for write in flow.writes(node) if _is_doubtful(trace, write)
-            }
+    suspects = _suspects_in(trace, region)
     # To cure a variable that is only passed on, or picked from, is to cure what made it.
-    is_own = cure and not (is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node))
-    if cure and is_own:
-        statement, strays = flow.statement_of(cure.node), trace.stray_statements
-        # In a loop, what strays only after this statement has is fed by it.
-        for later in strays[strays.index(statement) :] if statement in strays else ():
-            suspects.pop(later, None)
-        suspects[statement] = cure.node
+    if cure and is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node):
+        cure = None
+    if cure:
+        cured = flow.statement_of(cure.node)
+        suspects[cured] = cure.node
+        if _is_telling(trace, cure) and all(
+            _is_excused(trace, one, cured) for one in suspects.keys() - {cured}
+        ):
+            suspects = {cured: cure.node}
+        else:
+            cure = None
     sound = {
         (ast.unparse(node), Line(owners[write.value].statement, write.value.end_lineno or 0))
         for node in trace.ends
@@ -139,15 +138,42 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
     return Doubts(
         sorted(sound, key=lambda pair: (pair[1].number, pair[0])),
         sorted(lines, key=lambda line: (line.number, line.statement.text)),
-        cure if cure and is_own and len(lines) == 1 and _is_telling(trace, cure) else None,
+        cure is not None or (len(lines) == 1 and suspects.keys() <= set(trace.stray_statements)),
+        cure,
     )
+
+
+def _suspects_in(trace: Trace, region: set[ast.AST]) -> dict[ast.stmt, Any]:
+    """Each with the expression whose line is to be named."""
+    flow, suspects = trace.flow, {}
+    for node in trace.suspects:
+        if node in region and node in trace.owners:
+            # What only rearranges the reference's numbers is seldom wrong.
+            if trace.is_whole(node) and _is_work(node) and trace.match(node) is not Match.AMONG:
+                suspects[flow.statement_of(node)] = node
+            suspects |= {one.statement: one.value for one in flow.writes(node) if _is_doubtful(trace, one)}
+    return suspects
 
 
 def _is_doubtful(trace: Trace, write: Write) -> bool:
     """Whether a statement that gave a suspect variable its value could be where that went wrong."""
-    if not isinstance(write.statement, ast.Assign | ast.AugAssign | ast.Expr):
+    if not isinstance(write.statement, _SIMPLE):
         return False
     return not write.replaces or (_is_work(write.value) and trace.match(write.value) is not Match.SAME)
+
+
+def _is_excused(trace: Trace, statement: ast.stmt, cured: ast.stmt) -> bool:
+    """Whether a suspect that feeds a cured statement is unlikely to be at fault."""
+    strays = trace.stray_statements
+    if cured in strays and statement in strays[strays.index(cured) :]:
+        return True  # in a loop, it is fed by that statement in turn
+    # The search has tried the ways in which a single operation could be wrong.
+    match statement:
+        case ast.Assign([ast.Name(name)], value):
+            operations = [node for node in ast.walk(value) if isinstance(node, _OPERATIONS)]
+            writers = [one for one in trace.owners if isinstance(one, _SIMPLE) and name in assigned_by(one)]
+            return len(operations) == len(writers) == 1
+    return False
 
 
 def _is_telling(trace: Trace, cure: Cure) -> bool:
@@ -155,8 +181,9 @@ def _is_telling(trace: Trace, cure: Cure) -> bool:
     stream = stream_of(trace.seen[cure.node].values)
     if len(stream) > 1 and len(set(stream)) == 1:  # a table that is yet to be filled in
         return False
-    # To cure a value that the reference has too means that a step is missing. That is why later ones stray.
-    return trace.match(cure.node) is not Match.SAME or (cure.part is None and bool(trace.stray_statements))
+    # To cure a value that the reference has too means that a step is missing. Whole numbers agree too easily.
+    is_fractional = any(number % 1 for number in stream)
+    return trace.match(cure.node) is not Match.SAME or (cure.part is None and is_fractional)
 
 
 def _is_work(value: Any) -> bool:

@@ -104,7 +104,7 @@ class PinpointQuestion:
         return f"With {where}, your code passes all {len(self._function.cases.public)} public cases.{instead}"
 
     def _doubts(self, traced: Traced) -> Finding | None:
-        """It has a place only if the right value there has been seen to put the answer right."""
+        """It has a place only if the values single out one line."""
         function, work = self._function, self._function.run.work
         suspects = list(filter(None, (_place(line, work) for line in traced.suspects[: _MOST_SUSPECTS + 1])))
         if not 0 < len(suspects) <= _MOST_SUSPECTS:
@@ -124,11 +124,15 @@ class PinpointQuestion:
         start = f"a right solution has your {names} too"
         if len(above) == len(sound):
             start = f"your work is right up to line {max(above, default=0)}: {start}"
-        if traced.is_cured:
+        if traced.is_located:
             part = dict(enumerate(function.spec.returns)).get(traced.part or 0, "the first wrong part")
             subject = "your answer" if traced.part is None else part
-            cured = f"with the right value on this line, {subject} comes out right"
-            facts = f"{start}. And {cured}" if names else cured
+            fact = f"with the right value on this line, {subject} comes out right"
+            if not traced.is_cured:
+                fact = (
+                    "of the lines that make the wrong numbers, only this one leaves a right solution's values"
+                )
+            facts = f"{start}. And {fact}" if names else fact
             return Finding(None, f"{cases}, {facts}. So a step here is wrong or missing.", _ONE_STEP, first)
         if not names:
             return None

@@ -27,17 +27,15 @@ _MEANINGS = [
      "for math.exp.", "a function of math is given an array"),
     (r"ValueError: (matmul|shapes .* not aligned)", "",
      "The two sides of this product do not fit: "
-     "the last axis of the left must be as long as the first of the "
-     "right. Look for a missing .T, or sides in the wrong "
-     "order.", "the shapes in a matrix product do not fit"),
+     "the last axis of the left must be as long as the first of the right. "
+     "Look for a missing .T, or sides in the wrong order.",
+     "the shapes in a matrix product do not fit"),
     ("ValueError: .*broadcast", "",
      "Arrays of different shapes are combined entry by entry. Look for * in place of @, "
-     "a missing .T, or a sum "
-     "that lacks keepdims=True.", "the shapes of two arrays do not fit"),
+     "a missing .T, or a sum that lacks keepdims=True.", "the shapes of two arrays do not fit"),
     ("ValueError: The truth value of", "",
      "A whole array stands where one yes or no is needed, as in `if`, `and` or max(). Use np.where, "
-     "np.maximum, "
-     "& or .any().", "an array is used as a condition"),
+     "np.maximum, & or .any().", "an array is used as a condition"),
     (r"TypeError: (?!.*does not support item).*\btuple\b(?! indices)", "",
      "A tuple is used as if it were one value. If a function returns several values, unpack them, as in "
      "`first, second = f(x)`.", "a tuple is used as one value"),
@@ -55,6 +53,16 @@ _MEANINGS = [
      "a variable is used before it is set"),
     ("KeyError", "", "That key is not there when this line reads it. Check its spelling, or add it first.",
      "a key is missing"),
+    ("ZeroDivisionError", "", "A divisor here is 0. Check what it counts, and whether that can be empty.",
+     "a division by zero"),
+    (r"ValueError: (m(ax|in)\(\) .*empty|zero-size array)", "",
+     "There is nothing here to take the largest or least of. Check whether it can be empty.",
+     "the largest or least of nothing"),
+    ("ValueError: math domain", "",
+     "A root or a logarithm is taken of a number that has none. Check that number's sign.",
+     "a root or logarithm is out of its domain"),
+    (r"\S*LinAlgError: Singular", "", "This matrix has no inverse. Check how it is put together.",
+     "a matrix is singular"),
     ("RecursionError", "", "The function calls itself without end. Check the case that should stop it.",
      "the recursion does not end"),
 ]  # fmt: skip

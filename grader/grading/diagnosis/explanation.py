@@ -120,6 +120,8 @@ def _findings(evidence: Evidence, shown: Comparison, error: Problem | None) -> l
         return _one_message(lines, [*facts, *interface, *declared], exact)
     if error or shown.nones:
         findings, condition = [*meant, *interface, *declared], condition_finding(evidence)
+        if question.doubts and question.doubts.place:  # found on the inputs that do not raise
+            findings.append(question.doubts)
         if condition and (meant or not error):
             return [_with_condition(findings[0], condition), *findings[1:]]
         return [*filter(None, [condition]), *findings]
