@@ -28,7 +28,7 @@ Caller = Callable[[Any], Callable[..., Any]]  # gives what calls a function in t
 _OWN_GENERATORS = ("default_rng", "RandomState", "Random", "SystemRandom")
 
 
-class Definition(NamedTuple):
+class WrittenFunction(NamedTuple):
     """A function of the student's, as it is written."""
 
     tree: ast.FunctionDef
@@ -57,7 +57,7 @@ class Inspector:
                 found |= _about_code(function, definition)
         return Inspected(**found)
 
-    def _definition(self, code: CodeType) -> Definition | None:
+    def _definition(self, code: CodeType) -> WrittenFunction | None:
         """None for a library's code, or the author's."""
         statement = self._sources.holding(code)
         if statement is None or not self._sources.is_students(statement):
@@ -65,7 +65,7 @@ class Inspector:
         for node in ast.walk(self._sources.tree(statement)):
             is_below = getattr(node, "lineno", 0) >= code.co_firstlineno
             if is_below and isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-                return Definition(node, partial(self._place, statement))
+                return WrittenFunction(node, partial(self._place, statement))
         return None
 
     def _about_error(self, error: BaseException, stub: str) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def _described(value: Any) -> str:
     return "is None" if value is None else ""
 
 
-def _about_code(function: FunctionType, definition: Definition) -> dict[str, Any]:
+def _about_code(function: FunctionType, definition: WrittenFunction) -> dict[str, Any]:
     tree, namespace = definition.tree, function.__globals__
     nodes = [node for statement in tree.body for node in ast.walk(statement)]
     reads = sorted((node for node in nodes if _is_read(node)), key=lambda node: node.lineno)

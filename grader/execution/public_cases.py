@@ -24,7 +24,7 @@ _TENSOR_STEPS, _STEPS_A_CALL = 1000, 8
 
 
 class PublicCases:
-    """Implements `pinpoint.runs.Cases`. It accepts what `grading.answers.Comparison` does, one at a time."""
+    """A `pinpoint.runs.RunnableCases`. It accepts what `grading.answers.Comparison` does, one at a time."""
 
     def __init__(self, request: Search, call: Callable[[Any], Callable[..., Any]]) -> None:
         self._request, self._call = request, call

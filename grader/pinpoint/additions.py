@@ -16,7 +16,7 @@ from grader.pinpoint.changes import (
     replaced,
     variable,
 )
-from grader.pinpoint.sites import NUMERIC, SIZED, Body, Term, kind_of, name_of
+from grader.pinpoint.sites import NUMERIC, SIZED, Body, Operand, kind_of, name_of
 
 _SUMS: tuple[type, ...] = (ast.Add, ast.Sub)
 _PRODUCTS: tuple[type, ...] = (ast.Mult, ast.Div)
@@ -212,7 +212,7 @@ def additions(node: Any, body: Body) -> Iterator[Option]:
             yield "inverse", base, called(member(called("np.linalg").func, "inv"), node)
 
 
-def _fitted(term: Term, shape: tuple[int, ...]) -> Term | None:
+def _fitted(term: Operand, shape: tuple[int, ...]) -> Operand | None:
     """The term, if it can be combined with a value of this shape. It costs more if it would change that."""
     own: tuple[int, ...] = getattr(term.value, "shape", ())
     if own == shape[len(shape) - len(own) :] or (len(own) == len(shape) and own[-1] == 1):

@@ -15,8 +15,8 @@ from typing import Any, cast
 
 from grader.pinpoint.additions import additions, conversions, usual_conversions
 from grader.pinpoint.changes import Change, Option, basic_changes
-from grader.pinpoint.mends import Step
-from grader.pinpoint.program import Definition
+from grader.pinpoint.mends import PlacedChange
+from grader.pinpoint.program import CopiedFunction
 from grader.pinpoint.replacements import replacements
 from grader.pinpoint.runs import Runner
 from grader.pinpoint.sites import Body, name_of
@@ -25,7 +25,9 @@ from grader.pinpoint.statements import missing_statements, missing_steps, statem
 from grader.pinpoint.trace import Trace
 
 Lister = Callable[[Any, Body], Iterator[Change]]
-Task = tuple[Step, ...] | Callable[[], None]  # changes to try together, or something that lists more
+QueueEntry = (
+    tuple[PlacedChange, ...] | Callable[[], None]
+)  # changes to try together, or something that lists more
 
 RARE = 2.5  # a cost: few learners make a slip that costs more
 _LAST_RANK = 4.6
@@ -44,15 +46,15 @@ class Candidates:
 
     def __init__(self, runner: Runner, trace: Trace, guide: Trace) -> None:
         self._runner, self._bodies, self._guide = runner, trace.bodies, guide
-        self._queue: list[tuple[float, int, Task]] = []
+        self._queue: list[tuple[float, int, QueueEntry]] = []
         self._unfitting = _unfitting_slips(trace)
         self._order = count()  # breaks ties
         self._after_cure: Collection[ast.AST] = ()
         self._weights: dict[ast.AST, float] = {}
-        self._unmatched: list[Step] = []  # those that are not yet among `_alike`
-        self._alike: defaultdict[Any, list[Step]] = defaultdict(list)
+        self._unmatched: list[PlacedChange] = []  # those that are not yet among `_alike`
+        self._alike: defaultdict[Any, list[PlacedChange]] = defaultdict(list)
         # Changes to statements come first, since the code must be compiled with them.
-        self.listed: list[Step] = []
+        self.listed: list[PlacedChange] = []
         for definition, body in self._bodies.items():
             self._steps_at(definition, [body.tree, *body.statements], _statement_changes)
 
@@ -72,7 +74,7 @@ class Candidates:
         for rank in _REPEATS_LISTED_AT:
             self._push(rank, partial(self._list_repeats, rank))
 
-    def pop(self, most: float) -> tuple[float, tuple[Step, ...]] | None:
+    def pop(self, most: float) -> tuple[float, tuple[PlacedChange, ...]] | None:
         """The next changes to try together, with their rank, if that is at most this."""
         while self._queue and self._queue[0][0] <= most:
             rank, _, task = heapq.heappop(self._queue)
@@ -81,7 +83,7 @@ class Candidates:
             task()
         return None
 
-    def rank(self, step: Step) -> float:
+    def rank(self, step: PlacedChange) -> float:
         change = step.change
         # An integer may be a size or an index, and so can spoil an answer in any way.
         is_unfitting = change.slip in self._unfitting and step.body.kind(change.at) != "int"
@@ -104,27 +106,29 @@ class Candidates:
         is_less = strays and (node in guide.likely_right or guide.flow.statement_of(node) in strays[1:])
         return _LESS_SUSPECT if is_less else 1
 
-    def _push(self, rank: float, task: Task) -> None:
+    def _push(self, rank: float, task: QueueEntry) -> None:
         if rank <= _LAST_RANK:
             heapq.heappush(self._queue, (rank, next(self._order), task))
 
-    def _steps_at(self, definition: Definition, nodes: Iterable[ast.AST], lister: Lister) -> list[Step]:
-        body, steps = self._bodies[definition], list[Step]()
+    def _steps_at(
+        self, definition: CopiedFunction, nodes: Iterable[ast.AST], lister: Lister
+    ) -> list[PlacedChange]:
+        body, steps = self._bodies[definition], list[PlacedChange]()
         for node in nodes:
             try:
-                steps += (Step(change, definition, body) for change in lister(node, body))
+                steps += (PlacedChange(change, definition, body) for change in lister(node, body))
             except Exception:  # a value of any type may be looked at, and may raise
                 continue
         self._runner.spend(2 * len(steps))
         self.listed += steps
         return steps
 
-    def _queue_steps(self, steps: list[Step]) -> None:
+    def _queue_steps(self, steps: list[PlacedChange]) -> None:
         self._unmatched += steps
         for step in steps:
             self._push(self.rank(step), (step,))
 
-    def _list(self, definition: Definition, nodes: Iterable[ast.AST], lister: Lister) -> None:
+    def _list(self, definition: CopiedFunction, nodes: Iterable[ast.AST], lister: Lister) -> None:
         self._queue_steps(self._steps_at(definition, nodes, lister))
 
     def _list_repeats(self, most: float) -> None:
@@ -210,7 +214,7 @@ def _slip_by_place(node: ast.expr, body: Body) -> str | None:
     return None
 
 
-def _repeat_cost(steps: tuple[Step, ...]) -> float:
+def _repeat_cost(steps: tuple[PlacedChange, ...]) -> float:
     """To convert every use of an argument is hardly more than to convert it once."""
     body, name = steps[0].body, name_of(steps[0].change.at)
     is_one = (
@@ -219,7 +223,7 @@ def _repeat_cost(steps: tuple[Step, ...]) -> float:
     return _REPEAT / 5 if is_one else _REPEAT
 
 
-def _likenesses(step: Step) -> Iterator[Any]:
+def _likenesses(step: PlacedChange) -> Iterator[Any]:
     """Keys that two changes share if they undo the same slip."""
     change = step.change
     node, new = cast("tuple[Any, Any]", change.edits[0])

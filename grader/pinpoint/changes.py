@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple, TypeVar
 
-Node = TypeVar("Node", bound=ast.AST)
+AnyNode = TypeVar("AnyNode", bound=ast.AST)
 # An expression with the one to put in its place, or a statement with those to put in its place.
 Edit = tuple[Any, ast.expr | tuple[ast.stmt, ...]]
 Option = tuple[str, float, Any]  # a slip, a cost and a new node
@@ -167,7 +167,7 @@ def operator_slip(old: ast.AST, new: Any) -> tuple[str, float]:
     return (slip, 1.3) if slip else ("comparison" if isinstance(old, ast.cmpop) else "operator", 1.7)
 
 
-def replaced(node: Node, **fields: Any) -> Node:
+def replaced(node: AnyNode, **fields: Any) -> AnyNode:
     """A copy with other values in these fields. It has no position, which is what marks a node as new."""
     new = ast.AST.__new__(type(node))
     new.__dict__ = node.__dict__ | fields

@@ -19,9 +19,9 @@ import numpy as np
 
 from grader.pinpoint.changes import NUMPY, Change, Edit, is_number
 from grader.pinpoint.guards import Guards
-from grader.pinpoint.program import Definition, Function, Program
+from grader.pinpoint.program import CopiedFunction, FunctionNode, Program
 
-Trees = Mapping[Definition, Function]
+Trees = Mapping[CopiedFunction, FunctionNode]
 Formula = Callable[[dict[str, Any]], Any]  # gives an expression's value from the local variables
 
 _AT: dict[str, Any] = {"lineno": 1, "col_offset": 0}
@@ -67,8 +67,8 @@ class Compiler:
         self._switched: Trees | None = None  # what is installed, if it has switches
         self._on: list[int] = []
         self._namespaces: dict[ast.AST, dict[str, Any]] = {}
-        self._plain: dict[Function, CodeType] = {}
-        self._observed: dict[Function, CodeType] = {}
+        self._plain: dict[FunctionNode, CodeType] = {}
+        self._observed: dict[FunctionNode, CodeType] = {}
         self._observed_nodes: list[ast.AST] = []  # by the numbers that that code has for them
         program.builtins.update(
             {f"_{name}_": function for name, function in guards.operators.items()},
@@ -191,11 +191,11 @@ class Compiler:
         self._on = [self._numbers[node]]
         self._switches[self._numbers[node]] = lambda variables: replace(formula(variables))
 
-    def value_of(self, node: ast.expr, definition: Definition, variables: dict[str, Any]) -> Any:
+    def value_of(self, node: ast.expr, definition: CopiedFunction, variables: dict[str, Any]) -> Any:
         return self._formula(node, definition.namespace)(variables)
 
     def _install_with(
-        self, rewriter: type["_Rewriter"], trees: Trees, codes: dict[Function, CodeType]
+        self, rewriter: type["_Rewriter"], trees: Trees, codes: dict[FunctionNode, CodeType]
     ) -> None:
         for definition, tree in trees.items():
             if definition.changeable:
@@ -266,7 +266,7 @@ class Compiler:
 class _Rewriter:
     """Makes a guarded copy of a tree. A subclass adds its own code at each expression and statement."""
 
-    def __init__(self, definition: Definition | None = None) -> None:
+    def __init__(self, definition: CopiedFunction | None = None) -> None:
         self.namespace = definition.namespace if definition else {}
         self._nodes = 0
         # A comprehension sees only the variables that it mentions, and a change may need another.
@@ -282,7 +282,7 @@ class _Rewriter:
     def plain(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
         return _Rewriter().block(statements) or [ast.Pass(**_AT)]
 
-    def function(self, tree: Function) -> Any:
+    def function(self, tree: FunctionNode) -> Any:
         start = self._nodes
         arguments = _without_annotations(tree.args)
         if isinstance(tree, ast.Lambda):
@@ -375,7 +375,7 @@ class _Rewriter:
         return _call(guard, _constant(1 + (self._nodes - start) // 6))
 
 
-def _compiled(definition: Definition, function: Any) -> CodeType:
+def _compiled(definition: CopiedFunction, function: Any) -> CodeType:
     """Compile it inside a function and a class, so that it keeps its free variables and its private names."""
     code = definition.code
     mention = _mention(code.co_freevars)
@@ -403,7 +403,7 @@ def _mention(names: Iterable[str]) -> ast.expr:
     return ast.IfExp(_constant(False), unread, _constant(True), **_AT)
 
 
-def _install(definition: Definition, code: CodeType) -> None:
+def _install(definition: CopiedFunction, code: CodeType) -> None:
     for function in definition.copies:
         function.__code__ = code
 

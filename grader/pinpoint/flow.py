@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from grader.pinpoint.compiler import Observation
-from grader.pinpoint.program import Definition
+from grader.pinpoint.program import CopiedFunction
 from grader.pinpoint.sites import Body, name_of
 
 
@@ -23,7 +23,7 @@ class Write(NamedTuple):
 class Flow:
     """Which expressions fed which, in one observed run. It goes by names, so it does not see aliases."""
 
-    def __init__(self, bodies: Mapping[Definition, Body], seen: Mapping[ast.AST, Observation]) -> None:
+    def __init__(self, bodies: Mapping[CopiedFunction, Body], seen: Mapping[ast.AST, Observation]) -> None:
         self._seen = seen
         self.parents = {node: parent for body in bodies.values() for node, parent in body.parents.items()}
         self._owners = {node: body for body in bodies.values() for node in body.nodes}

@@ -23,7 +23,9 @@ _MAGNITUDE = (1 << 31 - _DROPPED_BITS) - 1  # the bits of a code but for its sig
 _LEAST_WHOLE = 3  # different whole numbers: fewer agree by chance too often
 
 
-class Match(Enum):
+class Agreement(Enum):
+    """How the values that one expression gave compare with the reference's."""
+
     SAME = "the reference has the same stream"
     AMONG = "the reference has its numbers, but in another order or with another sign"
     STRAY = "it has a number that the reference has not"
@@ -63,44 +65,44 @@ class Intermediates:
             if not (is_fractional and step in self._whole)
         ]
 
-    def match(self, values: Sequence[Any]) -> Match:
+    def match(self, values: Sequence[Any]) -> Agreement:
         """Of all the values that one expression gave."""
         match = self._match(stream_of(values))
         # A variable that a loop only reads gives the same value again and again.
-        if match is not Match.SAME and len(values) > 1:
+        if match is not Agreement.SAME and len(values) > 1:
             first, last = (self._match(stream_of([value])) for value in (values[0], values[-1]))
-            if first is last is Match.SAME:
+            if first is last is Agreement.SAME:
                 return first
-            if match is Match.BLANK:  # there were too many to look at
-                return Match.STRAY if last is Match.STRAY else match
+            if match is Agreement.BLANK:  # there were too many to look at
+                return Agreement.STRAY if last is Agreement.STRAY else match
         return match
 
     def first_stray(self, values: Sequence[Any]) -> int:
         """Which of these values is the first to stray."""
-        strays = (at for at, value in enumerate(values) if self._match(stream_of([value])) is Match.STRAY)
+        strays = (at for at, value in enumerate(values) if self._match(stream_of([value])) is Agreement.STRAY)
         return next(strays, 0)
 
-    def _match(self, stream: list[float]) -> Match:
+    def _match(self, stream: list[float]) -> Agreement:
         # A half or a quarter is as likely to be a constant as a result.
         fractions = [at for at, number in enumerate(stream) if number * 4 % 1 and not abs(number) < _TINY]
         if not fractions and len(set(stream)) < _LEAST_WHOLE:
-            return Match.BLANK
+            return Agreement.BLANK
         codes = _codes(np.array(stream)).tolist()
         if tuple(codes) in self._steps:
-            return Match.SAME
+            return Agreement.SAME
         if not fractions:
-            return Match.BLANK
+            return Agreement.BLANK
         is_among = all(codes[at] & _MAGNITUDE in self._magnitudes for at in fractions)
-        return Match.AMONG if is_among else Match.STRAY
+        return Agreement.AMONG if is_among else Agreement.STRAY
 
 
 def stream_of(values: Sequence[Any]) -> list[float]:
     """It is empty if it would be too long."""
     stream: list[float] = []
     for value in values:
-        if type(value) is np.ndarray and value.size > _LONGEST_STREAM:
+        if isinstance(size := getattr(value, "size", 0), int) and size > _LONGEST_STREAM:
             return []
-        stream += numbers_in(value)
+        stream += numbers_in(value, _LONGEST_STREAM)
         if len(stream) > _LONGEST_STREAM:
             return []
     return stream

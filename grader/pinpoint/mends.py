@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from grader.loading.statements import Statement
 from grader.pinpoint.changes import Change, applied
 from grader.pinpoint.compiler import Trees
-from grader.pinpoint.program import Definition
+from grader.pinpoint.program import CopiedFunction
 from grader.pinpoint.sites import Body
 
-Place = tuple[Definition, int]  # a line
+FunctionLine = tuple[CopiedFunction, int]  # a line
 
 _NEEDLESS = 0.6  # what it adds to a mend's rank to leave a variable unread, or the same as another
 
@@ -24,19 +24,19 @@ class Line(NamedTuple):
     mended: str = ""
 
 
-class Step(NamedTuple):
+class PlacedChange(NamedTuple):
     """A change, with the function that it is made in."""
 
     change: Change
-    definition: Definition
+    definition: CopiedFunction
     body: Body
 
     @property
-    def place(self) -> Place:
+    def place(self) -> FunctionLine:
         return self.definition, self.change.line
 
 
-def changed(trees: Trees, steps: Sequence[Step]) -> Trees:
+def changed(trees: Trees, steps: Sequence[PlacedChange]) -> Trees:
     changed = dict(trees)
     for definition in {step.definition for step in steps}:
         edits = [edit for step in steps if step.definition is definition for edit in step.change.edits]
@@ -47,7 +47,7 @@ def changed(trees: Trees, steps: Sequence[Step]) -> Trees:
 class Mend:
     """Changes that pass a sample of the cases. `trees` has them made. The lowest rank is the likeliest."""
 
-    def __init__(self, steps: tuple[Step, ...], rank: float, trees: Trees) -> None:
+    def __init__(self, steps: tuple[PlacedChange, ...], rank: float, trees: Trees) -> None:
         self.steps, self.trees = steps, trees
         self.places = frozenset(step.place for step in steps)
         needless = sum(
@@ -67,13 +67,13 @@ class Mend:
         return lines
 
 
-def line_of(step: Step) -> Line:
+def line_of(step: PlacedChange) -> Line:
     edits = dict(edit for edit in step.change.edits if type(edit[1]) is not tuple)
     return Line(step.definition.statement, step.change.line, step.change.slip, _mended(step, edits))
 
 
 def _needless(tree: ast.AST) -> int:
-    """How many parameters and variables are never read. One that names the same entry as another counts twice."""
+    """How many parameters and variables are never read. One that is the same as another counts twice."""
     bound: set[str] = set()
     read: set[str] = set()
     formulas: list[str] = []
@@ -87,7 +87,7 @@ def _needless(tree: ast.AST) -> int:
     return len(bound - read) + 2 * (len(formulas) - len(set(formulas)))
 
 
-def _mended(step: Step, edits: dict[Any, Any]) -> str:
+def _mended(step: PlacedChange, edits: dict[Any, Any]) -> str:
     """The statement with these edits of expressions, or what becomes of it. It is empty for a deletion."""
     change, _, body = step
     node, new = change.edits[0]

@@ -11,7 +11,7 @@ import io
 import pickle
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from enum import Enum
 from importlib.util import resolve_name
@@ -20,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
+from grader.loading.dependencies import nested_codes
 from grader.loading.statements import Statement
 from grader.pinpoint.guards import MOST_ITEMS
 from grader.pinpoint.sources import Sources
 
 COPY = "<copy"
-Function = ast.FunctionDef | ast.Lambda
+FunctionNode = ast.FunctionDef | ast.Lambda
 
 # Code that uses any other library, or any of these names, may reach outside itself.
 _LIBRARIES = re.compile(
@@ -52,14 +53,14 @@ class OutOfReachError(Exception):
     """The code cannot be copied, or running it again could have an effect outside it."""
 
 
-class Definition:
+class CopiedFunction:
     """One function, method or lambda as it is written, and the copies that run it."""
 
     def __init__(
         self,
         statement: Statement,
         code: CodeType,
-        tree: Function,
+        tree: FunctionNode,
         namespace: dict[str, Any],
         changeable: bool,
     ) -> None:
@@ -81,17 +82,17 @@ class Program:
     def __init__(self, target: Any, sources: Sources, right: Collection[str] = ()) -> None:
         self._sources, self._right = sources, right
         self.builtins = vars(builtins) | {"print": _print, "__import__": self._import}
-        self._definitions: dict[int, Definition] = {}
+        self._definitions: dict[int, CopiedFunction] = {}
         self._copies: dict[int, Any] = {}
         self._modules: dict[int, tuple[dict[str, Any], ModuleType]] = {}  # by the id of the live globals
         self._names: dict[str, None] = {}  # every global and attribute that the code mentions
         self._state: list[tuple[Callable[[Any], None], Any]] = []  # what a run may change, and its setter
         self._shared: list[Any] = []
-        self._constants: list[tuple[Definition, Callable[[Any], None]]] = []  # each with its setter
+        self._constants: list[tuple[CopiedFunction, Callable[[Any], None]]] = []  # each with its setter
         self._caches: list[Any] = []
         self._rebinds = False
         # The lines of globals and defaults in which one call may leave something for the next.
-        self.stores: list[tuple[Definition, int]] = []
+        self.stores: list[tuple[CopiedFunction, int]] = []
         self.target: Any = None
         self._bind(functools.partial(setattr, self, "target"), target)
         self._snapshot = self._finish()
@@ -135,13 +136,13 @@ class Program:
         tree.body = value
         code, namespace = (lambda: 0).__code__, {"__builtins__": self.builtins}
         changeable = start not in ([], {}, set()) and self._is_changeable(statement)
-        definition = Definition(statement, code, tree, namespace, changeable)
+        definition = CopiedFunction(statement, code, tree, namespace, changeable)
         definition.copies.append(FunctionType(code, namespace))
         self._constants.append((definition, setter))
         if isinstance(start, list | dict | set) or (start == 0 and self._rebinds):
             self.stores.append((definition, value.lineno))
 
-    def _is_changeable(self, statement: Statement, part: Function | None = None) -> bool:
+    def _is_changeable(self, statement: Statement, part: FunctionNode | None = None) -> bool:
         return self._sources.is_students(statement, part) and statement.defines not in self._right
 
     def _finish(self) -> bytes:
@@ -167,7 +168,7 @@ class Program:
         used = [live[name] for name in code.co_names if name in live]
         return (
             all(type(library) is ModuleType and _is_library(library.__name__) for library in used)
-            and len(list(_codes(code))) == 1
+            and len(list(nested_codes(code))) == 1
             and self._sources.holding(code) is not None
         )
 
@@ -271,7 +272,7 @@ class Program:
         if id(code) not in self._definitions:
             tree = _function_in(self._sources.tree(statement), code)
             changeable = self._is_changeable(statement, tree) and code.co_qualname not in self._right
-            self._definitions[id(code)] = Definition(statement, code, tree, namespace, changeable)
+            self._definitions[id(code)] = CopiedFunction(statement, code, tree, namespace, changeable)
             self._read_names(code, tree, live.__globals__.get("__package__"))
         definition = self._definitions[id(code)]
         definition.copies.append(copy)
@@ -287,8 +288,8 @@ class Program:
                 )
         return copy
 
-    def _read_names(self, code: CodeType, tree: Function, package: str | None) -> None:
-        names = [name for inner in _codes(code) for name in inner.co_names]
+    def _read_names(self, code: CodeType, tree: FunctionNode, package: str | None) -> None:
+        names = [name for inner in nested_codes(code) for name in inner.co_names]
         self._names.update(dict.fromkeys(names))
         for node in ast.walk(tree):
             if type(node) is ast.Name:
@@ -375,16 +376,9 @@ def _is_constant(value: Any) -> bool:
     )
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _codes(constant)
-
-
-def _function_in(statement: ast.AST, code: CodeType) -> Function:
+def _function_in(statement: ast.AST, code: CodeType) -> FunctionNode:
     """The `def` or the lambda that this code was compiled from."""
-    found: list[Function] = []
+    found: list[FunctionNode] = []
     for node in ast.walk(statement):
         if type(node) is ast.FunctionDef and node.name == code.co_name:
             parts: list[Any] = [node, *node.decorator_list]

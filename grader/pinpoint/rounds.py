@@ -15,15 +15,15 @@ import numpy as np
 from grader.pinpoint.candidates import RARE, Candidates
 from grader.pinpoint.changes import Edit, applied
 from grader.pinpoint.guards import OverrunError
-from grader.pinpoint.intermediates import Match
-from grader.pinpoint.mends import Mend, Place, Step, changed
+from grader.pinpoint.intermediates import Agreement
+from grader.pinpoint.mends import FunctionLine, Mend, PlacedChange, changed
 from grader.pinpoint.runs import MOST_STEPS, RAISED, OutOfStepsError, layout_and_numbers
 from grader.pinpoint.sites import name_of
 from grader.pinpoint.substitution import after_cure
 from grader.pinpoint.trace import Trace
 
 if TYPE_CHECKING:
-    from grader.pinpoint.search import Search
+    from grader.pinpoint.search import MendSearch
 
 _MOST_NODES = 3_000
 _MOST_PAIRS = 300
@@ -49,14 +49,16 @@ _PLAIN_SLIPS = (
 
 class Lead(NamedTuple):
     rank: float
-    step: Step
+    step: PlacedChange
     case: int  # that the code still fails after it
 
 
 class Round:
     """`made` is a first change that the traced code already holds. See `Candidates` for the traces."""
 
-    def __init__(self, search: "Search", trace: Trace, guide: Trace, made: Step | None = None) -> None:
+    def __init__(
+        self, search: "MendSearch", trace: Trace, guide: Trace, made: PlacedChange | None = None
+    ) -> None:
         self._search, self._runner, self.trace, self._guide = search, search.runner, trace, guide
         self._made = (made,) if made else ()
         self._already = made.change.cost + _ANOTHER_LINE if made else 0
@@ -65,11 +67,17 @@ class Round:
         self._nodes = sum(len(body.parents) for body in trace.bodies.values())
         if self._nodes > _MOST_NODES:
             raise OutOfStepsError
-        self._mended: set[Place] = set()  # where a single change has done it, and a costlier one says no more
-        self._results: list[tuple[Step, Any]] = []  # what each change gave on the telling case
-        self._measures: list[tuple[Step, tuple[Any, list[float]]]] = []  # the same, as layouts and numbers
-        self._movers: list[Step] = []  # those on the line that raised, after which it raises something else
-        self.passers: list[Step] = []  # those that passed it, and failed another
+        self._mended: set[FunctionLine] = (
+            set()
+        )  # where a single change has done it, and a costlier one says no more
+        self._results: list[tuple[PlacedChange, Any]] = []  # what each change gave on the telling case
+        self._measures: list[
+            tuple[PlacedChange, tuple[Any, list[float]]]
+        ] = []  # the same, as layouts and numbers
+        self._movers: list[
+            PlacedChange
+        ] = []  # those on the line that raised, after which it raises something else
+        self.passers: list[PlacedChange] = []  # those that passed it, and failed another
         self._candidates = Candidates(self._runner, trace, guide)
         self._compile(_FIRST_COMPILED)
         self._candidates.plan(after_cure(self._runner, guide))
@@ -85,14 +93,14 @@ class Round:
                 self._try(steps, self._already + rank)
 
     def try_pairs(self) -> None:
-        def rank(pair: tuple[Step, Step]) -> float:
+        def rank(pair: tuple[PlacedChange, PlacedChange]) -> float:
             return sum(map(self._candidates.rank, pair)) + _ANOTHER_LINE * (pair[0].place != pair[1].place)
 
         for pair in sorted(self._complements(), key=rank)[:_MOST_PAIRS]:
             if rank(pair) <= min(_LAST_PAIR, self._search.last_rank):
                 self._try(pair, rank(pair))
 
-    def _try(self, steps: tuple[Step, ...], rank: float) -> None:
+    def _try(self, steps: tuple[PlacedChange, ...], rank: float) -> None:
         runner, step = self._runner, steps[0]
         edits = step.change.edits if len(steps) == 1 else [edit for one in steps for edit in one.change.edits]
         if len(steps) > 1 and len({node for node, _ in edits}) < len(edits):
@@ -113,7 +121,7 @@ class Round:
             if (moved or runner.steps > self.trace.steps) and self._is_where_it_raised(step):
                 self._movers.append(step)
 
-    def _is_mend(self, steps: tuple[Step, ...], rank: float) -> bool:
+    def _is_mend(self, steps: tuple[PlacedChange, ...], rank: float) -> bool:
         """Whether these changes, which are switched on, pass the other cases too."""
         if not self._search.passes_sample(min(20 * self._limit, MOST_STEPS)):
             return False
@@ -129,7 +137,7 @@ class Round:
         self._runner.compiler.install_switched(self.trace.trees, changes)
         self._runner.spend(15 * self._nodes)
 
-    def _complements(self) -> Iterator[tuple[Step, Step]]:
+    def _complements(self) -> Iterator[tuple[PlacedChange, PlacedChange]]:
         """Pairs whose effects on the answer add up, or multiply, to just what is lacking.
 
         That holds for slips in different terms, factors or outputs. Sorting finds them without running any.
@@ -176,11 +184,11 @@ class Round:
                     sorted(failing, key=runner.by_size.index)[len(failing) // 3],
                 )
 
-    def _give_a_right_value(self) -> list[Step]:
+    def _give_a_right_value(self) -> list[PlacedChange]:
         """The changes that give the first statement to stray a value which the reference has."""
         guide, runner, known, found = self._guide, self._runner, self._guide.intermediates, []
         value = getattr(next(iter(guide.stray_statements), None), "value", None)
-        if not (value and known and known.match(guide.seen[value].values[:1]) is Match.STRAY):
+        if not (value and known and known.match(guide.seen[value].values[:1]) is Agreement.STRAY):
             return []
         inside, variables = set(ast.walk(value)), guide.seen[value].variables
         for step, _ in self._results:
@@ -190,7 +198,7 @@ class Round:
                 runner.guards.left = self._limit
                 with suppress(Exception, OverrunError):
                     new = runner.compiler.value_of(applied(value, edits), step.definition, dict(variables))
-                    found += [step] if known.match([new]) in (Match.SAME, Match.AMONG) else []
+                    found += [step] if known.match([new]) in (Agreement.SAME, Agreement.AMONG) else []
         return found
 
     def _give_a_nearer_answer(self) -> Iterator[Lead]:
@@ -202,7 +210,7 @@ class Round:
                 answers.add(key)
                 yield Lead(self._candidates.rank(step) - min(gain, _MOST_GAIN), step, trace.case)
 
-    def first_error(self) -> Step | None:
+    def first_error(self) -> PlacedChange | None:
         """A change that gets past the exception, if that comes from a slip which is plain in itself."""
         past = (
             [*self.passers, *(step for step, _ in self._results), *self._movers] if self.trace.error else []
@@ -210,7 +218,7 @@ class Round:
         plain = [step for step in past if step.change.slip in _PLAIN_SLIPS and self._is_where_it_raised(step)]
         return min(plain, key=lambda step: step.change.cost, default=None)
 
-    def _is_where_it_raised(self, step: Step) -> bool:
+    def _is_where_it_raised(self, step: PlacedChange) -> bool:
         node, body = step.change.at, step.body
         if step.change.slip == "undefined" and body.stores[name_of(node)]:
             return False  # it is set elsewhere, which may be where the slip is
@@ -220,7 +228,7 @@ class Round:
             return False  # there is no answer beside it
         return self.trace.flow.statement_of(node) is self.trace.stopped_at
 
-    def _measured(self) -> list[tuple[Step, tuple[Any, list[float]]]]:
+    def _measured(self) -> list[tuple[PlacedChange, tuple[Any, list[float]]]]:
         self._measures += [
             (step, layout_and_numbers(answer)) for step, answer in self._results[len(self._measures) :]
         ]

@@ -17,7 +17,7 @@ MOST_STEPS = 200_000  # on one case
 _CONTAINERS = (list, tuple, dict, set)
 
 
-class Cases(Protocol):
+class RunnableCases(Protocol):
     """An exercise's public cases, by number."""
 
     @property
@@ -52,14 +52,14 @@ class Error(NamedTuple):
 
     kind: type
     text: str
-    label: str  # that of the line's `Definition`
+    label: str  # that of the line's `CopiedFunction`
     line: int
 
 
 class Runner:
     """Runs whatever its `compiler` has installed. `left` is what remains of the budget."""
 
-    def __init__(self, program: Program, cases: Cases, budget: int) -> None:
+    def __init__(self, program: Program, cases: RunnableCases, budget: int) -> None:
         self.guards, self.left = Guards(), budget
         self.guards.measure_depth_from_here()
         self.compiler = Compiler(program, self.guards)

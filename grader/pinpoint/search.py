@@ -21,10 +21,10 @@ import numpy as np
 from grader.pinpoint.compiler import Trees
 from grader.pinpoint.guards import memory_ceiling
 from grader.pinpoint.intermediates import streams_in
-from grader.pinpoint.mends import Line, Mend, Step, changed, line_of
+from grader.pinpoint.mends import Line, Mend, PlacedChange, changed, line_of
 from grader.pinpoint.program import OutOfReachError, Program
 from grader.pinpoint.rounds import Round
-from grader.pinpoint.runs import RAISED, Cases, OutOfStepsError, Runner, is_plain, spread
+from grader.pinpoint.runs import RAISED, OutOfStepsError, RunnableCases, Runner, is_plain, spread
 from grader.pinpoint.sources import Sources
 from grader.pinpoint.substitution import Doubts, doubts_of
 from grader.pinpoint.trace import Trace
@@ -49,16 +49,18 @@ class Found(NamedTuple):
     doubts: Doubts | None = None  # if there is no mend
 
 
-def pinpoint(target: Any, sources: Sources, cases: Cases, right: Collection[str] = ()) -> Found | None:
+def pinpoint(
+    target: Any, sources: Sources, cases: RunnableCases, right: Collection[str] = ()
+) -> Found | None:
     """Search `target`, a function or a class, and what it calls. See `Program` for the other arguments."""
     with _undisturbed(), suppress(OutOfReachError):
         program = Program(target, sources, right)
         if any(each.changeable and not _is_unwritten(each.tree) for each in program.definitions):
-            return Search(program, cases).run()
+            return MendSearch(program, cases).run()
     return None
 
 
-def intermediates_of(reference: Any, sources: Sources, cases: Cases) -> dict[int, list[bytes]]:
+def intermediates_of(reference: Any, sources: Sources, cases: RunnableCases) -> dict[int, list[bytes]]:
     """The streams of a reference's values, on the cases to be traced: one from each band of sizes."""
     found: dict[int, list[bytes]] = {}
     with _undisturbed(), suppress(Exception):  # the search does without them
@@ -95,10 +97,10 @@ def _undisturbed() -> Iterator[None]:
         np.random.set_state(states[1])
 
 
-class Search:
+class MendSearch:
     """What the rounds of one search share: the budget, the sample of cases, and the mends found so far."""
 
-    def __init__(self, program: Program, cases: Cases) -> None:
+    def __init__(self, program: Program, cases: RunnableCases) -> None:
         self.runner = Runner(program, cases, BUDGET)
         self.trees = {definition: definition.tree for definition in program.definitions}
         self.failed: list[int] = []
@@ -147,7 +149,7 @@ class Search:
             return None if trace.error else doubts_of(runner, trace, runner.left // 2)
         return None
 
-    def _round(self, trees: Trees, case: int, made: Step | None = None) -> Round:
+    def _round(self, trees: Trees, case: int, made: PlacedChange | None = None) -> Round:
         guide = trace = Trace(self.runner, trees, case)
         if self._traced is not None and case not in self.runner.cases.intermediates:
             guide = Trace(self.runner, trees, self._traced)

@@ -13,7 +13,7 @@ import numpy as np
 from grader.pinpoint.changes import UNSEEN, called, indexed, member, number, variable
 from grader.pinpoint.compiler import Observation
 from grader.pinpoint.guards import is_endless
-from grader.pinpoint.program import Function
+from grader.pinpoint.program import FunctionNode
 
 _KINDS: dict[type, str] = {
     int: "int", float: "float", complex: "float", bool: "bool", np.bool_: "bool", str: "text", list: "list",
@@ -43,7 +43,7 @@ def kind_of(value: Any) -> str:
     return "function" if callable(value) else "list" if hasattr(value, "__len__") else "object"
 
 
-class Term(NamedTuple):
+class Operand(NamedTuple):
     """A short expression that is at hand: a variable, `self.total`, `w[j]` or `len(x)`."""
 
     node: ast.expr
@@ -58,7 +58,7 @@ class Body:
 
     def __init__(
         self,
-        tree: Function,
+        tree: FunctionNode,
         namespace: dict[str, Any],
         seen: Mapping[ast.AST, Observation],
         *,
@@ -72,7 +72,7 @@ class Body:
         self.stores: Counter[str] = Counter()
         self.constants: dict[Any, None] = {}
         self.words: set[str] = set()  # its names and attributes
-        self._scopes: dict[tuple[str, ...], list[Term]] = {}
+        self._scopes: dict[tuple[str, ...], list[Operand]] = {}
         self._read(tree)
         self.statements = [node for node in self.nodes if isinstance(node, ast.stmt)]
         self.parameters = [argument.arg for argument in (*tree.args.posonlyargs, *tree.args.args)]
@@ -148,7 +148,7 @@ class Body:
                 found[name] = [node for node in reads if node.lineno > (loop.end_lineno or 0)]
         return found
 
-    def terms(self, node: ast.AST) -> list[Term]:
+    def terms(self, node: ast.AST) -> list[Operand]:
         """What is at hand at this node."""
         variables = self.seen[node].variables
         key = (*variables, *getattr(variables.get("self"), "__dict__", ()))
@@ -156,12 +156,12 @@ class Body:
             self._scopes[key] = self._terms_of(variables)
         return self._scopes[key]
 
-    def _terms_of(self, variables: dict[str, Any]) -> list[Term]:
-        terms: dict[str, Term] = {}
+    def _terms_of(self, variables: dict[str, Any]) -> list[Operand]:
+        terms: dict[str, Operand] = {}
 
         def add(node: ast.expr, text: str, value: Any, cost: float) -> None:
             if text not in terms and (kind := kind_of(value)) not in ("module", "unseen"):
-                terms[text] = Term(node, text, value, kind, cost)
+                terms[text] = Operand(node, text, value, kind, cost)
 
         for name, value in variables.items():
             if name.isidentifier() and not (name[0] == name[-1] == "_"):

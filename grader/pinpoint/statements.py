@@ -343,6 +343,7 @@ def missing_steps(node: Any, body: Body) -> Iterator[Change]:
         yield from _mirrored(node, loop)
     if isinstance(node, _LOOPS):
         following = block[min(block.index(node) + 1, len(block) - 1)]
+        inner: Any
         for inner in ast.walk(node):
             is_step = isinstance(inner, ast.Expr | ast.AugAssign | ast.If) and not _jumps([inner])
             if is_step and type(body.parents.get(inner)) is ast.If:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grader.pinpoint.flow import Write, assigned_by, is_variable, names_in
-from grader.pinpoint.intermediates import Match, stream_of
+from grader.pinpoint.intermediates import Agreement, stream_of
 from grader.pinpoint.mends import Line
 from grader.pinpoint.runs import Runner
 from grader.pinpoint.sites import name_of
@@ -149,7 +149,7 @@ def _suspects_in(trace: Trace, region: set[ast.AST]) -> dict[ast.stmt, Any]:
     for node in trace.suspects:
         if node in region and node in trace.owners:
             # What only rearranges the reference's numbers is seldom wrong.
-            if trace.is_whole(node) and _is_work(node) and trace.match(node) is not Match.AMONG:
+            if trace.is_whole(node) and _is_work(node) and trace.match(node) is not Agreement.AMONG:
                 suspects[flow.statement_of(node)] = node
             suspects |= {one.statement: one.value for one in flow.writes(node) if _is_doubtful(trace, one)}
     return suspects
@@ -159,7 +159,7 @@ def _is_doubtful(trace: Trace, write: Write) -> bool:
     """Whether a statement that gave a suspect variable its value could be where that went wrong."""
     if not isinstance(write.statement, _SIMPLE):
         return False
-    return not write.replaces or (_is_work(write.value) and trace.match(write.value) is not Match.SAME)
+    return not write.replaces or (_is_work(write.value) and trace.match(write.value) is not Agreement.SAME)
 
 
 def _is_excused(trace: Trace, statement: ast.stmt, cured: ast.stmt) -> bool:
@@ -183,7 +183,7 @@ def _is_telling(trace: Trace, cure: Cure) -> bool:
         return False
     # To cure a value that the reference has too means that a step is missing. Whole numbers agree too easily.
     is_fractional = any(number % 1 for number in stream)
-    return trace.match(cure.node) is not Match.SAME or (cure.part is None and is_fractional)
+    return trace.match(cure.node) is not Agreement.SAME or (cure.part is None and is_fractional)
 
 
 def _is_work(value: Any) -> bool:

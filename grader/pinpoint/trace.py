@@ -2,6 +2,7 @@
 
 The answer is followed back through the values that it is made from, and each trail ends at a value that the
 reference has too. The expressions on the way are *suspects*. Those that only feed such a value are *cleared*.
+A value *strays* if it holds a number that the reference has nowhere.
 """
 
 import ast
@@ -13,7 +14,7 @@ import numpy as np
 
 from grader.pinpoint.compiler import Trees
 from grader.pinpoint.flow import Flow, is_variable
-from grader.pinpoint.intermediates import Intermediates, Match, stream_of
+from grader.pinpoint.intermediates import Agreement, Intermediates, stream_of
 from grader.pinpoint.runs import RAISED, Runner, layout_and_numbers
 from grader.pinpoint.sites import Body, name_of
 
@@ -45,7 +46,7 @@ class Trace:
         self.owners = {node: definition for definition, body in self.bodies.items() for node in body.nodes}
         self.flow = Flow(self.bodies, seen)
         self.intermediates: Intermediates | None = runner.intermediates(case)
-        self._matches: dict[ast.AST, Match] = {}
+        self._matches: dict[ast.AST, Agreement] = {}
         self.suspects: dict[ast.AST, None] = {}
         self.ends: dict[ast.AST, None] = {}  # of the trails. A step may be missing after one.
         self.likely_right: set[ast.AST] = set()  # suspects that feed the reference's numbers, out of order
@@ -65,34 +66,31 @@ class Trace:
     def _roots(self) -> list[ast.AST]:
         if not self.error:
             return [*self.flow.results()]
-        return (
-            [*ast.iter_child_nodes(self.stopped_at), *self.flow.controls(self.stopped_at)]
-            if self.stopped_at
-            else []
-        )
+        stopped = self.stopped_at
+        return [*ast.iter_child_nodes(stopped), *self.flow.controls(stopped)] if stopped else []
 
-    def match(self, node: ast.AST) -> Match:
+    def match(self, node: ast.AST) -> Agreement:
         if node not in self._matches:
             self._matches[node] = self._match(node)
         return self._matches[node]
 
-    def _match(self, node: ast.AST) -> Match:
+    def _match(self, node: ast.AST) -> Agreement:
         if not (self.intermediates and node in self.seen) or type(node) in (ast.Constant, *_DISPLAYS):
-            return Match.BLANK
+            return Agreement.BLANK
         if not self._others:
             return self.intermediates.match(self.seen[node].values)
         runs = [(self.intermediates, self.seen), *self._others]
         values = [(known, seen[node].values if node in seen else []) for known, seen in runs if known]
         matches = {known.match(own) for known, own in values}
-        if matches <= {Match.BLANK, Match.SAME}:
+        if matches <= {Agreement.BLANK, Agreement.SAME}:
             # Whole numbers tell only if they vary from case to case, as one stream of the reference's does.
             streams = [stream_of(own) for _, own in values]
             steps = set.intersection(
                 *(known.steps_like(one) for (known, _), one in zip(values, streams, strict=True))
             )
-            is_same = matches == {Match.SAME} or (steps and len(set(map(tuple, streams))) > 1)
-            return Match.SAME if is_same else Match.BLANK
-        return Match.STRAY if Match.STRAY in matches else Match.AMONG
+            is_same = matches == {Agreement.SAME} or (steps and len(set(map(tuple, streams))) > 1)
+            return Agreement.SAME if is_same else Agreement.BLANK
+        return Agreement.STRAY if Agreement.STRAY in matches else Agreement.AMONG
 
     def sources(self, nodes: Iterable[ast.AST]) -> set[ast.AST]:
         """These, and what feeds them, as far back as values that the reference has."""
@@ -101,7 +99,7 @@ class Trace:
         while pending:
             if (node := pending.pop()) not in found and node._fields:
                 found.add(node)
-                pending += self.flow.inputs(node) if self.match(node) is not Match.SAME else ()
+                pending += self.flow.inputs(node) if self.match(node) is not Agreement.SAME else ()
         return found
 
     def _follow(self, roots: Iterable[ast.AST]) -> None:
@@ -110,23 +108,19 @@ class Trace:
         for nodes in (pending, lenient):
             while nodes:
                 node = nodes.pop()
-                if (
-                    node in self.suspects
-                    or node in self.ends
-                    or not node._fields
-                    or isinstance(node, ast.stmt)
-                ):
+                is_expression = node._fields and not isinstance(node, ast.stmt)
+                if node in self.suspects or node in self.ends or not is_expression:
                     continue
                 match = self.match(node)
-                if match is Match.SAME:
+                if match is Agreement.SAME:
                     self._end_at(node)
                     continue
                 self.suspects[node] = None
                 if nodes is lenient:
                     self.likely_right.add(node)
-                elif match is Match.STRAY:
+                elif match is Agreement.STRAY:
                     self._strays.append(node)
-                (lenient if match is Match.AMONG else nodes).extend(self.flow.inputs(node))
+                (lenient if match is Agreement.AMONG else nodes).extend(self.flow.inputs(node))
 
     def _end_at(self, node: ast.AST) -> None:
         self.ends[node] = None

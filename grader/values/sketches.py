@@ -77,14 +77,14 @@ def are_apart(one: Sketch, other: Sketch) -> bool:
     return abs(one[0] - other[0]) + abs(one[1] - other[1]) > _CLEARLY_APART
 
 
-def numbers_in(value: Any) -> list[float]:
-    """All of them, in order."""
+def numbers_in(value: Any, most: int) -> list[float]:
+    """In order. It stops soon after it has so many, since a small list can hold itself many times."""
     numbers: list[float] = []
-    _gather(value, numbers, _DEEPEST)
+    _gather(value, numbers, _DEEPEST, most)
     return numbers
 
 
-def _gather(value: Any, numbers: list[float], depth: int) -> None:
+def _gather(value: Any, numbers: list[float], depth: int, most: float = np.inf) -> None:
     """A text counts as one number, and what is not data as none."""
     if isinstance(value, float):
         numbers.append(value)
@@ -97,10 +97,12 @@ def _gather(value: Any, numbers: list[float], depth: int) -> None:
     elif isinstance(value, str):
         numbers.append(zlib.crc32(value.encode(errors="replace")) % 1009)
     elif depth and isinstance(value, Mapping):
-        _gather([value[key] for key in sorted(value, key=str)], numbers, depth)
+        _gather([value[key] for key in sorted(value, key=str)], numbers, depth, most)
     elif depth and isinstance(value, list | tuple | set | frozenset):
         for item in value if isinstance(value, list | tuple) else sorted(value, key=str):
-            _gather(item, numbers, depth - 1)
+            if len(numbers) > most:
+                return
+            _gather(item, numbers, depth - 1, most)
     elif depth and hasattr(type(value), "__array__") and not isinstance(value, np.generic):
         try:
             array = np.asarray(as_numpy(value))

@@ -4,7 +4,7 @@ import numpy as np
 
 from grader.grading.answers import Comparison
 from grader.grading.diagnosis.factors import Fit, candidates_for, describe, fit, term_values
-from grader.grading.diagnosis.public_answers import Layout, PublicAnswers
+from grader.grading.diagnosis.public_answers import AnswerLayout, PublicAnswers
 from grader.grading.terms import TermVerdicts, TermView
 from grader.model.assignment import TermSpec
 from grader.model.result import Finding
@@ -233,7 +233,7 @@ def _worded(found: Fit, term: TermSpec | None, subject: str, place: str) -> Find
     return Finding(where or found.mistake.where, message + place, found.mistake.title)
 
 
-def _places(layout: Layout, view: TermView, wrong: np.ndarray) -> str:
+def _places(layout: AnswerLayout, view: TermView, wrong: np.ndarray) -> str:
     """Such as "db and dw[0] only", if the answer has named pieces."""
     pieces, indices, sizes = (one[view.plus] for one in (layout.piece_of, layout.index, layout.length))
     places = []

@@ -12,7 +12,7 @@ from itertools import permutations
 import numpy as np
 from msgspec import Struct
 
-from grader.grading.diagnosis.public_answers import Layout
+from grader.grading.diagnosis.public_answers import AnswerLayout
 from grader.grading.terms import TermView
 from grader.model.case_files import KnownMistake
 
@@ -101,7 +101,7 @@ _RELATIVE = 1e-4
 _LEAST_EVIDENCE = 3  # entries that are clearly not zero: one or two would fit some constant by chance
 
 
-class Candidates(Struct, frozen=True):
+class Formulas(Struct, frozen=True):
     mistakes: list[KnownMistake | None]  # None is the right formula
     values: np.ndarray  # a row for each
     factors: list[Factor]
@@ -120,7 +120,7 @@ class Fit(Struct, frozen=True):
 
 
 @cache
-def candidates_for(layout: Layout, term: str | None) -> Candidates:
+def candidates_for(layout: AnswerLayout, term: str | None) -> Formulas:
     """Those for one term, or with None, for the whole answer."""
     diagnostics, structure, public = layout.exercise.diagnostics, layout.exercise.structure, layout.sets[1]
     known: list[KnownMistake | None] = [None]
@@ -136,10 +136,10 @@ def candidates_for(layout: Layout, term: str | None) -> Candidates:
     factors, values = simple_factors(sizes, len(layout.expected)), np.array(rows)
     if np.iscomplexobj(layout.expected):
         values = values * np.nan  # only real parts are stored, and a fit to those would mislead
-    return Candidates(known, values, factors, np.array([factor.values for factor in factors]))
+    return Formulas(known, values, factors, np.array([factor.values for factor in factors]))
 
 
-def term_values(layout: Layout, term: str) -> np.ndarray:
+def term_values(layout: AnswerLayout, term: str) -> np.ndarray:
     """A term's right values. Those on the scored cases are NaN in the files of an earlier release."""
     scored = layout.exercise.structure.terms.get(term)
     unknown = np.full(len(layout.sets[1].numbers), np.nan)
@@ -149,7 +149,7 @@ def term_values(layout: Layout, term: str) -> np.ndarray:
 
 
 def fit(
-    candidates: Candidates,
+    candidates: Formulas,
     view: TermView,
     signal: np.ndarray,
     slack: np.ndarray,

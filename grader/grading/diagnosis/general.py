@@ -10,7 +10,7 @@ from grader.grading.answers import Comparison
 from grader.grading.diagnosis.conditions import conditions_of, when_right
 from grader.grading.diagnosis.evidence import Evidence
 from grader.grading.diagnosis.public_answers import trivial_cases, wrong_cases
-from grader.grading.diagnosis.relations import Claim, Relations
+from grader.grading.diagnosis.relations import PieceClaim, Relations
 from grader.grading.diagnosis.structure import step_claim, variant_claim
 from grader.model.names import listed
 from grader.model.result import Finding
@@ -23,7 +23,7 @@ def piece_findings(evidence: Evidence, *, exact_only: bool = False) -> list[Find
     answers = evidence.answers
     if not answers.is_whole or evidence.question.spec.judged:
         return []
-    named: dict[Claim, list[str]] = {}
+    named: dict[PieceClaim, list[str]] = {}
     for number in answers.wrong_pieces:
         if found := _claim(evidence, number, exact_only):
             names = named.setdefault(found[1], [])
@@ -37,7 +37,7 @@ def piece_findings(evidence: Evidence, *, exact_only: bool = False) -> list[Find
     return findings
 
 
-def _claim(evidence: Evidence, number: int, exact_only: bool) -> tuple[str, Claim] | None:
+def _claim(evidence: Evidence, number: int, exact_only: bool) -> tuple[str, PieceClaim] | None:
     """The name of the piece, or of the part that it is in, and what can be said of that."""
     answers, layout = evidence.answers, evidence.answers.layout
     piece = layout.pieces[number]
@@ -55,7 +55,7 @@ def _claim(evidence: Evidence, number: int, exact_only: bool) -> tuple[str, Clai
             return name, claim
         if ignored := evidence.ignored.get(piece.part):
             hint = "It stays the same when they change, and the right answer does not."
-            return name, Claim(
+            return name, PieceClaim(
                 f"does not depend on the values passed as {listed(ignored, 'or')}",
                 hint,
                 f"ignores {listed(ignored)}",

@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     nodes: list[Node]  # one for each case, in the outline of its own set
 
 
-class Layout:
+class AnswerLayout:
     """What is the same for every student. Each array has a number for each entry of the expected answers."""
 
     def __init__(self, exercise: ExerciseCases) -> None:
@@ -112,7 +112,7 @@ class Layout:
         return Views(joined(first.everything, second.everything), joined(first.bare, second.bare), terms)
 
 
-layout_of = cache(Layout)
+layout_of = cache(AnswerLayout)
 
 
 def _pieces(piece: Piece) -> Iterator[Piece]:

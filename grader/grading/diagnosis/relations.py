@@ -1,7 +1,7 @@
 """How the wrong numbers of one piece relate to the right ones, on every public case.
 
-Each function gives a `Claim`, or None. An *exact* relation accounts for every number. A *pattern* only says
-where, or in what way, they are off.
+Each function gives a `PieceClaim`, or None. An *exact* relation accounts for every number. A *pattern* only
+says where, or in what way, they are off.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grader.grading.diagnosis.factors import Candidates, Factor, describe, fit, simple_factors
-from grader.grading.diagnosis.public_answers import Layout, PublicAnswers
+from grader.grading.diagnosis.factors import Factor, Formulas, describe, fit, simple_factors
+from grader.grading.diagnosis.public_answers import AnswerLayout, PublicAnswers
 from grader.grading.terms import TermView
 from grader.values.outline import Grid
 
@@ -22,7 +22,7 @@ _MOST_SIZES = 4
 _MOST_FITTED = 1_000  # entries
 
 
-class Claim(NamedTuple):
+class PieceClaim(NamedTuple):
     fact: str  # to follow the name of a piece, such as "is twice what it should be"
     hint: str
     title: str = ""  # if the fact is too long, or differs among those who made the same mistake
@@ -70,7 +70,7 @@ _ORDERS: list[tuple[Callable[[np.ndarray], np.ndarray], str, str]] = [
 
 
 @cache
-def _factors(layout: Layout) -> list[Factor]:
+def _factors(layout: AnswerLayout) -> list[Factor]:
     """With a value for each case."""
     found = simple_factors(dict(list(layout.sizes.items())[:_MOST_SIZES]), layout.count)
     for name, value in layout.scalars.items():
@@ -101,36 +101,38 @@ class Relations:
         # Few values, as in yes and no, fit many formulas.
         self._varied = len(np.unique(self._right[self._wrong])) >= _LEAST_CASES
 
-    def exact(self) -> Claim | None:
+    def exact(self) -> PieceClaim | None:
         got = self._got
         if not np.isfinite(got[self._wrong]).any():
             always = "is" if self._wrong.all() else "is sometimes"
             hint = "Look for a division by zero, an overflow, or a log or root of a negative number."
-            return Claim(f"{always} NaN or infinite", hint, "not a number")
+            return PieceClaim(f"{always} NaN or infinite", hint, "not a number")
         if not self._shown:
             return None
         if (got == got[0]).all():
-            return Claim(
+            return PieceClaim(
                 f"is always {got[0]:.6g}", "Check what you return, and that it is updated.", "never changes"
             )
         if np.iscomplexobj(got) or np.iscomplexobj(self._right):
             if self._fits(self._right.real):
-                return Claim("has lost its imaginary part", "Look for an array of floats, or .real.")
+                return PieceClaim("has lost its imaginary part", "Look for an array of floats, or .real.")
             if self._fits(self._right.conj()):
-                return Claim("is the conjugate of what it should be", "Check the sign of the imaginary unit.")
+                return PieceClaim(
+                    "is the conjugate of what it should be", "Check the sign of the imaginary unit."
+                )
             return None
         if set(self._right.tolist()) == {0, 1} and self._fits(1 - self._right):
-            return Claim("is always the opposite of what it should be", "Check your comparison.")
+            return PieceClaim("is always the opposite of what it should be", "Check your comparison.")
         return next(filter(None, self._exact()), None) if self._varied else None
 
-    def _exact(self) -> Iterator[Claim | None]:
+    def _exact(self) -> Iterator[PieceClaim | None]:
         for transform, fact, hint in _TRANSFORMS:
-            yield Claim(fact, hint) if self._fits(transform(self._right)) else None
+            yield PieceClaim(fact, hint) if self._fits(transform(self._right)) else None
         for places in range(_MOST_PLACES):
             if (self._right == self._right.round(places)).all() and self._fits(
                 self._got - self._got.round(places) + self._right
             ):
-                yield Claim(
+                yield PieceClaim(
                     "is right, but is not rounded as it should be",
                     "Check how many decimal places are asked for.",
                 )
@@ -142,19 +144,19 @@ class Relations:
                 (moved := order(right)).shape == got.shape and (np.abs(got - moved) <= allowed).all()
                 for got, right, allowed in arrays
             ):
-                yield Claim(fact, hint)
+                yield PieceClaim(fact, hint)
 
     def _fits(self, values: np.ndarray) -> bool:
         """Where the formula has no finite value, as for the root of -1, neither may the answer."""
         near = np.abs(self._got - values) <= self._allowed
         return bool((near | ~(np.isfinite(values) | np.isfinite(self._got))).all())
 
-    def _scaled(self) -> Claim | None:
+    def _scaled(self) -> PieceClaim | None:
         # A large answer is fitted on some of its entries, and then checked on all.
         factors, some = _factors(self._layout), slice(None, None, len(self._got) // _MOST_FITTED + 1)
         got, slack = self._got[some], self._answers.slack[self._entries][some]
         values = np.array([factor.values for factor in factors])[:, self._cases[some]]
-        candidates = Candidates([None], self._right[None, some], factors, values)
+        candidates = Formulas([None], self._right[None, some], factors, values)
         found = fit(
             candidates, TermView(np.arange(len(got))), got, slack, np.ones(len(got), bool), partial=False
         )
@@ -165,14 +167,14 @@ class Relations:
         ):
             return None
         fact, hint = describe(found.constant, found.factor)
-        return Claim(fact, f"{hint[0].upper()}{hint[1:]}.")
+        return PieceClaim(fact, f"{hint[0].upper()}{hint[1:]}.")
 
-    def _shifted(self) -> Claim | None:
+    def _shifted(self) -> PieceClaim | None:
         gaps = self._got - self._right
         for name, value in (self._layout.scalars | self._layout.sizes).items():
             for sign, way in ((1, "large"), (-1, "small")):
                 if self._fits(self._right + sign * value[self._cases]):
-                    return Claim(
+                    return PieceClaim(
                         f"is too {way} by exactly {name}", f"Check where {name} is added or subtracted."
                     )
         gap = float(gaps[self._allowed.argmin()])
@@ -182,10 +184,10 @@ class Relations:
                 if abs(gap) == 1
                 else "Look for a constant, or a starting value."
             )
-            return Claim(f"is always too {'large' if gap > 0 else 'small'} by {abs(gap):.4g}", hint)
+            return PieceClaim(f"is always too {'large' if gap > 0 else 'small'} by {abs(gap):.4g}", hint)
         return None
 
-    def pattern(self) -> Claim | None:
+    def pattern(self) -> PieceClaim | None:
         arrays = self._arrays(self._got, self._right, self._allowed, self._wrong)
         if not self._shown or not arrays or not np.isfinite(self._got).all():
             return None
@@ -194,15 +196,19 @@ class Relations:
             return None
         return min(filter(None, self._patterns(failing)), key=lambda claim: not claim.hint, default=None)
 
-    def _patterns(self, failing: list[list[np.ndarray]]) -> Iterator[Claim | None]:
+    def _patterns(self, failing: list[list[np.ndarray]]) -> Iterator[PieceClaim | None]:
         is_flat = all(got.ndim == 1 for got, *_ in failing)
         if self._varied and not self._got[self._wrong].any():
-            yield Claim("is right but for some entries, which are 0", "Check that every entry is filled in.")
+            yield PieceClaim(
+                "is right but for some entries, which are 0", "Check that every entry is filled in."
+            )
         if self._varied and all(
             (np.abs(np.sort(got, None) - np.sort(right, None)) <= allowed.max()).all()
             for got, right, allowed, _ in failing
         ):
-            yield Claim("has the right numbers in the wrong places", "Check your indices, or how you sort.")
+            yield PieceClaim(
+                "has the right numbers in the wrong places", "Check your indices, or how you sort."
+            )
         for region, words in _regions(is_flat, all(got.ndim == 2 for got, *_ in failing)):
             # Where the region is nearly everything, as in small cases, the rest could be right by chance.
             masks = (region(*np.indices(got.shape), *got.shape) for got, *_ in failing)
@@ -215,24 +221,24 @@ class Relations:
                 if outside >= 2 * _LEAST_CASES:
                     # That only one end is right says little: it may be a starting value.
                     is_wide = words.startswith(("after", "before"))
-                    yield Claim(
+                    yield PieceClaim(
                         f"is wrong only {words}", "" if is_wide else "Look at how that part is worked out."
                     )
         if not self._right[self._wrong].any() and self._right.any() and len(np.unique(self._right)) > 2:
-            yield Claim("is wrong only where it should be 0", "Check what is left in those entries.")
+            yield PieceClaim("is wrong only where it should be 0", "Check what is left in those entries.")
         for axis, words in [(None, "case"), *([] if is_flat else [(-1, "row"), (0, "column")])]:
             subject = "" if axis is None else f" within each {words}"
             if self._alike(
                 failing, axis, lambda got, right, axis: right * _sum(got * right, axis) / _sum(right**2, axis)
             ):
-                yield Claim(
+                yield PieceClaim(
                     f"has the right proportions{subject}, but the wrong scale",
                     "Check what you multiply or divide it by.",
                 )
             if self._alike(
                 failing, axis, lambda got, right, axis: right + (got - right).mean(axis, keepdims=True)
             ):
-                yield Claim(
+                yield PieceClaim(
                     f"is off by the same amount in every entry{subject}",
                     "Check what you add to it or subtract.",
                 )

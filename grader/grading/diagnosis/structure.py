@@ -1,7 +1,7 @@
 """What the reference's structure says of a wrong answer: a slip that gives the same numbers, or a step."""
 
 from grader.grading.diagnosis.public_answers import PublicAnswers
-from grader.grading.diagnosis.relations import Claim
+from grader.grading.diagnosis.relations import PieceClaim
 from grader.model.case_files import Slip, Variant
 from grader.model.names import listed
 from grader.values.sketches import are_apart, is_same, is_telling
@@ -18,7 +18,7 @@ _WORDS: dict[Slip, tuple[str, str]] = {
 _MOST_NAMES = 3  # more say nothing
 
 
-def variant_claim(answers: PublicAnswers, part: int, wrong_parts: set[int]) -> Claim | None:
+def variant_claim(answers: PublicAnswers, part: int, wrong_parts: set[int]) -> PieceClaim | None:
     """A slip that accounts for every wrong part is likelier than one that accounts for this part alone."""
     got, right = answers.sketches, answers.layout.right_sketches
     if got is None or not are_apart(got[part], right[part]) or not is_telling(got[part]):
@@ -28,38 +28,38 @@ def variant_claim(answers: PublicAnswers, part: int, wrong_parts: set[int]) -> C
     return _worded(variants[0]) if variants else None
 
 
-def _worded(variant: Variant) -> Claim:
+def _worded(variant: Variant) -> PieceClaim:
     fact, hint = _WORDS[variant.slip]
     if variant.depends_on and len(variant.depends_on) <= _MOST_NAMES:
         source = listed(variant.depends_on)
     elif variant.made_of == "sizes":
         source = "the size of the input"
     elif variant.made_of == "constants" and variant.slip != "missing step":
-        return Claim(
+        return PieceClaim(
             f"{fact}, and is otherwise right", hint.format(" that is constant"), f"{fact}, a constant"
         )
     else:
-        return Claim(
+        return PieceClaim(
             f"{fact}, and is otherwise right", "Go through the steps, and find what you left out.", fact
         )
-    return Claim(
+    return PieceClaim(
         f"{fact}, and is otherwise right", hint.format(f" that depends on {source}"), f"{fact} in {source}"
     )
 
 
-def step_claim(answers: PublicAnswers, part: int) -> Claim | None:
+def step_claim(answers: PublicAnswers, part: int) -> PieceClaim | None:
     got, layout = answers.sketches, answers.layout
     if got is None or not is_telling(got[part]) or not are_apart(got[part], layout.right_sketches[part]):
         return None
     for name, sketch in layout.argument_sketches.items():
         if is_same(got[part], sketch):
-            return Claim(
+            return PieceClaim(
                 f"holds just the numbers of the argument {name}", "Check what you return.", f"is only {name}"
             )
     for name, sketch in zip(answers.exercise.spec.returns, layout.right_sketches, strict=False):
         if is_same(got[part], sketch):
-            return Claim(f"holds the numbers that belong in {name}", "Check what you return.")
+            return PieceClaim(f"holds the numbers that belong in {name}", "Check what you return.")
     if any(is_same(got[part], step) for step in answers.exercise.structure.steps):
         hint = "A right solution works this value out too, but it is not the one that is asked for."
-        return Claim("is only a step on the way", hint)
+        return PieceClaim("is only a step on the way", hint)
     return None
