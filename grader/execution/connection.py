@@ -8,6 +8,7 @@ import builtins
 import io
 import pickle
 import sys
+import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -104,7 +105,7 @@ class Connection:
         reader = self._callbacks.index(_input) if self._console and has_input else None
         # What is bound may be used by the student's later cells, when no test is there to answer.
         arguments = self._pickle((args, kwargs), lends=operation != "bind")
-        reply = self._exchange(Access(operation, arguments, reader))
+        reply = self._exchange(Access(operation, arguments, reader, self._listens_for_warnings()))
         while isinstance(reply, CallBack):
             reply = self._exchange(self._call_back(reply))
         if isinstance(reply, Raised):
@@ -119,6 +120,9 @@ class Connection:
                 self._repeat_change(kwargs[key] if isinstance(key, str) else args[key], now)
         except MALFORMED:
             raise self.session.reject(self.budget) from None
+        for ancestry, text in reply.warnings:
+            if issubclass(kind := _exception_class(ancestry), Warning):
+                warnings.warn(text, kind, stacklevel=1)
         return value
 
     def undo_changes(self) -> None:
@@ -151,6 +155,9 @@ class Connection:
 
     def _passes_on_printing(self) -> bool:
         return self._console
+
+    def _listens_for_warnings(self) -> bool:
+        return False
 
     def _repeat_change(self, argument: Any, now: Any) -> None:
         if parts := tensor_parts(argument):  # its array shares its memory

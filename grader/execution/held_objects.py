@@ -10,8 +10,9 @@ import io
 import operator
 import pickle
 import random
+import warnings
 from collections.abc import Callable, Iterable, Mapping, MappingView
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from types import NoneType
@@ -50,6 +51,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "unpickle": pickle.loads,
 }
 _LONGEST_TEXT = 2_000  # of an exception
+_MOST_WARNINGS = 100
 _LARGEST_FILE = 16 * 2**20
 _ABSENT = object()
 
@@ -200,22 +202,26 @@ class HeldObjects:
             if request.input is not None:
                 builtins.input = partial(self._call_back, request.input)
             args, kwargs = self._unpickle(request.arguments)
+            recording: AbstractContextManager[list[warnings.WarningMessage]] = (
+                warnings.catch_warnings(record=True, action="default")
+                if request.reports_warnings
+                else nullcontext([])
+            )
             try:
-                value = operation(*args, **kwargs)
+                with recording as warned:
+                    value = operation(*args, **kwargs)
             finally:
                 self._send_edits()
             reply = self._wire((value, self._changed(request, {**dict(enumerate(args)), **kwargs})))
             written = {number: expressions.written_out(one) for number, one in self._expressions.items()}
+            issued = [(_ancestry(one.category), _text(one.message)) for one in warned[:_MOST_WARNINGS]]
             if len(reply.forms) + len(reply.entries) >= protocol.MOST_REPLY_BYTES:
                 raise ValueError(f"the answer is larger than {protocol.MOST_REPLY_BYTES >> 20} MB")
         except BaseException as error:
-            text = ""
-            with suppress(Exception):  # its __str__ is the student's too
-                text = str(error)[:_LONGEST_TEXT].encode(errors="replace").decode()
-            return Raised(_ancestry(type(error)), self._explain(error), text, self._capture.take())
+            return Raised(_ancestry(type(error)), self._explain(error), _text(error), self._capture.take())
         finally:
             builtins.input, self._is_answering = usual_input, was_answering
-        return Returned(reply, self._capture.take(), self._exceptions, written)
+        return Returned(reply, self._capture.take(), self._exceptions, written, issued)
 
     def _changed(self, request: Access, arguments: dict[int | str, Any]) -> dict[int | str, Any]:
         """Those of the arguments that are no longer as they were sent, or else their states."""
@@ -313,6 +319,12 @@ class _Writer(Writer):
         if isinstance(form, Foreign) and form.handle is None:
             return Foreign(form.description, self._hold(value))
         return form
+
+
+def _text(error: object) -> str:
+    with suppress(Exception):  # its __str__ is the student's too
+        return str(error)[:_LONGEST_TEXT].encode(errors="replace").decode()
+    return ""
 
 
 def _ancestry(kind: type) -> Ancestry:

@@ -101,6 +101,7 @@ class Access(_Message, frozen=True):
     operation: str  # one of those in held_objects.py
     arguments: bytes  # pickled (args, kwargs)
     input: int | None = None  # the test's function that answers `input()`, if it has patched that
+    reports_warnings: bool = False
 
 
 class Returned(_Message, frozen=True):
@@ -108,6 +109,7 @@ class Returned(_Message, frozen=True):
     printed: str = ""
     exceptions: dict[int, Ancestry] = {}  # by handle, the objects that are classes of exceptions
     expressions: dict[int, str] = {}  # and those that are SymPy's, written out
+    warnings: list[tuple[Ancestry, str]] = []  # each one's class and text
 
 
 class Raised(_Message, frozen=True):

@@ -7,6 +7,7 @@ as a handle. Copies, files and random generators are kept in step with the stude
 import builtins
 import random
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -97,6 +98,10 @@ class NotebookConnection(Connection):
             super()._repeat_change(argument, now)
         else:
             set_state(argument, now)
+
+    def _listens_for_warnings(self) -> bool:
+        """A test begins with all of them ignored, and one that cares sets a filter of its own."""
+        return not warnings.filters or warnings.filters[0][0] != "ignore"
 
     def _passes_on_printing(self) -> bool:
         """Where the reference printed nothing, a stray print is no fault, unless the test listens for it."""

@@ -64,6 +64,18 @@ QUESTIONS = {
         "assert total(point, (n for n in range(3)), {'a': 4}.values()) == 8",
         ("point.x", "point.y"),
     ),
+    "warning": (
+        "import warnings\ndef old():\n    warnings.warn('gone', DeprecationWarning)",
+        "import warnings\nwarnings.simplefilter('always')\nold()\n"
+        "with warnings.catch_warnings(record=True) as seen:\n    old()\n"
+        "assert [(one.category, str(one.message)) for one in seen] == [(DeprecationWarning, 'gone')]",
+        ("'gone', DeprecationWarning)", "'gone')"),
+    ),
+    "no_warning": (
+        "def safe_log(x):\n    return np.log(np.maximum(x, 1e-9))",
+        "import warnings\nwarnings.simplefilter('error')\nassert safe_log(np.zeros(1)) < 0",
+        ("np.maximum(x, 1e-9)", "x"),
+    ),
     "tests_exception": (
         "def attempt(f):\n    try:\n        return f()\n    except ValueError:\n        return 0",
         "assert attempt(lambda: int('x')) == 0",
