@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
-from support.commands import reference_of, run, write_files
+from support.answers import LINEAR_COST, REFERENCE, with_body
+from support.commands import run, write_files
 from support.programs import program
 
-RIGHT = reference_of("regularization")
+RIGHT = REFERENCE
 DEFAULT_BRANCH = "github.event.repository.default_branch"  # the one that the first run was on
-FIRST = "compute_cost_linear_reg"
+FIRST = LINEAR_COST
 
 
 def doing(*lines, answer="right(X, y, w, b, lambda_)"):
     """A made-up answer that is right, but for what its first function does."""
-    body = "".join(f"    {line}\n" for line in (*lines, f"return {answer}"))
-    return f"{RIGHT}\nright = {FIRST}\ndef {FIRST}(X, y, w, b, lambda_=1):\n{body}"
+    return with_body(FIRST, "\n".join([*lines, f"return {answer}"]))
 
 
 WRONG = doing(answer="right(X, y, w, b, 2 * lambda_)")

@@ -14,8 +14,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support.answers import LINEAR_COST, with_body
+from support.commands import ROOT, results_in
 
-CHECKOUT = Path(__file__).parents[2]
 REFERENCE = Path("solutions/regularization/regularization.py")
 NOBODY = 65534
 
@@ -61,14 +62,13 @@ class Setting:
             **{"cwd": "/", **options},
         )
 
-    def start_grading(self, place, *options, course=CHECKOUT, **more):
+    def start_grading(self, place, *options, course=ROOT, **more):
         grade = ("-m", "grader", "grade", "regularization", place / "class", "--out", place / "out")
         return self.start(*grade, "--course", course, *options, **more)
 
     def grade(self, place, *options, **more):
         finish(self.start_grading(place, *options, **more))
-        files = (place / "out" / "students").glob("*.json")
-        return {file.stem: json.loads(file.read_bytes()) for file in files}
+        return results_in(place / "out")
 
 
 SETTINGS = {
@@ -77,7 +77,7 @@ SETTINGS = {
     "root without Landlock": Setting(root=True, landlock=False),
 }
 
-_PACKAGES = (sysconfig.get_path("purelib"), CHECKOUT)
+_PACKAGES = (sysconfig.get_path("purelib"), ROOT)
 _AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
 
@@ -114,17 +114,15 @@ def open_place():
 
 
 def right_answer():
-    return (CHECKOUT / REFERENCE).read_text(encoding="utf-8")
+    return (ROOT / REFERENCE).read_text(encoding="utf-8")
 
 
-FIRST = "compute_cost_linear_reg"
+FIRST = LINEAR_COST
 
 
 def doing(body, *, before=""):
     """A made-up right answer, whose first function runs these lines before it gives its result."""
-    lines = "\n".join(f"    {line}" for line in body.strip().splitlines())
-    wrapper = f"def {FIRST}(X, y, w, b, lambda_=1):\n{lines}\n    return right(X, y, w, b, lambda_)"
-    return f"{right_answer()}\n{before}\nright = {FIRST}\n{wrapper}\n"
+    return before + "\n" + with_body(FIRST, f"{body.strip()}\nreturn right(X, y, w, b, lambda_)")
 
 
 def reporting(code):

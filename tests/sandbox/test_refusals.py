@@ -8,7 +8,6 @@ from contextlib import ExitStack
 
 import pytest
 from sandbox_runs import (
-    CHECKOUT,
     NOBODY,
     REFERENCE,
     SETTINGS,
@@ -18,7 +17,7 @@ from sandbox_runs import (
     reporting,
     right_answer,
 )
-from support.commands import write_files
+from support.commands import ROOT, write_files
 from support.programs import linux_only
 
 pytestmark = linux_only
@@ -106,10 +105,10 @@ def try_steps(setting, *options):
         stack.callback(bystander.kill)
         for address in (f"{place}/socket", f"\0{place}"):
             listen(stack, socket.AF_UNIX, socket.SOCK_STREAM, address)
-        hidden = ((CHECKOUT / REFERENCE).parent / "cases").iterdir()
+        hidden = ((ROOT / REFERENCE).parent / "cases").iterdir()
         names = {
             "STEPS": STEPS,
-            "course": str(CHECKOUT),
+            "course": str(ROOT),
             "reference": str(REFERENCE),
             "hidden_cases": str(next(hidden)),
             "place": str(place),

@@ -9,8 +9,8 @@ import sys
 from pathlib import PureWindowsPath
 
 import pytest
-from sandbox_runs import CHECKOUT, Setting, finish, open_place, right_answer
-from support.commands import write_files
+from sandbox_runs import Setting, finish, open_place, right_answer
+from support.commands import ROOT, write_files
 from support.programs import linux_only
 from support.releases import environment
 
@@ -63,7 +63,7 @@ def offered(platform, command, monkeypatch):
 def test_the_container_command_goes_from_a_bare_python_to_grades(tmp_path, monkeypatch):
     course, root = tmp_path / "my course", tmp_path / "container"
     for part in ("assignments", "solutions"):
-        shutil.copytree(CHECKOUT / part / "regularization", course / part / "regularization")
+        shutil.copytree(ROOT / part / "regularization", course / part / "regularization")
     write_files(tmp_path, {"Downloads/week 1/ada.py": right_answer()})
     monkeypatch.chdir(course)
     arguments = ["grader", "grade", "regularization", "../Downloads/week 1", f"--out={course}/out"]
