@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from grader.errors import UsageError
 from grader.model import fingerprints
-from grader.model.assignment import FILE_NAME, FORMAT, Manifest, case_file, read_stored
+from grader.model.assignment import FILE_NAME, FORMAT, Manifest, case_file, read_stored, test_files_in
 from grader.model.names import split_name
+from grader.model.reference import imported_files
 
 GENERATED = "# Made by `grader build` from the notebook, for the drawn cases. Edit the notebook, not this."
 _SOURCE = re.compile(rb'(?i)# *BEGIN QUESTION|"nbgrader"')
@@ -94,6 +95,7 @@ class Folders(Struct, frozen=True):
         stubs = {self.public / name for name in manifest.stub_digests.keys() - manifest.modules.keys()}
         public = [self.manifest, *self.public.glob("*.py"), *self.public.glob("cases/*.json")]
         public += [self.public / name for name in manifest.data]
+        public += self.helper_packages(manifest.modules)
         # The checks may import the stubs of a package's modules.
         public += filter(Path.is_file, (self.public / path for path in manifest.modules))
         hidden = [
@@ -103,6 +105,18 @@ class Folders(Struct, frozen=True):
             and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(self.hidden).parts)
         ]
         return sorted({*public, *hidden} - stubs, key=Path.as_posix)
+
+    def helper_packages(self, modules: Collection[str]) -> list[Path]:
+        """The files of the packages that the checks import, other than the stubs of these modules."""
+        paths = [
+            self.checks,
+            self.public / "plots.py",
+            self.public / "conftest.py",
+            *test_files_in(self.public),
+        ]
+        checks = {path.name: path.read_bytes() for path in paths if path.is_file()}
+        names = imported_files(self.public, checks, but=[self.reference.name, *modules])
+        return [self.public / name for name in sorted(names) if "/" in name]
 
     def fingerprint(self, manifest: Manifest) -> str:
         """Of the stored cases, and every source that they depend on. Comments and layout do not count."""

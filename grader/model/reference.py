@@ -59,6 +59,23 @@ def imported_roots(tree: ast.Module) -> Iterator[str]:
             yield node.module.partition(".")[0]
 
 
+def imported_files(folder: Path, sources: Mapping[str, bytes], *, but: Collection[str]) -> list[str]:
+    """The folder's modules and packages that these sources import, however indirectly, by relative path.
+
+    `but` names modules whose whole package is left out.
+    """
+    known = {module_name(path).partition(".")[0] for path in but}
+    waiting = list(sources.items())
+    for name, source in waiting:  # it grows as modules are found
+        with blaming(folder, otherwise=str(folder / name)):
+            roots = set(imported_roots(ast.parse(source, str(folder / name)))) - known
+        known |= roots
+        waiting += [
+            (path, (folder / path).read_bytes()) for root in roots for path in module_files(folder, root)
+        ]
+    return [name for name, _ in waiting[len(sources) :]]
+
+
 def load_reference(
     public: Path,
     solutions: Path,

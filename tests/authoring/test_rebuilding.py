@@ -33,6 +33,15 @@ def test_fixing_one_exercise_leaves_the_other_as_it_was(course):
     assert rebuilt(course) == (set(), version)
 
 
+def test_an_edit_to_a_package_that_the_checks_import_draws_the_cases_again(course):
+    helper = "assignments/hw/lab/sizes.py"
+    write_files(course, {helper: "MOST = 60"})
+    edit(course / CHECKS_PATH, {"halves =": "from lab.sizes import MOST\nhalves =", "60": "MOST"})
+    grader("build", "hw", cwd=course)
+    edit(course / helper, {"60": "600"})
+    assert {"assignments/cube", "solutions/cube"} <= rebuilt(course)[0]
+
+
 def test_reseeding_changes_only_the_hidden_cases(course):
     changed, version = rebuilt(course, "--reseed")
     assert changed == {"solutions/double", "solutions/cube"}

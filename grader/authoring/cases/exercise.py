@@ -85,11 +85,13 @@ class _Sources(Struct, frozen=True):
         # A gradient check calls the cost as the cost's own exercise does.
         called = [one for one in map(self.exercises.get, costs) if one and one.call and one is not exercise]
         definitions = [name, *exercise.uses.values(), *costs]
+        helpers = folders.helper_packages(read_package(folders.hidden, names_needed(self.exercises)))
         return fingerprints.digest(
             folders.reference_fingerprint(definitions, read_package(folders.hidden, [name])),
             *(fingerprints.of_code(folders.checks, line=one.line) for one in (exercise, *called)),
             fingerprints.of_code(folders.fair_cases, names=[identifier_of(name)]),
             fingerprints.of_files(folders.public / path for path in self.settings.data),
+            *map(fingerprints.of_code, helpers),
         )
 
 

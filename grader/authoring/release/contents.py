@@ -1,15 +1,12 @@
 """Which files of an assignment's folder belong to it. Whatever else lies there is never released."""
 
-import ast
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
 from grader.model.assignment import FILE_NAME, Manifest, case_file
-from grader.model.author_files import blaming
-from grader.model.names import module_name
-from grader.model.reference import imported_roots, module_files
+from grader.model.reference import imported_files
 from grader.model.release import HANDOUT, stays_inside
 
 _LINK = re.compile(r"""\]\(<([^>]+)>|(?:\]\(|\]: +)([^\s)#]+)|(?:src|href)=["']([^"'#]+)""")
@@ -22,15 +19,8 @@ def check_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
         ["checks.py", "plots.py", *["conftest.py"] * manifest.conftest, *manifest.tests, *manifest.practice],
     )
     stubs = {f"{manifest.name}.py": manifest.stub, **manifest.modules}
-    known = {module_name(path).partition(".")[0] for path in stubs}
-    sources = [*((name, text.encode()) for name, text in stubs.items()), *code.items()]
-    for name, source in sources:  # it grows as helpers are found
-        with blaming(folder, otherwise=str(folder / name)):
-            roots = set(imported_roots(ast.parse(source, str(folder / name)))) - known
-        known |= roots
-        helpers = _read(folder, [path for root in roots for path in module_files(folder, root)])
-        code |= helpers
-        sources += helpers.items()
+    sources = {name: text.encode() for name, text in stubs.items()} | code
+    code |= _read(folder, imported_files(folder, sources, but=stubs))
     cases = (case_file(Path(), spec.name).as_posix() for spec in manifest.exercises if spec.has_cases)
     return code | _read(folder, [FILE_NAME, *cases, *manifest.data])
 
