@@ -20,7 +20,8 @@ def every_command(options: Namespace) -> None:
     for assignment in options.assignments:
         with scratch() as folder:
             columns[assignment] = medians(commands(folder, assignment), options.rounds)
-    rows = [(name, *(column[name] for column in columns.values())) for name in columns[assignment]]
+    names = max(columns.values(), key=len)
+    rows = [(name, *(column.get(name) for column in columns.values())) for name in names]
     show("Seconds for each command", ["command", *columns], rows)
 
 

@@ -35,12 +35,13 @@ def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
     def fresh(name: str = "") -> Path:
         return Path(mkdtemp(dir=folder)) / name
 
+    in_kernel = {"grader.check() in a notebook": partial(_check_in_kernel, work, right)}
     return {
         "check": partial(grader, work, "check"),
         "check --fuzz": partial(grader, work, "check", "--fuzz"),
         "check --html": partial(grader, work, "check", "--html"),
         "pytest": partial(run, [PYTHON, "-m", "pytest"], work),
-        "grader.check() in a notebook": partial(_check_in_kernel, work, right),
+        **({} if right.package else in_kernel),
         f"grade, {CLASS_SIZE} students": partial(grade, group),
         "grade again, nothing changed": partial(grade, group, out=graded),  # filled by the warm-up
         "export": lambda: grader(folder, "export", graded, gradebook, "--out", fresh("filled.csv")),

@@ -14,7 +14,7 @@ from grader.execution.protocol import Answered, Batch
 from grader.execution.remote_session import Exposure
 from grader.grading.answers import Comparison
 from grader.grading.cases import Cases
-from grader.grading.gradients import SINGLE, central_differences, names_holding
+from grader.grading.gradients import DOUBLE, SINGLE, central_differences, names_holding
 from grader.grading.run import SubmissionRun
 from grader.model.assignment import ExerciseSpec
 from grader.model.question import Check, Outcome, Stage
@@ -170,12 +170,17 @@ class FunctionQuestion:
             reply = self.cost.call(points) if self.cost else None
             return None if reply is None or reply.error else reply.answers
 
-        # The student may compute in float32, so the step suits that.
-        found = central_differences(self.spec, arguments, answer, costs, SINGLE)
-        if found is None:
-            return np.zeros(len(numbers), bool)
-        estimate, error = found
-        return np.asarray(np.abs(numbers - estimate) > error + _GRADIENT_AGREEMENT * (1 + np.abs(estimate)))
+        # The student may compute in float32, but a step that suits that may reach over a kink.
+        wrong = np.ones(len(numbers), bool)
+        for precision in (SINGLE, DOUBLE):
+            found = (
+                central_differences(self.spec, arguments, answer, costs, precision) if wrong.any() else None
+            )
+            if found is None:
+                return np.zeros(len(numbers), bool)
+            estimate, error = found
+            wrong &= np.abs(numbers - estimate) > error + _GRADIENT_AGREEMENT * (1 + np.abs(estimate))
+        return wrong
 
     def _collect_hidden_cases(self) -> None:
         """A disturbed process is believed only if it costs no points. That spares most students a new one."""

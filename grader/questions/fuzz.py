@@ -3,6 +3,8 @@
 It earns no points. Hypothesis draws the inputs, and shrinks one that goes wrong.
 """
 
+from textwrap import indent
+
 import numpy as np
 
 from grader.execution.arguments import Arguments
@@ -47,7 +49,8 @@ class FuzzQuestion:
             inputs.map(lambda drawn: as_arguments(drawn, spec.parameters)), goes_wrong, None, _EXAMPLES
         )
         if found is not None:
-            self._fault = f"{faults[-1]} Try:\n{snippet(spec, found, 'a fresh input')}"
+            # Indented lines are not wrapped.
+            self._fault = f"{faults[-1]} Try:\n{indent(snippet(spec, found, 'a fresh input'), '  ')}"
 
     def outcomes(self) -> list[Outcome]:
         passed = self.function.answered and self._fault is None

@@ -123,6 +123,24 @@ def test_fuzz_passes_a_right_answer(folder):
     assert [exercise["checks"][-1]["name"] for exercise in result["exercises"]] == ["fresh inputs"] * 4
 
 
+NEAR_A_KINK = """
+from grader import Gradient, exercise
+from hypothesis import strategies as st
+
+inputs = st.floats(0.002, 0.004)
+exercise("cost", inputs, points=1, cases=10)
+exercise("slope", inputs, points=1, cases=10, gradient=Gradient("cost", "x"))
+"""
+
+
+def test_fuzz_passes_a_right_gradient_near_a_kink(tmp_path):
+    right = "def cost(x):\n    return max(x, 0) - 50 * x**2\n\ndef slope(x):\n    return (x > 0) - 100 * x\n"
+    write_files(tmp_path, {"solutions/hw/hw.py": right, "assignments/hw/checks.py": NEAR_A_KINK})
+    grader("build", "hw", cwd=tmp_path)
+    write_files(tmp_path, {"assignments/hw/hw.py": right})
+    assert "FAIL" not in grader("check", "--fuzz", cwd=tmp_path / "assignments/hw").stdout
+
+
 def test_fuzz_shrinks_a_gradient_that_disagrees_with_their_cost(folder):
     result = json.loads(check(folder, DOUBLED_PENALTY, "--fuzz", "--json", expect=1))
     gradient = exercises_of(result)[LINEAR_GRADIENT]
