@@ -71,6 +71,20 @@ def central_differences(
     return estimates, errors
 
 
+def nearby(spec: ExerciseSpec, arguments: Arguments) -> Arguments:
+    """The arguments, with each entry that the gradient is taken for moved by a small amount of its own.
+
+    Round inputs can lie exactly on a kink, where a gradient is a matter of convention. These do not.
+    """
+    assert spec.gradient
+    moved, random = list(arguments), np.random.default_rng(0)
+    for position in (at for at in spec.gradient.wrt if at is not None):
+        wire = _in_floats(arguments[position])
+        entries = wire.vector()
+        (moved[position],) = from_wire(wire.with_vector(entries + random.uniform(0.01, 0.05, len(entries))))
+    return tuple(moved)
+
+
 def names_holding(answer: Node, names: Sequence[str], chosen: np.ndarray) -> list[str]:
     """The names, such as "dw" or "grads['W1']", of the answer's arrays that hold a chosen entry."""
 

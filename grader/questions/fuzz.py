@@ -9,9 +9,11 @@ import numpy as np
 
 from grader.execution.arguments import Arguments
 from grader.execution.limits import TimeBudget
+from grader.execution.protocol import Answered
 from grader.execution.remote_session import Exposure
 from grader.grading.diagnosis.examples import snippet
 from grader.grading.draws import as_arguments, smallest
+from grader.grading.gradients import nearby
 from grader.model.question import Check, Outcome, Stage
 from grader.model.result import ExerciseResult
 from grader.questions.function import FunctionQuestion
@@ -68,10 +70,16 @@ class FuzzQuestion:
             return f"It raises {reply.error.message[:300]}."
         if changed := spec.must_not_change(reply.changed):
             return f"It changes {' and '.join(changed)}."
-        numbers = reply.answers.vector()
-        if not np.isfinite(numbers).all() and np.isfinite(function.cases.public.vector).all():
+        if not np.isfinite(reply.answers.vector()).all() and np.isfinite(function.cases.public.vector).all():
             return "It gives NaN or infinity."
-        answer = outline_of(reply.answers).nodes[0]
-        if function.cost and function.contradicts_cost(arguments, answer, numbers).any():
-            return f"It disagrees with the numerical derivative of your own {function.cost.spec.name}."
+        if function.cost and self._contradicts_cost(arguments, reply):
+            beside = nearby(spec, arguments)
+            if self._contradicts_cost(beside, function.call([beside], Exposure.SHOWN)):
+                return f"It disagrees with the numerical derivative of your own {function.cost.spec.name}."
         return None
+
+    def _contradicts_cost(self, arguments: Arguments, reply: Answered | None) -> bool:
+        if reply is None or reply.error:
+            return False
+        answer = outline_of(reply.answers).nodes[0]
+        return bool(self.function.contradicts_cost(arguments, answer, reply.answers.vector()).any())

@@ -141,6 +141,15 @@ def test_fuzz_passes_a_right_gradient_near_a_kink(tmp_path):
     assert "FAIL" not in grader("check", "--fuzz", cwd=tmp_path / "assignments/hw").stdout
 
 
+def test_a_right_gradient_builds_and_passes_on_kinks_that_cancel(tmp_path):
+    right = "def cost(x):\n    return max(x, 0) - max(-x, 0)\n\ndef slope(x):\n    return 1.0 * (x != 0)\n"
+    checks = NEAR_A_KINK.replace("st.floats(0.002, 0.004)", "st.floats(-1, 1)")
+    write_files(tmp_path, {"solutions/hw/hw.py": right, "assignments/hw/checks.py": checks})
+    grader("build", "hw", cwd=tmp_path)
+    write_files(tmp_path, {"assignments/hw/hw.py": right})
+    assert "FAIL" not in grader("check", "--fuzz", cwd=tmp_path / "assignments/hw").stdout
+
+
 def test_fuzz_shrinks_a_gradient_that_disagrees_with_their_cost(folder):
     result = json.loads(check(folder, DOUBLED_PENALTY, "--fuzz", "--json", expect=1))
     gradient = exercises_of(result)[LINEAR_GRADIENT]

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.execution.arguments import Arguments, Unpacked, pack
 from grader.grading.cases import Cases, parts_of
-from grader.grading.gradients import DOUBLE, central_differences, names_holding
+from grader.grading.gradients import DOUBLE, central_differences, names_holding, nearby
 from grader.model.assignment import ExerciseSpec
 from grader.model.case_files import StoredCases, Twins
 from grader.model.declarations import Exercise
-from grader.values.outline import NONE, outline_of
+from grader.values.outline import NONE, Node, outline_of
 from grader.values.tolerance import narrowing
 from grader.values.tree import Wire, from_wire, to_wire
 
@@ -141,28 +141,40 @@ class Expectations:
         )
 
     def _with_gradient(self, stored: StoredCases, cases: Sequence[Case]) -> StoredCases:
-        cost, gradient, ready = self._cost, self._spec.gradient, Cases(stored, self._spec.returns)
+        gradient, ready = self._spec.gradient, Cases(stored, self._spec.returns)
+        assert gradient
+        numerical, error = np.zeros(ready.outline.size), np.zeros(ready.outline.size)
+        for case, answer in zip(cases, ready.outline.nodes, strict=True):
+            place = slice(answer.start, answer.stop)
+            numbers, tolerance = ready.numbers[place], ready.tolerance[place]
+            numerical[place], error[place] = self._derivative(case.arguments, answer)
+            if (wrong := np.abs(numerical[place] - numbers) > error[place] + tolerance).any():
+                beside = Case(nearby(self._spec, case.arguments))
+                estimate, bound = self._derivative(beside.arguments, answer)
+                found = self._reference.numbers_like(self._reference.wire(case), beside)
+                if np.isnan(found).any() or (np.abs(estimate - found) > bound + tolerance).any():
+                    names = names_holding(answer, self._spec.returns, wrong)
+                    where = f": see {', '.join(names)}" if names else ""
+                    raise ValueError(f"the reference is not the gradient of {gradient.of}{where}")
+                numerical[place][wrong] = numbers[wrong]  # on a kink, the reference's convention stands
+        return replace(
+            stored, numerical=numerical.tobytes(), numerical_error=(error + 2 * ready.tolerance).tobytes()
+        )
+
+    def _derivative(self, arguments: Arguments, answer: Node) -> tuple[np.ndarray, np.ndarray]:
+        """The cost's numerical derivative, and how far off it may be."""
+        cost, gradient = self._cost, self._spec.gradient
         assert cost and gradient
 
         def costs(points: list[Arguments]) -> Wire:
             return to_wire(cost(*point) for point in Unpacked(pack(points)).cases)
 
-        numerical, error = np.zeros(ready.outline.size), np.zeros(ready.outline.size)
-        for case, answer in zip(cases, ready.outline.nodes, strict=True):
-            found = central_differences(self._spec, case.arguments, answer, costs, DOUBLE)
-            if found is None:
-                raise ValueError(
-                    f"the derivative of {gradient.of} is not finite, or not of the answer's size or keys"
-                )
-            numerical[answer.start : answer.stop], error[answer.start : answer.stop] = found
-        if (wrong := np.abs(numerical - ready.numbers) > error + ready.tolerance).any():
-            answer = ready.outline.nodes[ready.case_of[wrong.argmax()]]
-            names = names_holding(answer, self._spec.returns, wrong[answer.start : answer.stop])
-            where = f": see {', '.join(names)}" if names else ""
-            raise ValueError(f"the reference is not the gradient of {gradient.of}{where}")
-        return replace(
-            stored, numerical=numerical.tobytes(), numerical_error=(error + 2 * ready.tolerance).tobytes()
-        )
+        found = central_differences(self._spec, arguments, answer, costs, DOUBLE)
+        if found is None:
+            raise ValueError(
+                f"the derivative of {gradient.of} is not finite, or not of the answer's size or keys"
+            )
+        return found
 
 
 def _is_lost_in_tolerance(cases: Cases) -> bool:
