@@ -8,9 +8,9 @@ import numpy as np
 
 from grader.execution.arguments import Arguments, pack_stored, size_of
 from grader.model.case_files import StoredCases
-from grader.values.comparison import targets_of, tolerances
+from grader.values.comparison import targets_of
 from grader.values.outline import Node, Record, item_of, length_of, outline_of
-from grader.values.tolerance import tolerance_for
+from grader.values.tolerance import tolerance_for, tolerances
 from grader.values.tree import Wire, from_wire, to_wire
 
 

@@ -12,11 +12,11 @@ from msgspec import Struct
 from grader.execution.handles import Handle, as_data, describe
 from grader.model.notebook import VariableSpec
 from grader.model.result import Counterexample
-from grader.values.comparison import Mismatch, Pairing, lined_up, targets_of, tolerances
+from grader.values.comparison import Mismatch, Pairing, lined_up, targets_of
 from grader.values.display import Display, path_to
 from grader.values.outline import Column, Grid, Members, Node, Outline, Record, length_of, outline_of
 from grader.values.summaries import LABELS
-from grader.values.tolerance import tolerance_for
+from grader.values.tolerance import tolerance_for, tolerances
 from grader.values.tree import Wire, from_wire, to_wire
 
 _KINDS = {"b": "True or False", "U": "a text", "S": "bytes", "N": "None", "M": "a date", "m": "a duration"}

@@ -25,10 +25,6 @@ from grader.values.outline import (
 )
 from grader.values.tensors import as_numpy, like, tensor_parts
 
-# An integer that was worked out in floats may be off by a rounding, and by no more.
-_INTEGER_ROUNDING = 1e-6
-_MOST_INTEGER_ERROR = 0.01
-
 
 class Mismatch(Struct, frozen=True):
     """A place where an answer is unlike the expected value in more than its numbers.
@@ -143,16 +139,6 @@ def lined_up(expected: np.ndarray, got: np.ndarray, sources: np.ndarray | None) 
     same = (numbers == expected) | (np.isnan(numbers) & np.isnan(expected))
     marks = np.where(same, 0.0, 1.0) if sources is None else np.where(sources < 0, np.nan, ~same)
     return np.where(finite, numbers, marks)
-
-
-def tolerances(
-    outline: Outline, expected: np.ndarray, rtol: float, atol: float, widening: np.ndarray | float = 0
-) -> np.ndarray:
-    """How far each entry may be off. Only floats have real room: other kinds are right or wrong."""
-    sizes = np.abs(targets_of(expected))
-    usual: np.ndarray = atol + rtol * sizes + widening
-    rounding = np.minimum(_INTEGER_ROUNDING * np.maximum(sizes, 1), _MOST_INTEGER_ERROR)
-    return np.where((outline.precisions > 0) & np.isfinite(expected), usual, np.minimum(usual, rounding))
 
 
 def like_expected(expected: Any, got: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The default tolerance of large floats.
+"""How far each entry of an answer may be off.
 
 A relative tolerance suits a measurement, whose error grows with its size. It does not suit a sum of money,
 in which every cent counts, or a point on a scale such as time, whose size says only where the scale begins.
@@ -15,6 +15,10 @@ from grader.values.outline import Column, Grid, Members, Node, Outline, Record, 
 
 RTOL, ATOL = 1e-4, 1e-6
 
+# An integer that was worked out in floats may be off by a rounding, and by no more.
+_INTEGER_ROUNDING = 1e-6
+_MOST_INTEGER_ERROR = 0.01
+
 _NARROWEST = 0.006  # an answer may be rounded to the cent, but not be a cent off
 _FLOAT32_ROUNDING = 1e-6  # relative: a few steps in float32 lose no more
 _FLOAT64_ROUNDING = 4e-15  # relative: nor do many in float64
@@ -23,6 +27,16 @@ _CHANCE = 1e-3
 _UNIX_TIMES = ((3e8, 4.2e9), (3e11, 4.2e12))  # the years 1980 to 2100, in seconds and in milliseconds
 _FEWEST_VALUES = 5  # so many different ones show what a series is like
 _WIDEST_TUPLE = 8  # entries
+
+
+def tolerances(
+    outline: Outline, expected: np.ndarray, rtol: float, atol: float, widening: np.ndarray | float = 0
+) -> np.ndarray:
+    """How far each entry may be off. Only floats have real room: other kinds are right or wrong."""
+    sizes = np.abs(targets_of(expected))
+    usual: np.ndarray = atol + rtol * sizes + widening
+    rounding = np.minimum(_INTEGER_ROUNDING * np.maximum(sizes, 1), _MOST_INTEGER_ERROR)
+    return np.where((outline.precisions > 0) & np.isfinite(expected), usual, np.minimum(usual, rounding))
 
 
 def narrowing(

@@ -21,9 +21,10 @@ from grader.execution.limits import TimeBudget, Watchdog
 from grader.execution.protocol import Batch
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.submission import Cell, Work
-from grader.values.comparison import Pairing, lined_up, targets_of, tolerances
+from grader.values.comparison import Pairing, lined_up, targets_of
 from grader.values.display import Display, contrast, imports_for, path_to, source_of
 from grader.values.outline import outline_of
+from grader.values.tolerance import tolerances
 from grader.values.tree import MALFORMED, Wire, from_wire, to_wire
 
 seeded = settings(suppress_health_check=list(HealthCheck))

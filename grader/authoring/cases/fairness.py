@@ -19,8 +19,8 @@ from grader.model.course import Folders
 from grader.model.declarations import Exercise
 from grader.model.names import identifier_of
 from grader.values import tensors
-from grader.values.comparison import tolerances
 from grader.values.outline import outline_of
+from grader.values.tolerance import tolerances
 
 _NUDGE = 1e-12  # relative: a continuous function cannot notice it
 _HALF_CENT = 0.005
