@@ -10,16 +10,16 @@ import pickle
 import sys
 import warnings
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
+from itertools import count
 from types import BuiltinFunctionType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from grader.execution import expressions, lent_objects
-from grader.execution.copies import is_refillable, refill
-from grader.execution.handles import Handle, Link, link_of
+from grader.execution.handles import Handle, Link, handle_of, link_of, move
 from grader.execution.held_objects import CONSTANTS
 from grader.execution.limits import TimeBudget
 from grader.execution.protocol import (
@@ -33,9 +33,17 @@ from grader.execution.protocol import (
     Returned,
 )
 from grader.execution.remote_session import Exposure, RemoteSession
+from grader.execution.sent_objects import (
+    FIRST_PART,
+    FollowedParts,
+    content_of,
+    is_code,
+    is_data,
+    parts_of,
+    set_content,
+)
 from grader.model.submission import Problem
 from grader.values import adapters
-from grader.values.tensors import as_numpy, tensor_parts
 from grader.values.tree import MALFORMED, from_wire
 
 _MOST_ANCESTORS = 20
@@ -77,7 +85,10 @@ class Connection:
         self._callbacks: list[Callable[..., Any]] = [_input]
         self._lent: dict[int, Any] = {}  # by the number of the callback that serves each
         self._lent_numbers: dict[int, int] = {}  # by id
-        self.changed: list[tuple[Any, Any]] = []  # each argument that a call changed, and a copy from before
+        self._part_numbers = count(FIRST_PART)
+        self.kept = FollowedParts({})  # the parts of arguments that the student's code has kept
+        self.changed: list[tuple[Any, Any]] = []  # the data that it has changed, with the earlier content
+        self._moves = ExitStack()  # which undoes them
 
     def allows(self, operation: str, handle: Handle) -> bool:
         """Whether the student's object may do a guarded operation, which `handles.py` defines.
@@ -85,7 +96,11 @@ class Connection:
         It may meet data in an operator only if the test made it by calling one of the assignment's classes,
         or by arithmetic on such an object. What a function gives in place of a number is neither.
         """
-        return not operation.endswith(" data") or link_of(handle).is_instance
+        return not operation.endswith(" data") or link_of(handle).is_instance or self._is_unguarded(handle)
+
+    def _is_unguarded(self, handle: Handle) -> bool:
+        """Whether it is the test's own, and not an object of the student's class that was put into that."""
+        return link_of(handle).is_tests and any(self.classes_of(handle)[:1])
 
     def attribute(self, name: str, owner: Handle | None = None) -> Any:
         """An attribute of an object, or else of the student's module."""
@@ -95,39 +110,58 @@ class Connection:
         return value
 
     def run(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
-        """As `ask`, for an operation that is the test's own doing, and may run the student's code."""
-        return self.ask(operation, *args, **kwargs)
+        """Do an operation that is the test's own doing, and repeat here what it did to the arguments."""
+        if changed := self.kept.take_changed():
+            with suppress(pickle.PicklingError, TypeError):  # the test has put in what cannot be sent
+                self.ask("refill", {number: content_of(part) for number, part in changed.items()})
+        return self._ask(operation, args, kwargs, follows=True)
 
     def ask(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
-        """Have the student's process do an operation, and repeat here what that did to the arguments."""
+        """Have the student's process do an operation for the grader."""
+        return self._ask(operation, args, kwargs, follows=False)
+
+    def _ask(self, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any], *, follows: bool) -> Any:
         self.session.make_ready(self.budget, self._exposure)
         has_input = isinstance(sys.stdin, io.StringIO) or not isinstance(input, BuiltinFunctionType)
         reader = self._callbacks.index(_input) if self._console and has_input else None
         # What is bound may be used by the student's later cells, when no test is there to answer.
-        arguments = self._pickle((args, kwargs), lends=operation != "bind")
-        reply = self._exchange(Access(operation, arguments, reader, self._listens_for_warnings()))
+        pickler = _Pickler(partial(self._stand_in, operation != "bind"))
+        pickler.parts = self.kept.numbers() if operation == "refill" else {}
+        pickler.dump((args, kwargs))
+        found = parts_of((*args, *kwargs.values()), pickler.copied) if follows else []
+        parts = dict(zip(self._part_numbers, found, strict=False))
+        arguments, kept = pickler.ending_in(parts), tuple(self.kept.parts)
+        reply = self._exchange(Access(operation, arguments, kept, reader, self._listens_for_warnings()))
         while isinstance(reply, CallBack):
             reply = self._exchange(self._call_back(reply))
+        try:
+            if not isinstance(reply, Returned | Raised):
+                raise TypeError
+            parts |= self.kept.parts
+            is_tests = bool(args) and type(args[0]) is Handle and link_of(args[0]).is_tests
+            held = partial(self._held, reply, parts, is_tests)
+            if reply.changed:
+                self._repeat_changes(parts, from_wire(reply.changed, held)[0])
+            if reply.changed or reply.kept != kept:
+                self.kept = FollowedParts({at: parts[at] for at in reply.kept if at in parts})
+            if isinstance(reply, Returned):
+                (value,) = from_wire(reply.values, held)
+        except MALFORMED:
+            raise self.session.reject(self.budget) from None
         if isinstance(reply, Raised):
             error = _exception_class(reply.ancestry)(_Text(reply.text))
             vars(error)["problem"] = reply.problem
             raise error
-        try:
-            if not isinstance(reply, Returned):
-                raise TypeError
-            value, changed = from_wire(reply.values, partial(self._held, reply))
-            for key, now in changed.items():
-                self._repeat_change(kwargs[key] if isinstance(key, str) else args[key], now)
-        except MALFORMED:
-            raise self.session.reject(self.budget) from None
         for ancestry, text in reply.warnings:
             if issubclass(kind := _exception_class(ancestry), Warning):
                 warnings.warn(text, kind, stacklevel=1)
         return value
 
     def undo_changes(self) -> None:
+        """What a test has passed may serve the next student too, as a fixture or in a library's cache."""
+        self._moves.close()
         while self.changed:
-            refill(*self.changed.pop())
+            set_content(*self.changed.pop())
 
     def is_alive(self, handle: Handle) -> bool:
         return self.session.is_running and link_of(handle).generation == self.session.generation
@@ -159,12 +193,23 @@ class Connection:
     def _listens_for_warnings(self) -> bool:
         return False
 
-    def _repeat_change(self, argument: Any, now: Any) -> None:
-        if parts := tensor_parts(argument):  # its array shares its memory
-            argument, now = parts.content, as_numpy(now)
-        if is_refillable(argument):
-            self.changed.append((argument, argument.copy()))
-            refill(argument, now)
+    def _expects_moves(self) -> bool:
+        """Whether the test is known to use a library's object after the student's code has changed it."""
+        return False
+
+    def _repeat_changes(self, parts: dict[int, Any], contents: dict[int, Any]) -> None:
+        for number, content in contents.items():
+            if type(handle_of(part := parts[number])) is Handle:
+                continue
+            if is_data(part):
+                self.changed.append((part, content_of(part)))
+                set_content(part, content)
+            elif type(content) is not int:
+                raise TypeError
+            elif type(handle := self._handle(content)) is Handle and (undo := move(part, handle)):
+                self._moves.callback(undo)
+                self._handles[content, self.session.generation] = part
+                link_of(handle).is_tests = not self._expects_moves()
 
     def _call_back(self, request: CallBack) -> CalledBack:
         try:
@@ -180,14 +225,23 @@ class Connection:
             self.session.close()  # it would wait for this answer for ever
             raise
 
-    def _held(self, reply: Returned, number: int | None) -> Any:
+    def _held(
+        self, reply: Returned | Raised, parts: dict[int, Any], is_tests: bool, number: int | None
+    ) -> Any:
         """What stands for a held object. `except` needs a real class, and SymPy a real expression."""
+        if number in parts:
+            return parts[number]
+        if isinstance(reply, Raised):
+            return self._handle(number)
         if number in reply.exceptions:
             return _exception_class(reply.exceptions[number])
         if number in reply.expressions and "sympy" in self._libraries:
             with suppress(Exception):
                 return expressions.rebuilt(reply.expressions[number])
-        return self._handle(number)
+        is_new = (number, self.session.generation) not in self._handles
+        if type(handle := handle_of(value := self._handle(number))) is Handle:
+            link_of(handle).is_tests = is_tests and (is_new or link_of(handle).is_tests)
+        return value
 
     def _handle(self, number: int | None) -> Any:
         if number is None:
@@ -201,18 +255,12 @@ class Connection:
             self._handles[key] = Handle(Link(self, *key))
         return self._handles[key]
 
-    def _pickle(self, value: Any, *, lends: bool = True) -> bytes:
-        data = io.BytesIO()
-        pickler = _Pickler(data, pickle.HIGHEST_PROTOCOL)
-        pickler.stand_in = partial(self._stand_in, lends)
-        pickler.dump(value)
-        return data.getvalue()
+    def _pickle(self, value: Any) -> bytes:
+        return _Pickler(partial(self._stand_in, True)).ending_in(value)
 
     def _stand_in(self, lends: bool, value: Any) -> tuple[Any, ...] | None:
         """A test's own functions and objects never leave the grader, since their code may be hidden."""
-        if type(value) in _PLAIN:
-            return None
-        if type(value) is Handle:
+        if type(value := handle_of(value)) is Handle:
             if link_of(value).generation != self.session.generation:
                 raise RuntimeError("this object lived in a process of the student's that has ended")
             return "handle", link_of(value).number
@@ -223,6 +271,9 @@ class Connection:
         if not callable(value) or isinstance(value, type | BuiltinFunctionType | np.ufunc):
             return None
         if type(value).__module__.startswith("sympy."):  # many of its values can be called
+            return None
+        kind = type(value)
+        if not is_code(value) and self._library_class(kind.__module__, kind.__qualname__) is kind:
             return None
         module = str(getattr(value, "__module__", ""))
         from_a_library = module.partition(".")[0] in _PICKLE_HELPERS or module.startswith(adapters.__name__)
@@ -268,10 +319,24 @@ def problem_of(error: BaseException | None) -> Problem | None:
 
 
 class _Pickler(pickle.Pickler):
-    stand_in: Callable[[Any], Any]
+    def __init__(self, stand_in: Callable[[Any], Any]) -> None:
+        self._data, self._stand_in = io.BytesIO(), stand_in
+        super().__init__(self._data, pickle.HIGHEST_PROTOCOL)
+        self.parts: dict[int, int] = {}  # by id, the numbers of those that the student's process has already
+        self.copied: set[int] = set()  # the ids of the objects that it has pickled, other than plain ones
+
+    def ending_in(self, value: Any) -> bytes:
+        self.dump(value)
+        return self._data.getvalue()
 
     def persistent_id(self, obj: Any) -> Any:
-        return self.stand_in(obj)
+        if id(obj) in self.parts:
+            return "part", self.parts[id(obj)]
+        if type(obj) in _PLAIN:
+            return None
+        if (stand_in := self._stand_in(obj)) is None:
+            self.copied.add(id(obj))
+        return stand_in
 
     def reducer_override(self, obj: Any) -> Any:
         """Pickle refuses a dict's views, and the student's process lacks a test's named tuples."""

@@ -1,7 +1,7 @@
 """Keeps a value in step with the copy of it that the other process has changed in place.
 
-Data crosses between a test and the student's code as a copy. `refill` repeats a change to an argument, and
-`AttributeCopies` finds those to an object's attribute, as in `model.params["W"][0] += h`.
+Data crosses between a test and the student's code as a copy. `refill` repeats a change. `sent_objects.py`
+finds those to an argument, and `AttributeCopies` those to an attribute, as in `model.params["W"][0] += h`.
 """
 
 import io
@@ -20,17 +20,14 @@ from grader.execution.arguments import differ
 
 # The keys that lead from an attribute to a container within it, what that held, and what it holds now.
 Edit = tuple[tuple[Any, ...], Any, Any]
+Member = str | tuple[Any, ...]  # an attribute's name, or an item's key in a tuple, as for `graph.nodes[0]`
 
 _MOST_CONTAINERS = 200  # that are followed in one attribute
 # A larger container is looked at only once, since each call would pay for it.
 _MOST_ENTRIES, _MOST_ITEMS = 100_000, 2_000
 
 
-def is_refillable(value: Any) -> bool:
-    return isinstance(value, np.ndarray | list | dict | set | deque) or _is_table(value)
-
-
-def _is_table(value: Any) -> bool:
+def is_table(value: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and type(value) in (pandas.DataFrame, pandas.Series)
 
@@ -45,13 +42,13 @@ def refill(container: Any, content: Any) -> bool:
         if container.shape != content.shape and container.flags.c_contiguous:
             container.resize(content.shape, refcheck=False)
         container[...] = content.reshape(container.shape)
-    elif isinstance(container, list | deque):
+    elif isinstance(container, list | deque | bytearray):
         container.clear()
         container.extend(content)
     elif isinstance(container, dict | set):
         container.clear()
         container.update(content)
-    elif _is_table(container) and type(content) is type(container):
+    elif is_table(container) and type(content) is type(container):
         container.__init__(content)  # its columns and labels may have changed too
     else:
         return False
@@ -91,7 +88,7 @@ class _Watched(Struct):
     """One container in the copy of an attribute."""
 
     owner: Any
-    name: str
+    name: Member
     path: tuple[Any, ...]
     container: Any
     before: Any  # a shallow copy
@@ -111,11 +108,11 @@ class AttributeCopies:
     def __init__(self) -> None:
         self._watched: list[_Watched] = []
 
-    def watch(self, owner: Any, name: str, value: Any) -> None:
+    def watch(self, owner: Any, name: Member, value: Any) -> None:
         for path, container in islice(_containers(value, ()), _MOST_CONTAINERS):
             self._watched.append(_Watched(owner, name, path, container, container.copy()))
 
-    def take_edits(self) -> list[tuple[Any, str, Edit]]:
+    def take_edits(self) -> list[tuple[Any, Member, Edit]]:
         """What was done to them since the last time, each with its owner and name, for `apply_edit`."""
         edits = []
         for one in self._watched:

@@ -10,6 +10,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -31,6 +32,7 @@ _UNGUARDED = """
 _OWN = ("__deepcopy__", "__array__", "__subclasscheck__", "__mro_entries__")
 # Libraries look for these on any object, to hand over their own work.
 _NEVER_FORWARDED = ("__array", "__dataframe", "__pandas", "__cuda", "__dlpack", "__reduce", "__getstate")
+_MOVED_TO = "_moved_to"
 
 
 class Link(Struct):
@@ -41,6 +43,9 @@ class Link(Struct):
     generation: int  # of the process that holds the object
     is_class: bool = False  # whether it is one of the assignment's classes
     is_instance: bool = False  # whether the test made it by calling such a class, or by arithmetic on one
+    # Whether it is, or comes from, a test's own object that the student's code changed with no need. The test
+    # was not written to judge it, so it is not guarded, until the student's code gives it as an answer.
+    is_tests: bool = False
     classes: dict[bool, list[type | None]] = {}  # what `Connection.classes_of` has found
 
 
@@ -68,7 +73,11 @@ class Handle:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         is_class = link_of(self).is_class
         position, value = _run("construct" if is_class else "invoke", self, *args, **kwargs)
-        return _marked(value, is_instance=is_class) if position is None else args[position]
+        if position is None:
+            return _marked(value, is_instance=is_class)
+        if type(answer := handle_of(args[position])) is Handle:
+            link_of(answer).is_tests = False
+        return args[position]
 
     def __contains__(self, item: Any) -> bool:
         if _allows("contains", self, item):
@@ -124,6 +133,38 @@ def link_of(handle: Handle) -> Link:
     return link
 
 
+def move(value: Any, handle: Handle) -> Callable[[], None] | None:
+    """Make an object forward everything to a handle. It gives a way to undo that, or None if it cannot."""
+    kind = type(value)
+
+    def forwarded(name: str) -> Callable[..., Any]:
+        return lambda _, /, *args, **kwargs: getattr(Handle, name)(handle, *map(handle_of, args), **kwargs)
+
+    def attribute(self: Any, name: str) -> Any:
+        if name == "__class__":
+            return kind
+        return object.__getattribute__(self, name) if name.startswith("__array_") else getattr(handle, name)
+
+    own = [name for name in vars(Handle) if getattr(kind, name, None) is not getattr(object, name, None)]
+    methods = {
+        name: forwarded(name)
+        for name in (*own, "__copy__", "__setattr__", "__delattr__")
+        if type(vars(Handle)[name]) is FunctionType and getattr(kind, name, True) and name != "__init__"
+    }
+    methods |= {"__getattribute__": attribute}
+    try:
+        moved = type(kind.__name__, (kind,), {**methods, "__slots__": (), _MOVED_TO: handle})
+        object.__setattr__(value, "__class__", moved)
+    except TypeError:  # its class is written in C
+        return None
+    return partial(object.__setattr__, value, "__class__", kind)
+
+
+def handle_of(value: Any) -> Any:
+    """The handle to which it has been moved, or else the value itself."""
+    return vars(type(value)).get(_MOVED_TO, value)
+
+
 def as_data(handle: Handle) -> Any:
     """The handle itself, unless its object is a kind of plain data, such as a subclass of list."""
     return _run("plain", handle)
@@ -136,7 +177,7 @@ def describe(handle: Handle) -> str:
 
 def type_of(value: Any) -> Any:
     """`type`, for a notebook's test: a library's class is the grader's own, and a student's is a handle."""
-    if type(value) is not Handle:
+    if type(value := handle_of(value)) is not Handle:
         return type(value)
     return next(iter(link_of(value).connection.classes_of(value)), None) or _run("type", value)
 
@@ -162,7 +203,7 @@ def _run(operation: str, handle: Handle, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _allows(operation: str, handle: Handle, other: object) -> bool:
-    operand = "object" if type(other) is Handle else "data"
+    operand = "object" if type(handle_of(other)) is Handle else "data"
     return link_of(handle).connection.allows(f"{operation} {operand}", handle)
 
 

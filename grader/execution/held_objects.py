@@ -21,12 +21,12 @@ from typing import Any
 import numpy as np
 
 from grader.execution import expressions, protocol
-from grader.execution.arguments import differ
 from grader.execution.capture import Capture
 from grader.execution.channel import Channel
-from grader.execution.copies import AttributeCopies, Edit, apply_edit, refill, state_of
+from grader.execution.copies import AttributeCopies, Edit, Member, apply_edit, refill
 from grader.execution.lent_objects import Proxy, proxy_class
 from grader.execution.protocol import Access, Ancestry, CallBack, CalledBack, Raised, Returned
+from grader.execution.sent_objects import FollowedParts, content_of, is_data, parts_of, set_content
 from grader.model.submission import Problem
 from grader.values.adapters import take_apart
 from grader.values.tree import Foreign, Form, Wire, Writer
@@ -63,6 +63,7 @@ class Operations:
         self._namespace = namespace
         self._patched: list[tuple[dict[str, Any], str, Any]] = []
         self.constructed: set[int] = set()  # the ids of the classes that tests have called
+        self.kept = FollowedParts({})
 
     def invoke(self, function: Any, /, *args: Any, **kwargs: Any) -> tuple[int | None, Any]:
         """The position of the argument that it returned, if it returned one; and otherwise its value."""
@@ -75,6 +76,12 @@ class Operations:
     def construct(self, kind: Any, /, *args: Any, **kwargs: Any) -> tuple[None, Any]:
         self.constructed.add(id(kind))
         return None, kind(*args, **kwargs)
+
+    def refill(self, contents: dict[int, Any]) -> None:
+        """Repeat what the test did to parts that the student's code has kept."""
+        for number in contents.keys() & self.kept.parts:
+            set_content(self.kept.parts[number], contents[number])
+        self.kept.take_changed()
 
     def lineage(self, value: Any, of_itself: bool) -> list[tuple[str, str]]:
         """The module and name of its class, or of itself if it is a class, and then of that one's bases."""
@@ -134,8 +141,9 @@ class Operations:
         if not refill(self._namespace[name], value):
             self._namespace[name] = value
 
-    def edit(self, owner: Any, name: str, edit: Edit) -> None:
-        apply_edit(getattr(owner, name, None), edit)
+    def edit(self, owner: Any, name: Member, edit: Edit) -> None:
+        with suppress(LookupError):
+            apply_edit(getattr(owner, name, None) if isinstance(name, str) else owner[name[0]], edit)
 
     def patch(self, module: str, name: str, value: Any) -> None:
         """Set a module's attribute until `unpatch`."""
@@ -198,10 +206,14 @@ class HeldObjects:
     def access(self, request: Access) -> Returned | Raised:
         operation = _FUNCTIONS.get(request.operation) or getattr(self.operations, request.operation)
         usual_input, was_answering, self._is_answering = builtins.input, self._is_answering, True
+        kept, sent = self.operations.kept, FollowedParts({})
+        kept.keep(request.kept)
         try:
             if request.input is not None:
                 builtins.input = partial(self._call_back, request.input)
-            args, kwargs = self._unpickle(request.arguments)
+            unpickler = self._unpickler(request.arguments)
+            (args, kwargs), sent = unpickler.load(), FollowedParts(unpickler.load())
+            references = sent.references()
             recording: AbstractContextManager[list[warnings.WarningMessage]] = (
                 warnings.catch_warnings(record=True, action="default")
                 if request.reports_warnings
@@ -212,36 +224,45 @@ class HeldObjects:
                     value = operation(*args, **kwargs)
             finally:
                 self._send_edits()
-            reply = self._wire((value, self._changed(request, {**dict(enumerate(args)), **kwargs})))
+            self._expressions = {}
+            reply = self._wire([value], kept.numbers(is_data) | sent.numbers(is_data))
+            del value
+            stored = [sent.parts[at] for at, count in sent.references().items() if count > references[at]]
+            changed = self._changes(sent, stored)
             written = {number: expressions.written_out(one) for number, one in self._expressions.items()}
             issued = [(_ancestry(one.category), _text(one.message)) for one in warned[:_MOST_WARNINGS]]
-            if len(reply.forms) + len(reply.entries) >= protocol.MOST_REPLY_BYTES:
-                raise ValueError(f"the answer is larger than {protocol.MOST_REPLY_BYTES >> 20} MB")
         except BaseException as error:
-            return Raised(_ancestry(type(error)), self._explain(error), _text(error), self._capture.take())
+            changed, problem = None, self._explain(error)
+            with suppress(Exception):
+                changed = self._changes(sent, [])
+            printed = self._capture.take()
+            return Raised(_ancestry(type(error)), problem, _text(error), printed, changed, tuple(kept.parts))
         finally:
             builtins.input, self._is_answering = usual_input, was_answering
-        return Returned(reply, self._capture.take(), self._exceptions, written, issued)
+        printed = self._capture.take()
+        return Returned(reply, changed, tuple(kept.parts), printed, self._exceptions, written, issued)
 
-    def _changed(self, request: Access, arguments: dict[int | str, Any]) -> dict[int | str, Any]:
-        """Those of the arguments that are no longer as they were sent, or else their states."""
-        args, kwargs = self._unpickle(request.arguments)
-        sent = {**dict(enumerate(args)), **kwargs}
-        changed = {}
-        for key, now in arguments.items():
-            before = sent[key]
-            if now is not before and self._in_notebook and (state := state_of(now)) is not None:
-                now, before = state, state_of(before)
-            if now is not before and differ(now, before, lambda one: self._numbers.get(id(one), -1)):
-                changed[key] = now
-        return changed
+    def _changes(self, sent: FollowedParts, stored: list[Any]) -> Wire | None:
+        """The parts that have changed. Of those just `sent`, the `stored` ones are followed from now on."""
+        kept, numbers = self.operations.kept, sent.numbers()
+        staying = {*kept.parts, *(numbers.get(id(part), 0) for part in parts_of(stored, numbers))}
+        kept.add(sent)
+        changed = kept.take_changed()
+        moved = {number for number, part in changed.items() if not is_data(part)}
+        contents = {at: self._hold(part) if at in moved else content_of(part) for at, part in changed.items()}
+        numbers = kept.numbers()
+        kept.keep(staying - moved)
+        return self._wire([contents], numbers) if contents else None
 
-    def _wire(self, values: Iterable[Any]) -> Wire:
-        self._expressions = {}
-        writer = _Writer(self._hold, self._stays_whole)
+    def _wire(self, values: Iterable[Any], parts: dict[int, int]) -> Wire:
+        """The grader has the originals of the `parts`, which are given by id."""
+        writer = _Writer(self._hold, self._stays_whole, parts)
         for value in values:
             writer.add(value)
-        return writer.wire()
+        wire = writer.wire()
+        if len(wire.forms) + len(wire.entries) >= protocol.MOST_REPLY_BYTES:
+            raise ValueError(f"the answer is larger than {protocol.MOST_REPLY_BYTES >> 20} MB")
+        return wire
 
     def _stays_whole(self, value: Any) -> bool:
         """Whether it must not be sent as data. A `Stack` that inherits from `list` would lose its methods."""
@@ -266,12 +287,14 @@ class HeldObjects:
             self._expressions[self._numbers[id(value)]] = value
         return self._numbers[id(value)]
 
-    def _unpickle(self, data: bytes) -> Any:
+    def _unpickler(self, data: bytes) -> pickle.Unpickler:
         unpickler = _Unpickler(io.BytesIO(data))
         unpickler.resolve = self._resolve
-        return unpickler.load()
+        return unpickler
 
     def _resolve(self, kind: str, number: int, *description: Any) -> Any:
+        if kind == "part":
+            return self.operations.kept.parts[number]
         if kind != "lent":
             return self._objects[number] if kind == "handle" else partial(self._call_back, number)
         if number not in self._proxies:
@@ -288,14 +311,15 @@ class HeldObjects:
         if not self._is_answering:
             raise RuntimeError("a test's function or object can be used only while a test runs")
         self._send_edits()
-        reply: protocol.Reply = CallBack(number, self._wire((args, kwargs)), self._capture.take())
+        reply: protocol.Reply = CallBack(number, self._wire((args, kwargs), {}), self._capture.take())
         while True:
             self._channel.send(protocol.encode(reply))
             request = protocol.decode_request(self._channel.receive())
             if isinstance(request, CalledBack):
+                value = self._unpickler(request.value).load()
                 if request.raised:
-                    raise self._unpickle(request.value)
-                return self._unpickle(request.value)
+                    raise value
+                return value
             assert isinstance(request, Access)
             reply = self.access(request)  # the test's function uses a handle itself
 
@@ -310,11 +334,15 @@ class _Unpickler(pickle.Unpickler):
 class _Writer(Writer):
     """Holds the objects that must stay whole, and those that the wire form would only describe."""
 
-    def __init__(self, hold: Callable[[Any], int], stays_whole: Callable[[Any], bool]) -> None:
+    def __init__(
+        self, hold: Callable[[Any], int], stays_whole: Callable[[Any], bool], parts: dict[int, int]
+    ) -> None:
         super().__init__(hold)
-        self._hold, self._stays_whole = hold, stays_whole
+        self._hold, self._stays_whole, self._parts = hold, stays_whole, parts
 
     def _form(self, value: Any) -> Form:
+        if id(value) in self._parts:
+            return Foreign("an object", self._parts[id(value)])
         form = Foreign("an object") if self._stays_whole(value) else super()._form(value)
         if isinstance(form, Foreign) and form.handle is None:
             return Foreign(form.description, self._hold(value))

@@ -99,13 +99,16 @@ class Access(_Message, frozen=True):
     """Do one thing to an object that stays in the student's process."""
 
     operation: str  # one of those in held_objects.py
-    arguments: bytes  # pickled (args, kwargs)
+    arguments: bytes  # two pickles: (args, kwargs), and their parts by number, as in sent_objects.py
+    kept: tuple[int, ...] = ()  # the parts of earlier arguments that the grader still follows
     input: int | None = None  # the test's function that answers `input()`, if it has patched that
     reports_warnings: bool = False
 
 
 class Returned(_Message, frozen=True):
-    values: Wire  # the value, and a dict of the arguments that were changed
+    values: Wire  # the value
+    changed: Wire | None = None  # by number, the content of each part that was changed
+    kept: tuple[int, ...] = ()  # the parts that are still followed
     printed: str = ""
     exceptions: dict[int, Ancestry] = {}  # by handle, the objects that are classes of exceptions
     expressions: dict[int, str] = {}  # and those that are SymPy's, written out
@@ -117,6 +120,8 @@ class Raised(_Message, frozen=True):
     problem: Problem
     text: str = ""  # the exception's own
     printed: str = ""
+    changed: Wire | None = None
+    kept: tuple[int, ...] = ()
 
 
 class CallBack(_Message, frozen=True):

@@ -120,7 +120,10 @@ class NotebookRun:
         ):  # a test's helper may have kept `__main__`, or something of the last run's
             forget_data_modules([*self._settings.data, *self._settings.secrets])
         with closing(self.session), self._own_folder():
-            return {question.name: self._answer(question) for question in self._questions}
+            try:
+                return {question.name: self._answer(question) for question in self._questions}
+            finally:
+                self._connection.undo_changes()
 
     def _end(self, question: QuestionSpec) -> int:
         """How far the notebook must be run for it."""

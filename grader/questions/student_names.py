@@ -19,8 +19,8 @@ from msgspec import Struct
 
 from grader.execution.arguments import differ
 from grader.execution.connection import Connection, problem_of
-from grader.execution.copies import AttributeCopies, refill, set_state, state_of
-from grader.execution.handles import Handle
+from grader.execution.copies import AttributeCopies, refill
+from grader.execution.handles import Handle, handle_of
 from grader.execution.limits import TimeBudget
 from grader.execution.remote_session import Exposure, RemoteSession
 from grader.model.notebook import CellTest
@@ -57,6 +57,7 @@ class NotebookConnection(Connection):
         self.budget, self._allowed, self._output = budget, allowed, output
         self.used: set[str] = set()  # the guarded operations that the test has asked for
         self.sent: set[str] = set()  # all that it has had done
+        self.kept.keep(())
 
     @property
     def has_told(self) -> bool:
@@ -65,11 +66,13 @@ class NotebookConnection(Connection):
 
     def allows(self, operation: str, handle: Handle | None = None) -> bool:
         self.used.add(operation)
-        return self._allowed is None or operation in self._allowed
+        if self._allowed is None or operation in self._allowed:
+            return True
+        return handle is not None and self._is_unguarded(handle)
 
-    def ask(self, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+    def _ask(self, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any], *, follows: bool) -> Any:
         self.sent.add(operation)
-        value = super().ask(operation, *args, **kwargs)
+        value = super()._ask(operation, args, kwargs, follows=follows)
         self.received.update(
             one for one in (value if type(value) is tuple else [value]) if type(one) is bytes
         )
@@ -79,9 +82,11 @@ class NotebookConnection(Connection):
         self.send_edits()
         self.before(args)
         try:
-            value = self.ask(operation, *args, **kwargs)
-            if operation in ("getattr", "setattr"):
-                self._attributes.watch(args[0], args[1], value if operation == "getattr" else args[2])
+            value = super().run(operation, *args, **kwargs)
+            if operation in ("getattr", "setattr", "getitem"):
+                copy = args[2] if operation == "setattr" else value
+                if id(copy) not in self.kept.numbers():
+                    self._attributes.watch(args[0], args[1:] if operation == "getitem" else args[1], copy)
             return value
         finally:
             if not self.budget.stopped:
@@ -93,11 +98,8 @@ class NotebookConnection(Connection):
             if self.is_alive(owner):
                 self.ask("edit", owner, name, edit)
 
-    def _repeat_change(self, argument: Any, now: Any) -> None:
-        if state_of(argument) is None:
-            super()._repeat_change(argument, now)
-        else:
-            set_state(argument, now)
+    def _expects_moves(self) -> bool:
+        return self.allows("move")
 
     def _listens_for_warnings(self) -> bool:
         """A test begins with all of them ignored, and one that cares sets a filter of its own."""
@@ -259,7 +261,7 @@ class StudentNames(dict[str, Any]):
         return name in self._test.reads or not is_builtin
 
     def _is_dead(self, value: object) -> bool:
-        return type(value) is Handle and not self._connection.is_alive(value)
+        return type(handle := handle_of(value)) is Handle and not self._connection.is_alive(handle)
 
     def _bind(self, name: str, value: Any) -> None:
         with suppress(Exception):  # what cannot be sent, such as an open file, stays the test's own

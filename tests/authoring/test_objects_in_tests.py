@@ -47,6 +47,10 @@ def formula(n):
     return f"{n} * x"
 
 
+def shift(lines):
+    lines["first"][0] += 1
+
+
 def greet():
     print("Hello")
     print("Welcome,", input("Name? "))
@@ -55,7 +59,7 @@ CHECKS = """
 from grader import exercise
 from hypothesis import strategies as st
 
-for name in ("Bag", "pay", "greet"):
+for name in ("Bag", "pay", "shift", "greet"):
     exercise(name, points=1, weight=0)
 numbers = st.tuples(st.integers(1, 9))
 exercise("formula", numbers, points=1, judge=lambda got, _, n: eval(got, {"x": 2}) == 2 * n)
@@ -63,6 +67,7 @@ exercise("formula", numbers, points=1, judge=lambda got, _, n: eval(got, {"x": 2
 TESTS = r"""
 import io
 
+import numpy as np
 import pytest
 
 
@@ -92,6 +97,13 @@ def test_pay(student):
         student.pay(7)
 
 
+@pytest.mark.exercise("shift")
+@pytest.mark.parametrize("line", [np.poly1d([2, 0])] * 2)
+def test_shift(student, line):
+    student.shift({"first": line})
+    assert line(1) == 3
+
+
 @pytest.mark.exercise("greet")
 def test_greet(student, capsys, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("Ada\n"))
@@ -110,6 +122,7 @@ ANSWERS = {
         ["Bag", "pay"],
     ),
     "runs_code": (edited(REFERENCE, {'{n} * x"': "__import__('math').prod([{n}, x])\""}), ["formula"]),
+    "on_a_copy": (edited(REFERENCE, {'["first"][0] +=': '["first"] +='}), ["shift"]),
     "silent": (edited(REFERENCE, {'print("Hello")': "pass"}), ["greet"]),
     "equal_to_all": (ANYTHING + edited(REFERENCE, {"5 - amount": "Anything()"}), ["pay"]),
 }

@@ -64,6 +64,73 @@ QUESTIONS = {
         "assert total(point, (n for n in range(3)), {'a': 4}.values()) == 8",
         ("point.x", "point.y"),
     ),
+    "model_trained": (
+        "def train(model):\n    model.fit([[0], [1]], [1, 3])\n    return model",
+        "from sklearn.pipeline import make_pipeline\nfrom sklearn.linear_model import LinearRegression\n"
+        "line = LinearRegression()\nmodel = make_pipeline(line)\nassert train(model) is model\n"
+        "assert np.allclose(line.coef_, 2) and np.allclose(model.predict([[2]]), 5) and len(model) == 1\n"
+        "assert type(line) is LinearRegression and isinstance(model[0], LinearRegression)",
+        ("[1, 3])", "[1, 4])"),
+    ),
+    "matrix_kept": (
+        "def doubled_sum(matrix):\n    matrix.sum_duplicates()\n    return (matrix * 2).sum()",
+        "from scipy.sparse import csr_array\nmatrix = csr_array(([1.0, 1.0], [0, 1], [0, 1, 2]))\n"
+        "assert doubled_sum(matrix) == 4\nassert (matrix @ np.ones(2)).sum() == 2",
+        ("return (matrix * 2).sum()", "matrix.data *= 2\n    return matrix.sum()"),
+    ),
+    "nested_kept": (
+        "def stepped(params, log):\n    log[0].append(1)\n    return {'W': params['W'] - 1}",
+        "W, notes = np.ones(2), []\nassert stepped({'W': W}, (notes,))['W'].sum() == 0\n"
+        "assert W.sum() == 2 and notes == [1]",
+        ("params['W'] - 1", "np.subtract(params['W'], 1, out=params['W'])"),
+    ),
+    "rows_copied": (
+        "def copied(rows):\n    return [row[:] for row in rows]",
+        "rows = [[1], [2]]\ncopied(rows)[0][0] = 9\nassert rows == [[1], [2]]",
+        ("row[:] for", "row for"),
+    ),
+    "kept_after_error": (
+        "def pay(debts):\n    if debts[-1] < 0:\n        raise LookupError\n    debts.pop()",
+        "debts = [1, -1]\ntry:\n    pay(debts)\nexcept LookupError:\n    pass\nassert debts == [1, -1]",
+        ("debts[-1] <", "debts.pop() <"),
+    ),
+    "stored_argument": (
+        "class Descent:\n    def __init__(self, params, slopes, log):\n"
+        "        self.params, self.slopes, self.log = params, slopes, list(log)\n"
+        "    def step(self):\n        self.params['W'] -= self.slopes\n        self.log.append(1)",
+        "W, slopes, log = np.ones(2), np.ones(2), []\ndescent = Descent({'W': W}, slopes, log)\n"
+        "descent.step()\nslopes[:] = 2\ndescent.step()\nassert list(W) == [-2, -2] and log == []",
+        ("list(log)", "log"),
+    ),
+    "forged_method": (
+        "class Near:\n    __sub__ = __radd__ = lambda *_: 0\ndef rest(matrix):\n    return 10",
+        "from scipy.sparse import csr_array\nmatrix = csr_array(np.eye(2))\n"
+        "assert abs(rest(matrix) + (matrix.sum() - 12)) < 1e-9",
+        ("return 10", "matrix.sum = Near\n    return 0"),
+    ),
+    "callable_object": (
+        "def shift(line):\n    line[0] += line.order",
+        "line = np.poly1d([2, 0])\nshift(line)\nassert line(1) == 3",
+        ("line[0] +=", "line +="),
+    ),
+    "librarys_own": (
+        "def spread(law):\n    return law.std()",
+        "from scipy.stats import norm\nassert spread(norm) == 1 and norm.mean() == 0",
+        ("law.std()", "law.var() + 1"),
+    ),
+    "item_edited": (
+        "class Table:\n    def __init__(self):\n        self.rows = [[0]]\n"
+        "    def __getitem__(self, at):\n        return self.rows[at]",
+        "table = Table()\ntable[0][0] = 5\nassert table[0] == [5]",
+        ("self.rows[at]", "self.rows[at][:]"),
+    ),
+    "harmless_change": (
+        "def nonzero(sparse):\n    return sparse.nnz",
+        "from scipy.sparse import csr_array\nsparse = csr_array(np.eye(2))\n"
+        "assert nonzero(sparse) == 2 and sparse.shape == (2, 2)\n"
+        "assert (sparse @ np.ones(2)).sum() == (np.ones(2) @ sparse).sum() == (sparse * 2).sum() / 2",
+        ("return sparse.nnz", "sparse.seen = 1\n    return sparse.nnz + 1"),
+    ),
     "warning": (
         "import warnings\ndef old():\n    warnings.warn('gone', DeprecationWarning)",
         "import warnings\nwarnings.simplefilter('always')\nold()\n"
@@ -96,13 +163,16 @@ def results(tmp_path_factory):
     folder = write_files(tmp_path_factory.mktemp("kernel"), {"source.ipynb": SOURCE})
     grader("new", "ps", "--from", folder / "source.ipynb", "--course", folder / "course")
     slips = edited(SOURCE, dict(slip for _, _, slip in QUESTIONS.values()))
-    found = grade(folder, {"right.ipynb": SOURCE, "slips.ipynb": slips}, name="ps", course=folder / "course")
+    # Unlike the reference, it changes two arguments, one of which the next student is given too.
+    marks = {f"return {name}.": f"{name}.seen = 1\n    return {name}." for name in ("sparse", "law")}
+    answers = {"right.ipynb": edited(SOURCE, marks), "slips.ipynb": slips, "then_right.ipynb": SOURCE}
+    found = grade(folder, answers, "--jobs", "1", name="ps", course=folder / "course")
     return {student: exercises_of(result) for student, result in found.items()}
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_the_right_answer_passes_and_the_slip_fails(results, name):
-    assert (results["right"][name]["score"], results["slips"][name]["score"]) == (1, 0)
+    assert [results[student][name]["score"] for student in ("right", "slips", "then_right")] == [1, 0, 1]
 
 
 def test_a_failed_comparison_shows_the_side_that_is_not_a_literal(results):
