@@ -63,7 +63,7 @@ def grade_class(
     if not (given.submissions or record.settings.blank):
         raise UsageError(f"{folder.path} holds no class yet. Name the submissions to grade.")
     record.settings.blank, record.settings.context = bare_result(manifest, "", None, hidden=True), context
-    seen_again = take_in(folder, given, manifest.name)
+    seen_again = take_in(folder, given, manifest)
     standings = folder.standings()
     # The members of a group share one attempt, which is graded once.
     waiting: dict[tuple[int, str | None], list[Standing]] = defaultdict(list)
@@ -83,7 +83,7 @@ def grade_class(
     return ClassRun(*folder.finish(), graded, _remarks(standings, seen_again))
 
 
-def take_in(folder: ResultsFolder, given: Given, assignment: str) -> set[int]:
+def take_in(folder: ResultsFolder, given: Given, manifest: Manifest) -> set[int]:
     """Add what was given to the record. Gives the numbers of the attempts that it had already."""
     record, settings = folder.record, folder.record.settings
     settings.due = given.due or (None if "due" in given.forget else settings.due)
@@ -94,7 +94,8 @@ def take_in(folder: ResultsFolder, given: Given, assignment: str) -> set[int]:
     if not given.submissions:
         return set()
     excluded = {os.path.realpath(path) for path in (folder.path, folder.replacements, given.roster) if path}
-    attempts = find_attempts(given.submissions, assignment, excluded)
+    packages = {path.partition("/")[0] for path in manifest.modules if "/" in path}
+    attempts = find_attempts(given.submissions, manifest.name, excluded, packages)
     if not attempts:
         raise UsageError(f"There are no submissions in {', '.join(map(str, given.submissions))}.")
     return set(receive(record, folder.path, attempts, given.submissions))

@@ -43,8 +43,20 @@ _MOST_SECTIONS = 50
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def find_attempts(paths: Sequence[Path], assignment: str, excluded: Collection[str] = ()) -> list[Attempt]:
-    """Every attempt of every student at these paths. `excluded` holds real paths to pass over."""
+class _Assignment(Struct, frozen=True):
+    """The names by which one student's work is recognised."""
+
+    name: str
+    packages: Collection[str]
+
+
+def find_attempts(
+    paths: Sequence[Path], assignment: str, excluded: Collection[str] = (), packages: Collection[str] = ()
+) -> list[Attempt]:
+    """Every attempt of every student at these paths.
+
+    `excluded` holds real paths to pass over, and `packages` the names of the folders that students fill in.
+    """
     # Files of one download belong together, even if the shell gave them one by one.
     by_parent: dict[Path, dict[Entry, Path]] = defaultdict(dict)
     for path in dict.fromkeys(Path(os.path.realpath(path.parent), path.name) for path in paths):
@@ -59,14 +71,14 @@ def find_attempts(paths: Sequence[Path], assignment: str, excluded: Collection[s
         attempts += found
         try:
             for entry in (*classes, *rest):
-                attempts += _at_path(entry, given[entry], assignment)
+                attempts += _at_path(entry, given[entry], _Assignment(assignment, packages))
         except SubmissionError as error:
             raise UsageError(str(error)) from error
     return attempts
 
 
-def _at_path(entry: Entry, path: Path, assignment: str) -> list[Attempt]:
-    if entry.kind == "folder" and not _is_released_folder(path):
+def _at_path(entry: Entry, path: Path, assignment: _Assignment) -> list[Attempt]:
+    if entry.kind == "folder" and not _is_students_copy(entry, assignment):
         return _in_class(entry, path.resolve().as_posix(), assignment)
     # No course site makes a tar, so one is a student's unless it looks like a class.
     if (
@@ -75,11 +87,12 @@ def _at_path(entry: Entry, path: Path, assignment: str) -> list[Attempt]:
         and (not is_tar(entry.name) or _sections([entry], assignment))
     ):
         top = open_archive(entry.name, path, limited=False, detect=True)
-        return _in_class(top, (path.parent / stem(entry)).as_posix(), assignment)
+        if not _is_students_copy(top, assignment):
+            return _in_class(top, (path.parent / stem(entry)).as_posix(), assignment)
     return [_plain(entry, path.parent.as_posix(), assignment)]
 
 
-def _in_class(folder: Entry, origin: str, assignment: str, depth: int = 0) -> list[Attempt]:
+def _in_class(folder: Entry, origin: str, assignment: _Assignment, depth: int = 0) -> list[Attempt]:
     """`origin` tells this class from the others that are graded with it."""
     attempts, rest = _split(folder, assignment)
     candidates = list(filter(_may_hold_code, rest))
@@ -103,22 +116,22 @@ def _in_class(folder: Entry, origin: str, assignment: str, depth: int = 0) -> li
     return attempts
 
 
-def _split(folder: Entry, assignment: str) -> tuple[list[Attempt], list[Entry]]:
+def _split(folder: Entry, assignment: _Assignment) -> tuple[list[Attempt], list[Entry]]:
     """The attempts that course sites' names show in a class, and its other entries that are not staff's."""
     entries = [entry for entry in without_junk(folder.children()) if not is_staff_folder(entry)]
     by_name = {entry.name: entry for entry in entries}
     if "submitted" in by_name and by_name.keys() & {"source", "release", "nbgrader_config.py"}:
         return [], [by_name["submitted"]]  # nbgrader's course folder, which holds the solutions too
-    attempts, rest = from_sites(Folder(folder.name, entries, assignment))
+    attempts, rest = from_sites(Folder(folder.name, entries, assignment.name))
     return attempts, [entry for entry in rest if not is_staff_file(entry)]
 
 
-def _plain(entry: Entry, origin: str, assignment: str) -> Attempt:
+def _plain(entry: Entry, origin: str, assignment: _Assignment) -> Attempt:
     """A student known only by the name of a file or folder."""
     return Attempt(stem(entry), f"{origin}/{entry.name}", (whole(entry),), _clone_receipt(entry, assignment))
 
 
-def _is_wrapper(outer: Entry, inner: Entry, has_neighbours: bool, assignment: str) -> bool:
+def _is_wrapper(outer: Entry, inner: Entry, has_neighbours: bool, assignment: _Assignment) -> bool:
     """Whether `outer` only wraps the class `inner`, its one entry that may hold code."""
     if _is_container(inner) and _CLASS_WORD.search(fold(stem(inner))):
         with suppress(SubmissionError):
@@ -143,7 +156,7 @@ class _Survey(Struct, frozen=True):
     rivals: set[str]  # the names of those, if they look like several people's answers to one task
 
 
-def _sections(candidates: list[Entry], assignment: str) -> set[Entry]:
+def _sections(candidates: list[Entry], assignment: _Assignment) -> set[Entry]:
     """Those of a class's entries that are classes themselves."""
     containers = list(filter(_is_container, candidates))
     named = {entry for entry in containers if _CLASS_WORD.search(fold(stem(entry)))}
@@ -166,7 +179,7 @@ def _sections(candidates: list[Entry], assignment: str) -> set[Entry]:
     return sure
 
 
-def _survey(entry: Entry, assignment: str) -> _Survey | None:
+def _survey(entry: Entry, assignment: _Assignment) -> _Survey | None:
     """Looks through wrappers. None for what is clearly one student's, or cannot be read."""
     survey = None
     with suppress(SubmissionError, UsageError):
@@ -198,24 +211,27 @@ def _may_hold_code(entry: Entry) -> bool:
     return entry.kind != "file" or is_code_or_archive(entry.name)
 
 
-def _is_released_folder(path: Path) -> bool:
-    """A folder that holds the public checks is one student's copy of the assignment."""
-    return all((path / name).exists() for name in ("assignment.json", "checks.py", "cases"))
+def _is_students_copy(folder: Entry, assignment: _Assignment) -> bool:
+    """Whether it holds the public checks, or the package to fill in, as one student's copy does."""
+    names = {entry.name for entry in listing(folder)}
+    return names >= {"assignment.json", "checks.py", "cases"} or not names.isdisjoint(assignment.packages)
 
 
-def _is_one_students(folder: Entry, assignment: str) -> bool:
-    """Whether it is a clone with code at its top, or holds work that is named after the assignment."""
+def _is_one_students(folder: Entry, assignment: _Assignment) -> bool:
+    """Whether it is a copy, a clone with code at its top, or holds work named after the assignment."""
+    if _is_students_copy(folder, assignment):
+        return True
     # A repository of the instructor's own holds a folder for each student, and no code of its own.
     if any(e.name == ".git" for e in listing(folder)) and any(is_code(e.name) for e in contents(folder)):
         return True
-    named = [entry for entry in contents(folder) if fold(stem(entry)) == fold(assignment)]
+    named = [entry for entry in contents(folder) if fold(stem(entry)) == fold(assignment.name)]
     inside = [entry for inner in named for entry in contents(inner)]
     return any(is_code(entry.name) for entry in named) or any(
-        fold(stem(entry)) == fold(assignment) or entry.name == "timestamp.txt" for entry in inside
+        fold(stem(entry)) == fold(assignment.name) or entry.name == "timestamp.txt" for entry in inside
     )
 
 
-def _clone_receipt(entry: Entry, assignment: str) -> Receipt:
+def _clone_receipt(entry: Entry, assignment: _Assignment) -> Receipt:
     """The commit and the login of a student whose folder is a git clone."""
     inside = listing(entry)
     if len(inside) == 1 and inside[0].name != ".git":  # a clone within the student's folder
@@ -223,7 +239,7 @@ def _clone_receipt(entry: Entry, assignment: str) -> Receipt:
     git = next((child for child in inside if child.name == ".git"), None)
     if git is None:
         return Receipt()
-    _, found, login = entry.name.partition(f"{assignment}-")
+    _, found, login = entry.name.partition(f"{assignment.name}-")
     return Receipt(Identity(ids={"github": login} if found and login else {}), commit=_head_commit(git))
 
 

@@ -114,6 +114,14 @@ def test_what_is_given_alone_keeps_its_student(tmp_path, names, owner, files):
     assert sorted(read_parts(attempt.parts)) == files.split()
 
 
+@pytest.mark.parametrize("is_zip", [False, True])
+@pytest.mark.parametrize("names", ["assignment.json checks.py cases/f.json hw.py", "nets/layers.py demo.py"])
+@pytest.mark.parametrize(("outer", "inner"), [("ada", ""), ("late", "ada/")])
+def test_one_students_copy_alone_is_no_class(tmp_path, outer, inner, names, is_zip):
+    given = write_class(tmp_path / outer, {inner + name: CODE for name in names.split()}, is_zip)
+    assert students(find_attempts([given], "ridge", packages=["nets"])) == ["ada"]
+
+
 def test_canvas_drops_no_file(find):
     names = ["part-1.py", "part-2.py", "helper-0f8fad5b-d9cb-469f-a165-70867728950e.py", "fold-1.csv"]
     [ada] = find({f"ada_101_{900 + n}_{name}": name for n, name in enumerate(names)})
