@@ -38,6 +38,10 @@ def winner(x):
     return int(np.argmax(x))
 
 
+def mask(x):
+    return 1.0 * (x == x.max())
+
+
 def step(x):
     return float(x >= 0.5) + x
 
@@ -128,6 +132,7 @@ exercise("tally", st.tuples(vectors, st.integers(30_000, 50_000)), **few)
 exercise("differences", vectors, **few)
 exercise("slopes", st.tuples(dense((2, 2)), dense((2, 2)), dense(2)), points=1)
 exercise("winner", vectors, points=1)
+exercise("mask", vectors, points=1)
 exercise("step", number(0, 1), cover=[st.just(0.5)], **few)
 exercise("distinct", vectors, points=1)
 exercise("positives", st.tuples(dense(3), labels), **few)
@@ -154,6 +159,7 @@ RIGHT = edited(
         "copies * len(x)": "float(copies * len(x))",
         "np.r_[np.nan, np.diff(x)]": "pd.Series(x).diff()",
         "b > 0": "b >= 0",
+        "1.0 * (x == x.max())": "np.eye(len(x))[x.argmax()]",
         "int(np.argmax(x))": "len(x) - 1 - np.argmax(x[::-1])",
         '.groupby("city")["price"].mean': '.groupby("city", sort=False)["price"].mean',
         "from utils import double": "from utils import *",
@@ -184,6 +190,7 @@ WRONG = edited(
         "np.r_[np.nan,": "np.r_[0,",
         "b > 0": "b < 0",
         "argmax": "argmin",
+        "x == x.max()": "x == x.min()",
         "x >= 0.5": "x > 0.5",
         "len(np.unique(x))": "len(x)",
         "x[y > 0]": "x",
@@ -230,7 +237,7 @@ def results(course):
 @pytest.mark.parametrize("student", ["right", "float32"])
 def test_right_answers_get_full_marks(results, student):
     assert [one["name"] for one in results[student]["exercises"] if one["status"] != "passed"] == []
-    assert (results[student]["score"], results[student]["max_score"]) == (22, 22)
+    assert (results[student]["score"], results[student]["max_score"]) == (23, 23)
 
 
 def test_wrong_answers_get_nothing(results):

@@ -28,6 +28,7 @@ _LARGEST_IN_CENTS = 1e11  # far larger floats have no more than two decimals any
 _MOST_ENTRIES_NUDGED_ALONE = 40
 # An argument is taken for labels or counts if nudging it makes this share of all cases jump.
 _DISCRETE_IF_WHOLE, _DISCRETE = 1 / 3, 0.9
+_EXTREMES = {"max", "min", "amax", "amin", "nanmax", "nanmin"}
 _NAMES_A_NON_NUMBER = re.compile(
     r"nan.*|.*nan|inf|infty|infinity|na|nat|(is|not|fill|drop)(na|null|inf|finite)", re.I
 )
@@ -46,6 +47,8 @@ class Fairness:
             TieBreaker(folders, exercise) if may_have_ties(names) and not exercise.judge else None
         )
         self._means_non_numbers = any(map(_NAMES_A_NON_NUMBER.fullmatch, names))
+        # `x == x.max()` is a way to write `argmax`, and says nothing of how ties should go.
+        self._tests_equality = "==" in names and _EXTREMES.isdisjoint(names)
         self._ordered = False  # whether the order of labelled rows counts
         # A strategy that draws infinity is one of any floats, and its NaN does not stand for missing data.
         self._draws_infinity = False
@@ -165,7 +168,7 @@ class Fairness:
             above, below = self._nudged(case, step), self._nudged(case, -step)
             jumps = [self._differ(case, above), self._differ(case, below)]
             if any(jumps):
-                if not all(jumps) or not ("==" in self._names or not self._differ(case, above, below)):
+                if not all(jumps) or not (self._tests_equality or not self._differ(case, above, below)):
                     return False
                 found = True
         return found
