@@ -93,7 +93,7 @@ def followed_through(
         with closing(ReferenceCalls(assignment, launcher, name, names)) as reference:
             second = try_again(name, reference)
         if answered := [one for one in wrong if one.name in reference.answered]:
-            final[name] = _merged(result, second, answered)
+            final[name] = _merged(assignment.specs[name], result, second, answered)
     return iter(final.values())
 
 
@@ -127,7 +127,7 @@ def _told_to_mend(result: ExerciseResult, wrong: Collection[ExerciseResult]) -> 
 
 
 def _merged(
-    first: ExerciseResult, second: ExerciseResult, answered: Collection[ExerciseResult]
+    spec: ExerciseSpec, first: ExerciseResult, second: ExerciseResult, answered: Collection[ExerciseResult]
 ) -> ExerciseResult:
     names, followed = _names_of(answered), tuple(one.name for one in answered)
     checks = tuple(replace(check, message=None) for check in second.checks)
@@ -138,9 +138,13 @@ def _merged(
         return ExerciseResult(
             first.name, "passed", second.score, first.max_score, checks, right, followed=followed
         )
-    message = f"It is still wrong with a right {names}. Mend that first"
-    message += ": what follows was found with your own." if first.diagnosis else "."
-    result = replace(first, diagnosis=(Finding(None, message), *first.diagnosis))
+    if any(one.name in spec.uses.values() for one in answered):
+        # Its failure proves nothing, if the reference lays out its cache another way.
+        result = _told_to_mend(first, answered)
+    else:
+        message = f"It is still wrong with a right {names}, so it has a fault of its own."
+        message += f" What follows was found with your {names}, so mend that first." * bool(first.diagnosis)
+        result = replace(first, diagnosis=(Finding(None, message), *first.diagnosis))
     # A part of the points could be for the very code that was left out, as when it only calls the other.
     if second.score <= first.score or any(one.status == "missing" for one in answered):
         return result

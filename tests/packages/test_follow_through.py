@@ -36,6 +36,10 @@ CLASS = {
         "back_door",
         {SQUASH: UNWRITTEN, SCORES: UNWRITTEN, LOSS: "return self.scores(x, True)", "if as_loss": "if False"},
     ),
+    **tree(
+        "own_cache",
+        {"rows(x) @ w, (x, w)": "rows(2 * x) @ w, {0: 2 * x}", "x, w = cache": "(x,) = cache.values()"},
+    ),
     **tree("unrelated", SLIP),
     "unrelated/nets/stats.py": FORGED,
     **tree("prints", SLIP | {SCORES: TELLS + SCORES}),
@@ -71,6 +75,11 @@ def test_a_second_slip_is_charged_too(results):
 @pytest.mark.parametrize("student", ["all_unwritten", "hands_on", "back_door"])
 def test_code_that_was_not_written_earns_nothing(results, student):
     assert (lost(results[student]), results[student]["score"]) == ({"squash", "Net.scores", "Net.loss"}, 30)
+
+
+def test_a_backward_pass_with_a_cache_of_its_own_is_not_said_to_be_wrong(results):
+    said = by_short_name(results["own_cache"])["affine_backward"]["diagnosis"][0]["message"]
+    assert said.startswith("Mend affine first")
 
 
 def test_only_what_the_reference_calls_is_answered(results):
