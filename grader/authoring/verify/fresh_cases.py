@@ -153,7 +153,9 @@ def _larger(cases: Sequence[Arguments], parameters: Sequence[str]) -> Iterator[V
             )
             for case in cases[:_CASES]
         ]
-        yield f"{parameters[min(axes)]} is never longer than {max(lengths)}", longer
+        first = min(axes)
+        along = f" along axis {axes[first][0]}" if len(shapes[first][0]) > 1 else ""
+        yield f"{parameters[first]} is never longer than {max(lengths)}{along}", longer
 
 
 def _shape(value: Any) -> tuple[int, ...]:

@@ -264,8 +264,8 @@ def _advice(question: FunctionQuestion) -> list[str]:
         failing = [*advised.raised, *(advised.miscalculated if question.is_right else [])]
         advice += dict.fromkeys(question.cases.diagnostics.advice[case] for case in sorted(failing))
     if question.disagrees_with_cost and (cost := question.cost):
-        culprit = " The gradient is right, so look at the cost." if question.is_right else ""
         whose = "cost" if cost is question else cost.spec.name
+        culprit = f" The gradient is right, so look at your {whose}." if question.is_right else ""
         where = f" This shows in {' and '.join(question.disagreeing)}." if question.disagreeing else ""
         disagrees = f"Your gradient disagrees with the numerical derivative of your own {whose}."
         advice.append(disagrees + where + culprit)

@@ -13,7 +13,7 @@ from grader.grading.diagnosis.examples import displays_of, subject_of
 from grader.grading.diagnosis.public_answers import PublicAnswers, wrong_cases
 from grader.model.result import Finding
 from grader.values.display import contrast
-from grader.values.outline import Grid, Node, Record, Row, length_of
+from grader.values.outline import NONE, Grid, Node, Record, Row, length_of
 from grader.values.tensors import as_numpy
 
 WRONG_SHAPE = "the answer has the wrong shape"
@@ -55,7 +55,7 @@ def _mismatch_finding(batch: Comparison, case: int, answers: PublicAnswers) -> F
     expected, got = displays_of(batch)
     if case in batch.nones:
         if all(len(one.nones) + len(one.raised) == len(one.cases) for one in answers.batches):
-            message = "Your function returns None.\nCheck that it ends with a return, rather than a print."
+            message = "Your function returns None.\nCheck that it returns its answer: a print does not."
             return Finding("interface", message, "nothing is returned")
         message = (
             "Your function returns None on some inputs.\nCheck that every path through it ends in a return."
@@ -87,6 +87,8 @@ def _mismatch_finding(batch: Comparison, case: int, answers: PublicAnswers) -> F
         _hint(one.got, one.expected) for each in answers.batches for one in each.alignment.mismatches.values()
     }
     hints.discard(None)
+    if isinstance(mismatch.got, Grid) and batch.outline.exact.get(mismatch.got.start) == NONE:
+        hints = {"Check that it is given a value."}
     hint = hints.pop() if len(hints) == 1 else _other_size(answers)
     return Finding("interface", f"{message}{_sizes(batch, case) if is_shape else ''}.\n{hint}".strip(), title)
 
