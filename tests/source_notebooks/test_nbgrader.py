@@ -218,3 +218,19 @@ def test_new_names_a_test_that_the_reference_fails_and_refuses_what_it_cannot_re
     ):
         assert cause in grader("new", "b", "--from", file, cwd=tmp_path, expect=2).stderr
         assert not (tmp_path / "solutions/b").exists()
+
+
+def test_new_copies_a_linked_folder_and_no_namesake_of_a_file(tmp_path):
+    source = notebook(
+        text("See [the pictures](pictures/)."),
+        code("import helpers\nsize = len(open('data.csv').read())"),
+        answer("twice", "### BEGIN SOLUTION\ntwice = 2 * size\n### END SOLUTION"),
+        graded("doubles", 1, "assert twice == 2 * size"),
+    )
+    wanted = ["data.csv", "helpers.py", "pictures/a.txt"]
+    others = ["solved/data.csv", "solved/helpers.py", "pictures_solved/b.txt"]
+    folder = write_files(tmp_path / "source", {"ps.ipynb": source, **dict.fromkeys(wanted + others, "1")})
+    grader("new", "ps", "--from", folder / "ps.ipynb", "--course", tmp_path / "course")
+    assert [
+        name for name in wanted + others if (tmp_path / "course/assignments/ps" / name).exists()
+    ] == wanted

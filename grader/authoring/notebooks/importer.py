@@ -169,7 +169,9 @@ class _NotebookFiles:
         # nbgrader releases every file. One that the notebook never mentions may be a solution, and stays.
         linked = needs.linked_files(source)
         text = "\n".join(cell.stub for cell in source.cells if cell.raw.kind == "markdown" and cell.stub)
-        in_text = {name for name in below if source.tool == "nbgrader" and Path(name).name in text} - made
+        folders_linked = tuple(f"{link.rstrip('/')}/" for link in linked)
+        in_text = {name for name in below if Path(name).name in text or name.startswith(folders_linked)}
+        in_text = in_text - made if source.tool == "nbgrader" else set()
         mentioned = (in_text | linked.intersection(below)) - for_tests - kept_back.keys()
 
         self._to_students = {name: folder / name for name in used | mentioned} | handed_out

@@ -128,9 +128,9 @@ def named_files(codes: Sequence[str], folder: Path, paths: Collection[str]) -> s
         new = {
             path
             for path in set(paths) - found
-            if not texts.isdisjoint(_names_of(path))
+            if not texts.isdisjoint(_names_of(path, paths))
             or any(pattern.fullmatch(path) for pattern in patterns)
-            or module_names([path]) & modules
+            or (path.endswith(".py") and not modules.isdisjoint(_import_names(path, paths)))
         }
         found |= new
         codes = [
@@ -139,9 +139,18 @@ def named_files(codes: Sequence[str], folder: Path, paths: Collection[str]) -> s
     return found
 
 
-def _names_of(path: str) -> list[str]:
-    """By which code may mean this file: its path, its bare name, or a folder that it is in."""
-    return [path, path.rpartition("/")[2], *(folder.as_posix() for folder in Path(path).parents[:-1])]
+def _names_of(path: str, paths: Collection[str]) -> list[str]:
+    """By which code may mean this file: its path, a folder that it is in, or its bare name.
+
+    A file beside the notebook has first claim to a bare name. The other may be a solution, or Otter's output.
+    """
+    bare = path.rpartition("/")[2]
+    folders = [folder.as_posix() for folder in Path(path).parents[:-1]]
+    return [path, *folders] if bare in paths else [path, *folders, bare]
+
+
+def _import_names(path: str, paths: Collection[str]) -> list[str]:
+    return [name.removesuffix(".py") for name in _names_of(path, paths)]
 
 
 def written_files(source: Source, paths: Collection[str]) -> set[str]:

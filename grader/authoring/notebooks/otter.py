@@ -59,7 +59,7 @@ _HANDLED = """
     name files autograder_files student_files config_file generate tests seed seed_variable
     strip_solutions_from_all_cells init_cell check_all_cell run_tests runs_on ignore_modules
     overwrite_requirements channel_priority_strict suppress_no_tests_warning show_stdout zips filtering
-    pagebreaks course_id assignment_id
+    pagebreaks course_id assignment_id assignment_name show_all_public exclude_conda_defaults
 """.split()  # noqa: SIM905
 _QUESTION_KEYS = {"name", "points", "manual", "all_or_nothing", "check_cell", "export"}
 
