@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -63,7 +63,8 @@ def grade_class(
     if not (given.submissions or record.settings.blank):
         raise UsageError(f"{folder.path} holds no class yet. Name the submissions to grade.")
     record.settings.blank, record.settings.context = bare_result(manifest, "", None, hidden=True), context
-    seen_again = take_in(folder, given, manifest)
+    packages = {path.partition("/")[0] for path in manifest.modules if "/" in path}
+    seen_again = take_in(folder, given, manifest.name, packages)
     standings = folder.standings()
     # The members of a group share one attempt, which is graded once.
     waiting: dict[tuple[int, str | None], list[Standing]] = defaultdict(list)
@@ -83,7 +84,7 @@ def grade_class(
     return ClassRun(*folder.finish(), graded, _remarks(standings, seen_again))
 
 
-def take_in(folder: ResultsFolder, given: Given, manifest: Manifest) -> set[int]:
+def take_in(folder: ResultsFolder, given: Given, assignment: str, packages: Collection[str] = ()) -> set[int]:
     """Add what was given to the record. Gives the numbers of the attempts that it had already."""
     record, settings = folder.record, folder.record.settings
     settings.due = given.due or (None if "due" in given.forget else settings.due)
@@ -94,8 +95,7 @@ def take_in(folder: ResultsFolder, given: Given, manifest: Manifest) -> set[int]
     if not given.submissions:
         return set()
     excluded = {os.path.realpath(path) for path in (folder.path, folder.replacements, given.roster) if path}
-    packages = {path.partition("/")[0] for path in manifest.modules if "/" in path}
-    attempts = find_attempts(given.submissions, manifest.name, excluded, packages)
+    attempts = find_attempts(given.submissions, assignment, excluded, packages)
     if not attempts:
         raise UsageError(f"There are no submissions in {', '.join(map(str, given.submissions))}.")
     return set(receive(record, folder.path, attempts, given.submissions))

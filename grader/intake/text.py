@@ -33,8 +33,8 @@ def script_text(data: bytes) -> str:
     """The text of a script, by its coding line as Python reads it. Raises ValueError if that is unusable."""
     if json.detect_encoding(data) != "utf-8":
         return unicode_text(data)
-    # Only the coding line is wanted: tokenize would also refuse a comment in a local code page.
-    lines = data[:1000].decode("ascii", "ignore").encode().splitlines(keepends=True)
+    # Only the coding line is wanted: tokenize would also refuse a NUL, or a comment in a local code page.
+    lines = data[:1000].decode("ascii", "ignore").encode().replace(b"\0", b"").splitlines(keepends=True)
     try:
         encoding, _ = tokenize.detect_encoding(iter(lines).__next__)
         if _PLAIN_ASCII.encode().decode(encoding) != _PLAIN_ASCII:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from datetime import datetime
-from os.path import commonprefix
+from itertools import takewhile
 
 from grader.intake.entries import Entry, small_text
 from grader.intake.sites import Attempt, Folder, Taken
@@ -60,8 +60,8 @@ def _title(records: dict[tuple[str, str], str]) -> str:
     for (who, _), record in records.items():
         if (student := _STUDENT.match(record)) and who.endswith(student["username"]):
             return who.removesuffix(student["username"])
-    shared = commonprefix([who for who, _ in records])  # noqa: RUF071 (these are not paths)
-    return shared[: shared.rfind("_") + 1]
+    columns = zip(*(who.split("_")[:-1] for who, _ in records), strict=False)
+    return "".join(f"{words[0]}_" for words in takewhile(lambda words: len(set(words)) == 1, columns))
 
 
 def _iso(time: str) -> str | None:
