@@ -36,8 +36,9 @@ class PublicCases:
         self.sizes = request.sizes
         self.intermediates = request.intermediates
         self._steps = _STEPS_A_RUN + _JUDGE_STEPS * bool(self._judge)
+        self._has_tensors = bool(tensors.held_in(request.cases, request.expected[0].forms))
         # The second call is measured, since the first fills caches.
-        self._until_measured = 2 if tensors.held_in(request.cases, request.expected[0].forms) else 0
+        self._until_measured = 2 * self._has_tensors
 
     def steps(self, case: int) -> int:
         entries = self.sizes[case] + len(self._request.tolerances[case]) // 2  # an answer's are slower
@@ -50,9 +51,11 @@ class PublicCases:
                 not one.dtype.hasobject if type(one) is np.ndarray else isinstance(one, _IMMUTABLE)
                 for one in arguments
             )
-            self._pickled[case] = None if plain else pack([arguments])
+            self._pickled[case] = (
+                None if plain else (pack if self._has_tensors else pickle.dumps)([arguments])
+            )
         if pickled := self._pickled[case]:
-            return Unpacked(pickled).cases[0]
+            return (Unpacked(pickled).cases if self._has_tensors else pickle.loads(pickled))[0]
         return [one.copy() if type(one) is np.ndarray else one for one in arguments]
 
     def call(self, target: Any, arguments: Sequence[Any]) -> Any:

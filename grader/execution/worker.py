@@ -3,6 +3,7 @@
 It is never sent anything hidden but the inputs of cases.
 """
 
+import gc
 import importlib
 import pickle
 import random
@@ -69,7 +70,7 @@ class Worker:
 
     def serve(self) -> None:
         """Answer requests until the channel closes. The first is a Load, and a later Load starts afresh."""
-        with suppress(ChannelError), _announcing_imports(self._send):
+        with suppress(ChannelError), _announcing_imports(self._send), _restoring_collector():
             while True:
                 request = protocol.decode_request(self._channel.receive())
                 if isinstance(request, protocol.OpenNotebook):
@@ -175,6 +176,8 @@ class Worker:
         from grader.execution.public_cases import PublicCases
         from grader.pinpoint.search import pinpoint
 
+        # A search makes many small objects. Most processes end before those would have to be collected.
+        gc.set_threshold(100_000)
         try:
             call, target = pickle.loads(request.call) if request.call else None, code.namespace[request.name]
             if request.uses:  # the search then copies, and may change, all of them
@@ -218,6 +221,16 @@ class Worker:
 
     def _send(self, reply: protocol.Reply) -> None:
         self._channel.send(protocol.encode(reply))
+
+
+@contextmanager
+def _restoring_collector() -> Iterator[None]:
+    """Afterwards, collect garbage as often as before. The process may be a student's kernel."""
+    thresholds = gc.get_threshold()
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager

@@ -51,7 +51,7 @@ class Candidates:
         self._order = count()  # breaks ties
         self._after_cure: Collection[ast.AST] = ()
         self._weights: dict[ast.AST, float] = {}
-        self._unmatched: list[PlacedChange] = []  # those that are not yet among `_alike`
+        self._unmatched: list[tuple[float, PlacedChange]] = []  # by rank: those not yet among `_alike`
         self._alike: defaultdict[Any, list[PlacedChange]] = defaultdict(list)
         # Changes to statements come first, since the code must be compiled with them.
         self.listed: list[PlacedChange] = []
@@ -124,17 +124,18 @@ class Candidates:
         return steps
 
     def _queue_steps(self, steps: list[PlacedChange]) -> None:
-        self._unmatched += steps
         for step in steps:
-            self._push(self.rank(step), (step,))
+            rank = self.rank(step)
+            self._unmatched.append((rank, step))
+            self._push(rank, (step,))
 
     def _list(self, definition: CopiedFunction, nodes: Iterable[ast.AST], lister: Lister) -> None:
         self._queue_steps(self._steps_at(definition, nodes, lister))
 
     def _list_repeats(self, most: float) -> None:
         """The same change at like places: whoever makes a slip once tends to make it again."""
-        due = [step for step in self._unmatched if self.rank(step) <= most]
-        self._unmatched = [step for step in self._unmatched if self.rank(step) > most]
+        due = [step for rank, step in self._unmatched if rank <= most]
+        self._unmatched = [pair for pair in self._unmatched if pair[0] > most]
         grown = {}
         for step in due:
             for likeness in _likenesses(step):
@@ -182,6 +183,8 @@ _STAGES = ((1, _common_changes), (2.4, _conversions), (_LEAST_ADDITION, _additio
 
 
 def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Change]:
+    # What is done to a helper's argument would more naturally have been done in the helper.
+    is_passed = name_of(getattr(body.parents[node], "func", node)) in body.helpers
     for slip, cost, new in options:
         if slip in ("undefined", "global"):  # a wrong name is wrong wherever it is used
             uses = [other for other in body.parents if getattr(other, "id", None) == node.id]  # type: ignore[attr-defined]
@@ -193,8 +196,6 @@ def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Chang
             slip = "return order"
         elif slip in ("number", "off by one"):
             slip = _slip_by_place(node, body) or slip
-        # What is done to a helper's argument would more naturally have been done in the helper.
-        is_passed = name_of(getattr(body.parents[node], "func", node)) in body.helpers
         yield Change(cost + 0.05 * is_passed, slip, node, ((node, new),))
 
 

@@ -11,6 +11,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import count
 from types import CodeType
 from typing import Any
@@ -62,10 +63,10 @@ class Compiler:
     def __init__(self, program: Program, guards: Guards) -> None:
         self._program, self._guards = program, guards
         self._formulas: dict[ast.AST, Formula] = {}
-        self._numbers: dict[Any, int] = {}  # of each switch, by its expression or its edit of a statement
-        self._switches: list[Any] = []
+        # Each switch is a builtin of the copy's. These are their names, by expression or edit of a statement.
+        self._switches: dict[Any, str] = {}
         self._switched: Trees | None = None  # what is installed, if it has switches
-        self._on: list[int] = []
+        self._on: list[str] = []
         self._namespaces: dict[ast.AST, dict[str, Any]] = {}
         self._plain: dict[FunctionNode, CodeType] = {}
         self._observed: dict[FunctionNode, CodeType] = {}
@@ -82,14 +83,13 @@ class Compiler:
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """Afterwards, put back the code that is installed now."""
+        """Afterwards, put back the code that is installed now, though not which switches are on."""
         codes = [(definition, definition.copies[0].__code__) for definition in self._program.definitions]
-        switches = self._switched, self._numbers, self._switches, self._on
+        switches = self._switched, self._switches
         try:
             yield
         finally:
-            self._switched, self._numbers, self._switches, self._on = switches
-            self._program.builtins["_on_"] = self._switches
+            self._switched, self._switches = switches
             for definition, code in codes:
                 _install(definition, code)
 
@@ -126,26 +126,25 @@ class Compiler:
 
     def has_switches(self, trees: Trees, edits: Iterable[Edit] = ()) -> bool:
         """Whether these trees are installed, with a switch for each of these edits."""
-        numbers = self._numbers
-        return self._switched is trees and all(
-            type(edit[1]) is not tuple or edit in numbers for edit in edits
-        )
+        for edit in edits:
+            if type(edit[1]) is tuple and edit not in self._switches:
+                return False
+        return self._switched is trees
 
     def install_switched(self, trees: Trees, changes: Iterable[Change] = ()) -> None:
         """Every expression gets a switch, and so does each of these changes' edits of a statement."""
         edits = {edit: None for change in changes for edit in change.edits if type(edit[1]) is tuple}
-        numbers: dict[Any, int] = {edit: number for number, edit in enumerate(edits)}
+        switches: dict[Any, str] = {edit: f"_{number}_" for number, edit in enumerate(edits)}
         statements: dict[ast.AST, list[Edit]] = {}
         for edit in edits:
             statements.setdefault(edit[0], []).append(edit)
         namespaces = self._namespaces
 
         def switch(key: Any) -> ast.expr:
-            return ast.Subscript(_name("_on_"), _constant(numbers[key]), _LOAD, **_AT)
+            return _name(switches.setdefault(key, f"_{len(switches)}_"))
 
         class Switcher(_Rewriter):
             def expression(self, node: ast.expr, guarded: ast.expr) -> ast.expr:
-                numbers.setdefault(node, len(numbers))
                 namespaces[node] = self.namespace
                 on = switch(node)
                 return ast.IfExp(on, ast.Call(on, [_LOCALS], [], **_AT), guarded, **_AT)
@@ -165,31 +164,31 @@ class Compiler:
                 return [*before, *guarded, *after]
 
         self._install_with(Switcher, trees, {})
-        self._switched, self._numbers, self._on = trees, numbers, []
-        self._switches = self._program.builtins["_on_"] = [None] * len(numbers)
+        self._switched, self._switches = trees, switches
+        self._program.builtins.update(dict.fromkeys(switches.values()))
 
     def switch_on(self, edits: Sequence[Edit]) -> None:
         """Turn on the switches of these edits, and no others."""
-        switches = self._switches
-        for number in self._on:
-            switches[number] = None
+        builtins = self._program.builtins
+        for name in self._on:
+            builtins[name] = None
         self._on = []
         for edit in edits:
             node, new = edit
             if isinstance(new, tuple):
-                number = self._numbers[edit]
-                switches[number] = True
+                name = self._switches[edit]
+                builtins[name] = True
             else:
-                number = self._numbers[node]
-                switches[number] = self._formula(new, self._namespaces[node])
-            self._on.append(number)
+                name = self._switches[node]
+                builtins[name] = self._formula(new, self._namespaces[node])
+            self._on.append(name)
 
     def substitute(self, node: ast.AST, replace: Callable[[Any], Any]) -> None:
         """Turn on one expression's switch alone, so that each of its values goes through `replace`."""
         self.switch_on(())
         formula = self._formula(node, self._namespaces[node])
-        self._on = [self._numbers[node]]
-        self._switches[self._numbers[node]] = lambda variables: replace(formula(variables))
+        self._on = [self._switches[node]]
+        self._program.builtins[self._switches[node]] = lambda variables: replace(formula(variables))
 
     def value_of(self, node: ast.expr, definition: CopiedFunction, variables: dict[str, Any]) -> Any:
         return self._formula(node, definition.namespace)(variables)
@@ -422,6 +421,7 @@ def _copy(node: Any, **fields: Any) -> Any:
     return new
 
 
+@lru_cache(maxsize=1024)
 def _name(name: str) -> ast.Name:
     return ast.Name(name, _LOAD, **_AT)
 

@@ -7,7 +7,6 @@ reference's values may still locate the fault (see `substitution`).
 """
 
 import ast
-import gc
 import math
 import random
 import warnings
@@ -84,15 +83,12 @@ def intermediates_of(reference: Any, sources: Sources, cases: RunnableCases) -> 
 def _undisturbed() -> Iterator[None]:
     """Leave the process's random generators and warnings as they were. It may be a student's kernel."""
     states = random.getstate(), np.random.get_state()
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)  # the search makes many small objects, and few cycles
     random.seed(0)
     np.random.seed(0)
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), memory_ceiling():
             yield
     finally:
-        gc.set_threshold(*thresholds)
         random.setstate(states[0])
         np.random.set_state(states[1])
 

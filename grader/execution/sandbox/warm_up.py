@@ -23,6 +23,7 @@ _LATE_MODULES = (
     "grader.execution.inspection",
     "grader.execution.public_cases",
     "grader.pinpoint.search",
+    "grader.values.adapters.standard",
 )
 _ROUNDS = 3  # more only scatter the heap, and each fork then copies more pages
 _CODE = '''
