@@ -113,6 +113,7 @@ ANSWERS = {
     "memory": f"{SPREAD}    return np.empty(10**13)[0]\n",
     "package": f"import no_such_package\n{SPREAD}    return no_such_package.std(x)\n",
     "generator": "def jitter(x):\n    return x + np.random.default_rng().normal(size=len(x))\n",
+    "left_at_0": f"{SPREAD}    return np.std(x) * (np.std(x) >= 1)\n",
     "variance": f"{SPREAD}    return float(np.mean(np.square(x - np.mean(x))).astype(np.float32))\n",
 }  # fmt: skip
 FILES = {f"{student}.py": HEAD + code for student, code in ANSWERS.items()}

@@ -246,3 +246,7 @@ def test_a_declared_package_that_is_missing_comes_with_the_command(course, tmp_p
 def test_a_fault_with_large_numbers_is_not_blamed_on_fractions(told):
     assert told("one_band")["status"] == "failed"
     assert "whole" not in words(told("one_band"))
+
+
+def test_small_answers_that_are_left_at_0_are_not_called_rounded(told):
+    assert "whole numbers" not in words(told("left_at_0"))

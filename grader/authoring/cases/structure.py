@@ -38,6 +38,7 @@ _PROBES_OF_A_KIND = 3
 _LARGEST_PROBE = 60  # entries
 _TOLERANCE_LIKE = 0.01  # an argument that is always smaller may be what ends a loop
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_CHOOSERS = ("max", "min", "maximum", "minimum", "clip")
 _SCALES: dict[Slip, float] = {"negated term": -1, "doubled term": 2, "halved term": 0.5}
 # These stand among the arguments that a value depends on.
 _SIZE, _CONSTANT = "<size>", "<constant>"
@@ -143,7 +144,9 @@ class _Instrumenter(ast.NodeTransformer):
                     slips = ["missing divisor" if side and isinstance(node.op, ast.Div) else "missing factor"]
                 yield from (_Change(site, side, slip, own or of(part), bool(own)) for slip in slips)
         elif isinstance(node, ast.Call) and node.args and not isinstance(node.args[0], ast.Starred):
-            yield _Change(site, 0, "missing step", of(node.args[0]), alone=False)
+            # This goes before the terms inside it. Leaving one of those out may only switch a `max` off.
+            chooses = ast.unparse(node.func).rpartition(".")[2] in _CHOOSERS
+            yield _Change(site, 0, "missing step", of(node.args[0]), alone=chooses)
         elif isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.If | ast.For):
             adds = isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Sub)
             own = of(node.value) if isinstance(node, ast.AugAssign) else frozenset()

@@ -47,7 +47,8 @@ class CauseFinder:
         """Rounding spoils every term a little, so it is looked for first."""
         wrong, expected = self._present & ~self._answers.close, self._layout.expected
         got, error = self._got[wrong], np.abs(self._got - expected)[wrong].max(initial=0)
-        if len(got) < _LEAST_ROUNDED or not error < 1:
+        # Entries that are left at 0 look rounded too, where the right ones are small.
+        if len(got) < _LEAST_ROUNDED or not error < 1 or not got.any():
             return []
         whole = (got.round() == got).all() and (expected[wrong].round() != expected[wrong]).all()
         places = [n for n in range(1, _MOST_DECIMALS + 1) if error < 10.0**-n and (got.round(n) == got).all()]

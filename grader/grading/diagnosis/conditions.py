@@ -52,6 +52,10 @@ def _of_numbers(test: Callable[[np.ndarray], Any], *dimensions: int) -> Callable
     return holds
 
 
+def _of_text(test: Callable[[str], bool]) -> Callable[[Any], bool | None]:
+    return lambda value: test(value) if isinstance(value, str) else None
+
+
 def _is_sorted(value: Any) -> bool | None:
     if isinstance(value, np.ndarray):
         return (
@@ -119,6 +123,14 @@ _TESTS: list[tuple[Callable[[Any], bool | None], str, str, str, str]] = [
     (
         _of_numbers(lambda array: not np.isnan(array).any()),
         "{} holds no NaN", "{} holds NaN", "Look at how missing values are handled.", "",
+    ),
+    (
+        _of_text(lambda text: all(map(str.isalpha, text))),
+        "{} holds only letters", "{} holds more than letters", "Look at how the others are handled.", "",
+    ),
+    (
+        _of_text(lambda text: text == text.lower()),
+        "{} holds no capitals", "{} holds a capital", "Look at how capitals are handled.", "",
     ),
     (_is_whole, "{} is whole", "{} is not whole", "Look for // or int().", ""),
     (

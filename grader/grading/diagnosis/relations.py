@@ -17,6 +17,7 @@ from grader.values.outline import Grid
 
 _LEAST_CASES = 4  # on which a relation must show: fewer could be chance
 _RELATIVE = 1e-4
+_NOISE = 1e-12  # of the right numbers: what is left where a calculation comes to 0
 _MOST_PLACES = 5  # to which an answer may have to be rounded
 _MOST_SIZES = 4
 _MOST_FITTED = 1_000  # entries
@@ -109,9 +110,10 @@ class Relations:
             return PieceClaim(f"{always} NaN or infinite", hint, "not a number")
         if not self._shown:
             return None
-        if (got == got[0]).all():
+        if (got == got[0]).all() or np.abs(got).max() < _NOISE * np.abs(self._right).max() < np.inf:
+            value = got[0] if (got == got[0]).all() else 0
             return PieceClaim(
-                f"is always {got[0]:.6g}", "Check what you return, and that it is updated.", "never changes"
+                f"is always {value:.6g}", "Check what you return, and that it is updated.", "never changes"
             )
         if np.iscomplexobj(got) or np.iscomplexobj(self._right):
             if self._fits(self._right.real):
