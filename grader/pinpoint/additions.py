@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from grader.pinpoint.changes import (
     Option,
     binary,
@@ -53,6 +55,12 @@ def usual_conversions(node: Any, body: Body) -> Iterator[Option]:
             yield "nesting", 1.6, (ast.Tuple if type(beside) is tuple else ast.List)([node], ast.Load())
         elif kind_of(beside) == "text" and kind != "text":
             yield "container", 1.8, called("str", node)
+    if (
+        name_of(getattr(parent, "func", parent)) == "exp"
+        and kind in NUMERIC
+        and type(node) is not ast.UnaryOp
+    ):
+        yield "sign", 1.6, ast.UnaryOp(ast.USub(), node)
     if kind == "bool" and type(node) not in (ast.Compare, ast.Constant):
         yield "condition", 2.2, ast.UnaryOp(ast.Not(), node)
 
@@ -77,6 +85,10 @@ def conversions(node: Any, body: Body) -> Iterator[Option]:
             for method in ("dropna", "reset_index", "sort_index", "drop_duplicates", "sort_values"):
                 yield "missing call", 2.8, called(member(node, method))
             yield "missing call", 2.8, called(member(node, "fillna"), number(0))
+        if (
+            "argsort" in body.words and type(value) is np.ndarray and value.dtype.kind == "i"
+        ):  # a permutation, in place of its inverse
+            yield "index", 2.8, called("np.argsort", node)
         if value.size == 1 and is_whole:
             yield "shape", 2.6, called(member(node, "item"))
         if getattr(getattr(value, "dtype", None), "kind", "f") in "iub":

@@ -55,6 +55,7 @@ _FAMILIES = [
         "zeros_like ones_like empty_like copy",
         "arange linspace",
         "convolve correlate",
+        "hanning hamming blackman",
         "stdev pstdev variance pvariance",
         "mean nanmean",
         "sum nansum count size nunique",
@@ -169,6 +170,8 @@ def _of_range(node: ast.Call, body: Body) -> Iterator[Option]:
     if len(arguments) > 1:
         for start in off_by_one(arguments[0]) if not is_number(arguments[0]) else ():
             yield "range", 1.5, replaced(node, args=put(arguments, 0, start))
+        if not is_number(arguments[0]):
+            yield "range", 2, replaced(node, args=put(arguments, 0, number(0)))
         for stop in off_by_one(arguments[1]):
             for start in off_by_one(arguments[0]):
                 yield "range", 2.4, replaced(node, args=[start, stop, *arguments[2:]])

@@ -194,7 +194,7 @@ def _at(node: ast.expr, options: Iterable[Option], body: Body) -> Iterator[Chang
             yield Change(cost - 0.3, slip, node, tuple((use, new) for use in uses))
         if slip == "order" and type(node) is ast.Tuple and type(body.parents[node]) is ast.Return:
             slip = "return order"
-        elif slip in ("number", "off by one"):
+        elif slip in ("number", "off by one") or (slip == "sign" and body.kind(node) == "int"):
             slip = _slip_by_place(node, body) or slip
         yield Change(cost + 0.05 * is_passed, slip, node, ((node, new),))
 

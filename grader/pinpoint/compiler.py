@@ -188,7 +188,8 @@ class Compiler:
         self.switch_on(())
         formula = self._formula(node, self._namespaces[node])
         self._on = [self._switches[node]]
-        self._program.builtins[self._switches[node]] = lambda variables: replace(formula(variables))
+        builtins: dict[str, Any] = self._program.builtins
+        builtins[self._switches[node]] = lambda variables: replace(formula(variables))
 
     def value_of(self, node: ast.expr, definition: CopiedFunction, variables: dict[str, Any]) -> Any:
         return self._formula(node, definition.namespace)(variables)
@@ -257,7 +258,7 @@ class Compiler:
             return lambda v: call(function(v))(*[item(v) for item in items], **{k: f(v) for k, f in named})
         try:
             code = compile(ast.Expression(_Rewriter().visit(node)), "<change>", "eval", dont_inherit=True)
-        except SyntaxError:  # such as a `yield`, which means nothing by itself
+        except (SyntaxError, ValueError):  # such as a `yield` or a `*rest`, which mean nothing by themselves
             code = compile("_impossible_", "<change>", "eval")
         return lambda v: eval(code, namespace | v)
 

@@ -13,7 +13,10 @@ from grader.pinpoint.sites import Body, name_of
 
 
 class Write(NamedTuple):
-    """A statement that gave a variable its value, or changed it. A `return` writes its function's name."""
+    """A statement that gave a variable its value, or changed it.
+
+    A `return` writes its function's name, and a call writes a helper's parameters.
+    """
 
     statement: Any  # or a comprehension's loop
     value: ast.expr
@@ -29,11 +32,19 @@ class Flow:
         self._owners = {node: body for body in bodies.values() for node in body.nodes}
         self._writes: defaultdict[tuple[Body | None, str], list[Write]] = defaultdict(list)
         self._returns: defaultdict[str, list[Write]] = defaultdict(list)
+        helpers = {getattr(body.tree, "name", ""): body for body in bodies.values()}
         for node, body in self._owners.items():
             if isinstance(node, ast.stmt):
                 self._note(node, body)
             for loop in getattr(node, "generators", ()):
                 self._note(loop, body)
+            if type(node) is ast.Call and type(node.func) is ast.Name and node.func.id in helpers:
+                self._note_arguments(node, helpers[node.func.id])
+
+    def _note_arguments(self, call: ast.Call, helper: Body) -> None:
+        for name, value in zip(helper.parameters, call.args, strict=False):
+            if value in self._seen and self._seen[value].times:
+                self._writes[helper, name].append(Write(self.statement_of(call), value, replaces=True))
 
     def _note(self, node: Any, body: Body) -> None:
         value: Any = node.iter if type(node) in (ast.For, ast.comprehension) else getattr(node, "value", None)

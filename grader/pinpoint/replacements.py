@@ -46,6 +46,7 @@ def replacements(node: Any, body: Body) -> Iterator[Option]:
         case ast.BinOp():
             yield from _of_operation(node, body)
             yield from (("brackets", 1.3, new) for new in _regrouped(node))
+            yield from _of_terms(node)
         case ast.UnaryOp(op, operand):
             if type(op) is ast.Invert:
                 yield "operator", 1.5, binary(1, ast.Sub, operand)
@@ -70,6 +71,12 @@ def replacements(node: Any, body: Body) -> Iterator[Option]:
         case ast.Slice(lower, upper, step):
             if lower:
                 yield from (("slice", 1.6, replaced(node, lower=moved)) for moved in off_by_one(lower))
+            if not (lower and upper):  # `[:-1]` and `[1:]`
+                yield (
+                    "slice",
+                    1.9,
+                    ast.Slice(number(1) if upper else None, None if upper else number(-1), step),
+                )
             yield "slice", 2.2, replaced(node, lower=upper, upper=lower)
             yield "slice", 2.2, replaced(node, step=None if step else number(-1))
             for term in body.terms(node):
@@ -128,6 +135,9 @@ def _other_terms(node: Any, body: Body) -> Iterator[Option]:
         slip, cost = "value", 3.4
     else:
         return
+    if parameters := kind == "function" and body.helpers.get(name_of(node)):
+        calls = (called(node, term.node) for term in body.terms(node) if parameters == 1 and term.cost <= 0)
+        yield from (("not called", 1.6, call) for call in calls)
     if formula := body.formula_in_loop(node):
         yield "stale", 1.8, replaced(formula)
     own, shape = getattr(node, "id", ""), getattr(body.value(node), "shape", ())
@@ -168,6 +178,8 @@ def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
     for other in others:
         slip, cost = operator_slip(node.op, other)
         yield slip, cost + 0.3, replaced(node, op=other())
+    if op is ast.Mult and is_number(right) and len(factors := _flattened(left, 2)) > 1:
+        yield "power", 2, _rebuilt([*factors, ast.Pow(), right])  # `a * t*2` for `a * t**2`
     if op is ast.BitXor:
         # It binds more loosely than a power would: a + b * c ^ 2 / d is (a + b * c) ^ (2 / d).
         yield "caret", 1, _rebuilt([*_flattened(left), ast.Pow(), *_flattened(right)])
@@ -186,6 +198,25 @@ def _of_operation(node: ast.BinOp, body: Body) -> Iterator[Option]:
     if op is ast.Mult and is_number(right) != is_number(left):
         factor, rest = (right, left) if is_number(right) else (left, right)
         yield "operator", 2.3, binary(rest, ast.Div, factor)
+
+
+def _of_terms(node: ast.BinOp) -> Iterator[Option]:
+    """A factor that belongs to the last term of a sum alone, or two terms with each other's parts."""
+    match node:
+        case ast.BinOp(factor, ast.Mult() as op, ast.BinOp(first, ast.Add() | ast.Sub() as sign, last)):
+            yield "brackets", 2.2, ast.BinOp(first, sign, ast.BinOp(factor, op, last))
+        case ast.BinOp(_, ast.Add() | ast.Sub()):
+            *before, one, between, other = *_halves(node.left), node.op, node.right
+            if type(one) is type(other) is ast.BinOp and type(one.op) is type(other.op):
+                pair: Any = replaced(one, left=other.left), replaced(other, left=one.left)
+            elif type(one) is type(other) is ast.Call and one.args and other.args:
+                pair = (
+                    replaced(one, args=put(one.args, 0, other.args[0])),
+                    replaced(other, args=put(other.args, 0, one.args[0])),
+                )
+            else:
+                return
+            yield "order", 2, _rebuilt([*before, pair[0], between, pair[1]])
 
 
 def _regrouped(node: ast.BinOp) -> Iterator[ast.expr]:
@@ -219,6 +250,11 @@ def _regrouped(node: ast.BinOp) -> Iterator[ast.expr]:
         yield replaced(right, args=put(right.args, 0, ast.BinOp(left, op, right.args[0])))
     if type(left) is ast.Subscript and type(op) in _SUMS and is_number(right):
         yield replaced(left, slice=ast.BinOp(left.slice, op, right))
+
+
+def _halves(node: ast.expr) -> list[Any]:
+    """A sum as its first terms, its last sign and its last term. Anything else is one term."""
+    return [node.left, node.op, node.right] if type(node) is ast.BinOp and type(node.op) in _SUMS else [node]
 
 
 def _associates(first: ast.operator, second: ast.operator) -> bool:
@@ -300,6 +336,8 @@ def _of_constant(node: ast.Constant, body: Body) -> Iterator[Option]:
             yield from (("start", 2.2, number(other)) for other in (math.inf, -math.inf))
         if 0 < value < 0.1:
             yield "number", 2, number(1e-12)
+    elif isinstance(value, complex):
+        yield "sign", 1.5, ast.UnaryOp(ast.USub(), node)
     elif isinstance(value, str):
         keys = [key for term in body.terms(node) for key in _keys(term.value)]
         choices = [other for choices in _CHOICES if value in choices for other in choices]
@@ -328,7 +366,7 @@ def _of_subscript(node: ast.Subscript, body: Body) -> Iterator[Option]:
         is_inside = ast.Compare(called("min", *indices, number(0)), [ast.Eq()], [number(0)])
         yield "negative index", 2.2, ast.IfExp(is_inside, replaced(node), number(0))
     if body.kind(index) not in ("object", "list", "unseen"):
-        yield "position for item", 2.2, index
+        yield "value" if is_number(index) else "position for item", 2.2, index
     if body.kind(owner) == "function":
         yield "call", 1, called(owner, *getattr(index, "elts", [index]))
     if getattr(body.value(owner), "ndim", 0) > 1 and type(index) is not ast.Tuple:

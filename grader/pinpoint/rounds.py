@@ -8,12 +8,12 @@ import ast
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from grader.pinpoint.candidates import RARE, Candidates
-from grader.pinpoint.changes import Edit, applied
+from grader.pinpoint.changes import Change, Edit, applied, replaced
 from grader.pinpoint.guards import OverrunError
 from grader.pinpoint.intermediates import Agreement
 from grader.pinpoint.mends import FunctionLine, Mend, PlacedChange, changed
@@ -30,6 +30,7 @@ _MOST_PAIRS = 300
 _MOST_PASSERS = 20
 _LAST_PAIR = 7.5  # a rank
 _ANOTHER_LINE = 0.3  # the cost of spreading two slips over two lines
+_ANOTHER_FACTOR = 0.7  # a cost
 _FIRST_COMPILED = 2.3  # most searches end before a change to a statement that costs more
 _MOST_GAIN = 3  # that a lead's progress takes off its rank
 # Where a line raises because of one of these, it is wrong whatever else is.
@@ -93,14 +94,14 @@ class Round:
                 self._try(steps, self._already + rank)
 
     def try_pairs(self) -> None:
-        def rank(pair: tuple[PlacedChange, PlacedChange]) -> float:
-            return sum(map(self._candidates.rank, pair)) + _ANOTHER_LINE * (pair[0].place != pair[1].place)
+        def rank(pair: tuple[PlacedChange, ...]) -> float:
+            return sum(map(self._candidates.rank, pair)) + _ANOTHER_LINE * (pair[0].place != pair[-1].place)
 
-        for pair in sorted(self._complements(), key=rank)[:_MOST_PAIRS]:
+        for pair in sorted(map(_joined, self._complements()), key=rank)[:_MOST_PAIRS]:
             if rank(pair) <= min(_LAST_PAIR, self._search.last_rank):
-                self._try(pair, rank(pair))
+                self._try(pair, rank(pair), is_kept=False)
 
-    def _try(self, steps: tuple[PlacedChange, ...], rank: float) -> None:
+    def _try(self, steps: tuple[PlacedChange, ...], rank: float, *, is_kept: bool = True) -> None:
         runner, step = self._runner, steps[0]
         edits = step.change.edits if len(steps) == 1 else [edit for one in steps for edit in one.change.edits]
         if len(steps) > 1 and len({node for node, _ in edits}) < len(edits):
@@ -109,7 +110,7 @@ class Round:
         passed, answer = runner.run(self.trace.case, self._limit)
         if passed and self._is_mend(steps, rank):
             self._mended.update([step.place] if len(steps) == 1 else [])
-        elif len(steps) > 1:
+        elif len(steps) > 1 or not is_kept:
             return
         elif passed:
             self.passers.append(step)
@@ -157,7 +158,9 @@ class Round:
             low = np.searchsorted(effects[order], lacking - effects - slack)
             high = np.searchsorted(effects[order], lacking - effects + slack)
             for one in np.flatnonzero((high > low) & (np.abs(effects) > slack)):
-                for other in sorted(order[low[one] : high[one]])[:6]:
+                others = sorted(order[low[one] : high[one]])
+                at = shaped[one][0].change.at
+                for other in (*others[:6], *(each for each in others[6:] if shaped[each][0].change.at is at)):
                     if one < other and abs(effects[other]) > slack:
                         yield shaped[one][0], shaped[other][0]
 
@@ -233,6 +236,16 @@ class Round:
             (step, layout_and_numbers(answer)) for step, answer in self._results[len(self._measures) :]
         ]
         return self._measures
+
+
+def _joined(pair: tuple[PlacedChange, PlacedChange]) -> tuple[PlacedChange, ...]:
+    """Two factors that one expression lacks, as in `x / (2 * m)`, make one change."""
+    one, other = (step.change for step in pair)
+    if one.at is not other.at or not one.slip == other.slip == "factor":
+        return pair
+    both = replaced(cast("ast.BinOp", other.edits[0][1]), left=one.edits[0][1])
+    change = Change(max(one.cost, other.cost) + _ANOTHER_FACTOR, one.slip, one.at, ((one.at, both),))
+    return (pair[0]._replace(change=change),)
 
 
 def _progress(layout: Any, wanted: list[float], form: Any, numbers: list[float]) -> float:

@@ -108,6 +108,10 @@ class Body:
         values = self.seen[node].values if node in self.seen and self.kind(node) == "int" else ()
         return {value < 0 for value in values if kind_of(value) == "int"} == {True, False}
 
+    def is_ever_zero(self, node: ast.AST) -> bool:
+        values = self.seen[node].values if node in self.seen else ()
+        return any(kind_of(value) in NUMBERS and value == 0 for value in values)
+
     def kind(self, node: ast.AST) -> str:
         return kind_of(self.value(node))
 

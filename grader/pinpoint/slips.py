@@ -124,6 +124,7 @@ variable | the wrong variable | One of the variables or entries here is not the 
 whole for part | the whole in place of a part | A whole list or array is used here, where only something about it, or a part of it, is needed.
 whole number | a fraction in place of a whole number | A value here should be a whole number.
 wraps round | a value that should wrap round | A value here can run past its end, and should then start again.
+zero | a 0 that is not handled | A number here can be 0, and this step then goes wrong.
 """
 
 # Slips that change an answer's numbers and not its form, and slips that mostly change its form, or raise.

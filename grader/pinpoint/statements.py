@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from grader.pinpoint.changes import (
@@ -202,6 +203,7 @@ def _moved_in(node: Any, earlier: Sequence[ast.stmt], later: Sequence[ast.stmt])
                 break
             yield _move(cost + 0.1 * count, slip, later[:count], after=last)
         cost += 0.5
+    starts: list[ast.stmt] = []
     for statement in earlier[-_MOST_MOVED:] if is_loop else ():
         if type(statement) is ast.Assign:
             resets, stale = (
@@ -216,6 +218,9 @@ def _moved_in(node: Any, earlier: Sequence[ast.stmt], later: Sequence[ast.stmt])
                 yield Change(1.7, "never updated", like[0] if is_partial else node.body[-1], edits)
             elif resets or stale:
                 yield Change(1.7, "stale" if stale else "never reset", statement, edits)
+                starts += [statement] * bool(resets)
+    for pair in pairwise(starts):
+        yield Change(2, "never reset", pair[0], ((node.body[0], (*pair, node.body[0])),))
 
 
 def _is_like(statement: ast.stmt, other: ast.Assign) -> bool:
@@ -351,7 +356,13 @@ def missing_steps(node: Any, body: Body) -> Iterator[Change]:
 
 
 def _missing_tests(node: Any, body: Body) -> Iterator[Change]:
-    """Run it only if an earlier test held."""
+    """Run it only if an earlier test held, or if a number in it is not 0."""
+    if not body.shape_is_right:  # a NaN, or an exception
+        names = {
+            part.id: part for part in ast.walk(node) if type(part) is ast.Name and body.is_ever_zero(part)
+        }
+        for name in names:
+            yield Change(3, "zero", node, ((node, (ast.If(variable(name), [replaced(node)], []),)),))
     for term in body.terms(node) if type(node) is not ast.Assign else ():
         if term.kind == "bool":
             yield Change(3.3, "unconditional", node, ((node, (ast.If(term.node, [replaced(node)], []),)),))
@@ -383,7 +394,9 @@ def _missing_updates(loop: ast.For | ast.While, end: ast.stmt, body: Body) -> It
                 for term in terms
                 if term.text in assigned and stuck.kind in (term.kind, "none")
             ]
-            yield from (Change(3.4, "never updated", end, ((end, (end, update)),)) for update in updates)
+            yield from (
+                Change(3.4, "never updated", _last_in(end), ((end, (end, update)),)) for update in updates
+            )
 
 
 def _last_in(statement: Any) -> ast.stmt:

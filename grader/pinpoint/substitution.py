@@ -115,14 +115,13 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
     cure = first_cure(runner, trace, [*trace.suspects, *trace.ends], steps)
     region = trace.sources([cure.node]) if cure else {*trace.suspects, *trace.ends}
     suspects = _suspects_in(trace, region)
-    # To cure a variable that is only passed on, or picked from, is to cure what made it.
-    if cure and is_variable(getattr(cure.node, "value", cure.node)) and trace.is_whole(cure.node):
+    if cure and _is_made_elsewhere(trace, cure.node):
         cure = None
     if cure:
         cured = flow.statement_of(cure.node)
         suspects[cured] = cure.node
         if _is_telling(trace, cure) and all(
-            _is_excused(trace, one, cured) for one in suspects.keys() - {cured}
+            _is_excused(trace, one, cure) for one in suspects.keys() - {cured}
         ):
             suspects = {cured: cure.node}
         else:
@@ -162,11 +161,20 @@ def _is_doubtful(trace: Trace, write: Write) -> bool:
     return not write.replaces or (_is_work(write.value) and trace.match(write.value) is not Agreement.SAME)
 
 
-def _is_excused(trace: Trace, statement: ast.stmt, cured: ast.stmt) -> bool:
+def _is_made_elsewhere(trace: Trace, node: ast.expr) -> bool:
+    """Whether it is a variable that is already wrong, or is only passed on. Its cure is for what made it."""
+    if is_variable(node) and trace.match(node) is not Agreement.SAME:
+        return True
+    return is_variable(getattr(node, "value", node)) and trace.is_whole(node)
+
+
+def _is_excused(trace: Trace, statement: ast.stmt, cure: Cure) -> bool:
     """Whether a suspect that feeds a cured statement is unlikely to be at fault."""
-    strays = trace.stray_statements
+    strays, cured = trace.stray_statements, trace.flow.statement_of(cure.node)
     if cured in strays and statement in strays[strays.index(cured) :]:
         return True  # in a loop, it is fed by that statement in turn
+    if stream_of(trace.seen[cure.node].values) == trace.got[1]:
+        return False  # the answer itself can always be cured, wherever the fault is
     # The search has tried the ways in which a single operation could be wrong.
     match statement:
         case ast.Assign([ast.Name(name)], value):

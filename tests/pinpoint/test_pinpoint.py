@@ -128,6 +128,22 @@ def root(x):
     cells = np.ones((size, 2)), [0] * size, sum(range(size)), 7 * big * big, climb(3), list(np.r_[1.0, x])
     return x if cells else 0
 """
+# No small change mends these. The right value on line 2 of one, or line 5 of the other, would hide the fault.
+IN_ARGUMENT = """\
+def grow(v):
+    return np.exp(np.log(np.sqrt(v**2)))
+
+def pull(X, err, lambda_):
+    e = np.cosh(err) * np.tanh(err) + 5
+    return lambda_ * (X.T @ grow(e)) / len(err) + np.sum(err**2)
+"""
+IN_DIVISOR = """\
+def pull(X, err, lambda_):
+    n = np.cosh(lambda_)
+    w = np.exp(err)
+    s = np.sum(err**2)
+    return (lambda_ * (X.T @ w) + s * len(err)) * np.sinh(lambda_) * np.cbrt(s) / n
+"""
 # By student: the exercise, the code, and each line with its slip.
 SLIPS = {
     "loop": ("pull", LOOP, {4: "overwritten in a loop"}),
@@ -147,6 +163,9 @@ SLIPS = {
         {4: "a pair used as one value"},
     ),
     "factor": ("pull", pull(result="(X.T @ w) / len(err) + s"), {4: "a missing factor"}),
+    "two_factors": ("pull", pull(result="X.T @ w + s"), {4: "a missing factor"}),
+    "bracketed": ("pull", pull(result="lambda_ * (s + X.T @ w / len(err))"), {4: "brackets or precedence"}),
+    "doubled": ("pull", pull(spread="np.sum(len(X) * err*2) / len(X)"), {3: "the wrong power"}),
     "constant": ("pull", pull(spread="np.sum(err**P)", top="P = 3\n"), {1: "the wrong number"}),
     "two": (
         "pull",
@@ -190,6 +209,9 @@ OTHERS = {
     "right.py": REFERENCE,
     "outside.py": LOOP.replace("total = 0", "total = 0; open('log.txt', 'a').close()"),
     "misunderstood.py": pull(weights="1 / (1 + np.cosh(err) ** 3)"),
+    "in_argument.py": IN_ARGUMENT,
+    "in_divisor.py": IN_DIVISOR,
+    "starred.py": "def pull(X, err, lambda_):\n    first, *rest = X.T\n    return first[0] * X[0]\n",
     "unlike.py": distinct("return [7, 7, 7]"),
     "stops.py": distinct("for item in itemz:\n    pass\nreturn [7, 7, 7]"),
     "helped/slips.py": "from tools import exp\n" + pull("exp(err)"),
@@ -249,6 +271,11 @@ def test_the_references_values_locate_what_no_small_change_mends(graded):
     (finding,) = located(graded["misunderstood"], "pull")
     assert finding["place"]["line"] == 2 and finding["mistake"]
     assert "with the right value on this line" in finding["message"]
+
+
+@pytest.mark.parametrize(("student", "line"), [("in_argument", 5), ("in_divisor", 2)])
+def test_a_line_is_not_blamed_for_a_wrong_value_that_it_is_given(graded, student, line):
+    assert {finding["place"]["line"] for finding in located(graded[student], "pull")} <= {line}
 
 
 BROKEN = """\
