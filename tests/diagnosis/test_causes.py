@@ -112,7 +112,7 @@ def words(exercise):
         ("raise_below", "`raise NotImplementedError` is still there"),
         ("library", "asks a library"),
         ("sometimes_none", "returns None only when len(x) is odd"),
-        ("always_none", "returns None. Check that it ends with a return"),
+        ("always_none", "returns None. Check that it returns its answer"),
         ("markdown", "is in a Markdown or raw cell"),
         ("keyword", "The parameter is lambda_."),
         ("outer", "never uses its parameter y. It uses y_train"),
