@@ -33,13 +33,14 @@ def delegate(names: Mapping[str, bool], namespace: dict[str, Any], channel: Chan
         _, definition, method = split_name(name)
         owner = namespace.get(name, namespace.get(definition))
         own = getattr_static(owner, method, None) if method else owner
-        stand_in = _stand_in(name, names[name], _copy_of(own), channel)
+        if is_static := isinstance(own, staticmethod | classmethod):
+            own = getattr(owner, method)
+        stand_in = _stand_in(name, names[name], _copy_of(own), channel, owner if method else None)
         if method:
-            if isinstance(owner, type) and not isinstance(own, staticmethod | classmethod | property):
-                setattr(owner, method, stand_in)
-        elif (
-            type(own) is FunctionType
-        ):  # a table or a default may hold it too, so the function itself changes
+            if isinstance(owner, type) and not isinstance(own, property):
+                setattr(owner, method, staticmethod(stand_in) if is_static else stand_in)
+        elif type(own) is FunctionType:
+            # A table or a default may hold it too, so the function itself changes.
             own.__code__ = _forward.__code__.replace(co_freevars=own.__code__.co_freevars)
             own.__defaults__, own.__kwdefaults__ = None, {"_to": stand_in}
         else:
@@ -61,12 +62,12 @@ def _copy_of(own: Any) -> Any:
     return twin
 
 
-def _stand_in(name: str, seeded: bool, own: Any, channel: Channel) -> Callable[..., Any]:
-    """The student's `own` version still takes any call that the reference cannot."""
-    is_method = bool(split_name(name).method)
+def _stand_in(name: str, seeded: bool, own: Any, channel: Channel, kind: Any) -> Callable[..., Any]:
+    """The student's `own` version still takes any call that the reference cannot. `kind` is its class."""
 
     def ask(*args: Any, **kwargs: Any) -> Any:
-        values = [vars(args[0]), *args[1:]] if is_method else list(args)
+        has_self = bool(kind and args) and isinstance(args[0], kind)
+        values = [vars(args[0]), *args[1:]] if has_self else list(args)
         values += kwargs.values()
         generators = [at for at, one in enumerate(values) if isinstance(one, np.random.Generator)]
         sent = [one.bit_generator.state if at in generators else one for at, one in enumerate(values)]
@@ -74,7 +75,7 @@ def _stand_in(name: str, seeded: bool, own: Any, channel: Channel) -> Callable[.
             wire = to_wire([sent, _global_states() if seeded else None], refuse)
         except Exception:
             return own(*args, **kwargs)
-        channel.send(protocol.encode(Delegate(name, wire, tuple(kwargs), tuple(generators))))
+        channel.send(protocol.encode(Delegate(name, wire, tuple(kwargs), tuple(generators), has_self)))
         reply = protocol.decode_request(channel.receive())
         if not isinstance(reply, Delegated) or reply.values is None:
             return own(*args, **kwargs)
@@ -97,14 +98,16 @@ def answer(request: Delegate, namespace: dict[str, Any]) -> Delegated:
         values = [_generator(one) if at in request.generators else one for at, one in enumerate(sent)]
         count = len(values) - len(request.keywords)
         args, kwargs = values[:count], dict(zip(request.keywords, values[count:], strict=True))
+        owner = function
+        if request.has_self:
+            owner = object.__new__(function)
+            owner.__dict__ = args.pop(0)
         if method:
-            args[0] = object.__new__(function)
-            args[0].__dict__ = values[0]
-            function = getattr(function, method)
+            function = getattr(owner, method)
         if states:
             _set_global_states(states)
         result = function(*args, **kwargs)
-        gave_self = bool(method) and result is args[0]
+        gave_self = request.has_self and result is owner
         after = [
             one.bit_generator.state if at in request.generators else one for at, one in enumerate(values)
         ]

@@ -213,6 +213,7 @@ class Delegate(_Message, frozen=True):
     values: Wire  # a list of the arguments, and the states of the global random generators or None
     keywords: tuple[str, ...]  # the names of the last arguments
     generators: tuple[int, ...]  # the positions of those that are the state of a NumPy generator
+    has_self: bool  # whether the first value is the attributes of the object that a method is called on
 
 
 class Delegated(_Message, frozen=True):

@@ -18,7 +18,7 @@ from grader.execution.remote_session import RELAY_SECONDS, Exposure
 from grader.grading.assignment import Assignment
 from grader.grading.run import SubmissionRun
 from grader.model.assignment import ExerciseSpec
-from grader.model.names import listed, short_name
+from grader.model.names import listed, short_name, split_name
 from grader.model.question import Stage
 from grader.model.result import ExerciseResult, Finding
 
@@ -101,9 +101,15 @@ def _with_partners(names: list[str], called: Collection[str], specs: Mapping[str
     """A pair is answered together: the reference's backward pass cannot read a student's cache."""
 
     def are_a_pair(one: str, other: str) -> bool:
-        return one in specs[other].uses.values() or other in specs[one].uses.values()
+        return _shares_data(specs[other], one) or _shares_data(specs[one], other)
 
     return [*names, *(one for one in called if one not in names and any(are_a_pair(one, n) for n in names))]
+
+
+def _shares_data(spec: ExerciseSpec, other: str) -> bool:
+    """Whether it takes a cache, or attributes, that the other has laid out in the student's own way."""
+    is_same_class = split_name(spec.name)[:2] == split_name(other)[:2]
+    return other in spec.uses.values() or (is_same_class and other in spec.calls)
 
 
 def _is_unwritten(spec: ExerciseSpec, result: ExerciseResult, wrong: Collection[ExerciseResult]) -> bool:
@@ -138,7 +144,7 @@ def _merged(
         return ExerciseResult(
             first.name, "passed", second.score, first.max_score, checks, right, followed=followed
         )
-    if any(one.name in spec.uses.values() for one in answered):
+    if any(_shares_data(spec, one.name) for one in answered):
         # Its failure proves nothing, if the reference lays out its cache another way.
         result = _told_to_mend(first, answered)
     else:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from package_course import by_short_name, lost, tree
-from support.commands import grade, grader, write_files
+from support.commands import built, exercises_of, grade, grader, write_files
 
 SQUASH, SCORES = "return 1 / (1 + np.exp(-z))", "return layers.squash(layers.affine(x, self.w)[0])"
 LOSS = "return -np.mean(np.log(self.scores(rows(x)) + FLOOR))"
@@ -66,6 +66,44 @@ def test_a_slip_costs_only_its_own_exercise(results, student):
 
 def test_a_method_is_answered_with_the_students_own_attributes(results):
     assert lost(results["method"]) == {"Net.scores"}
+
+
+STATIC = """
+class Square:
+    @staticmethod
+    def forward(x):
+        return x * x, x
+
+    @staticmethod
+    def backward(dout, cache):
+        return 2 * cache * dout
+
+    @classmethod
+    def twice(cls, x):
+        return 2 * x
+
+def net(x, config=None):
+    out, cache = Square.forward(Square.twice(x))
+    return out + config["rate"] * Square.backward(1, cache)
+"""
+STATIC_CHECKS = """
+from hypothesis import strategies as st
+from grader import exercise
+from grader.strategies import dense
+
+few = {"points": 1, "cases": 5}
+exercise("Square.forward", dense(3), call=lambda Square, x: Square.forward(x)[0], **few)
+exercise("Square.backward", dense(3), call=lambda Square, x: Square.backward(1, Square.forward(x)[1]), **few)
+exercise("Square.twice", dense(3), call=lambda Square, x: Square.twice(x), **few)
+exercise("net", st.tuples(dense(3), st.just({"rate": 3})), **few)
+"""
+
+
+def test_static_and_class_methods_are_answered_too(tmp_path):
+    course = built(tmp_path, {"solutions/hw/hw.py": STATIC, "assignments/hw/checks.py": STATIC_CHECKS})
+    slips = STATIC.replace("x * x, x", "x + x, [x]").replace("* cache", "* cache[0]").replace("2 * x", "x")
+    result = grade(tmp_path, {"slips.py": slips}, "--no-pinpoint", name="hw", course=course)["slips"]
+    assert [one["score"] for one in exercises_of(result).values()] == [0, 1, 0, 1]
 
 
 def test_a_second_slip_is_charged_too(results):

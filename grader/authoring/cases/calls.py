@@ -62,6 +62,6 @@ def _functions(reference: ModuleType, exercises: Collection[str]) -> Mapping[str
     for name in exercises:
         function, method = getattr(reference, name, None), split_name(name).method
         function = inspect.unwrap(getattr(function, method) if method else function)  # type: ignore[arg-type]
-        if inspect.isfunction(function):
+        if inspect.isfunction(function) or inspect.ismethod(function):
             codes[name] = function.__code__
     return codes
