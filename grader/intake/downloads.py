@@ -7,7 +7,7 @@ gives the rules that tell these from one student's folder.
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -153,7 +153,8 @@ class _Survey(Struct, frozen=True):
 
     students: int  # how many a course site's names show
     others: int  # how many other entries may hold code
-    rivals: set[str]  # the names of those, if they look like several people's answers to one task
+    names: set[str]  # the names of those
+    rivals: set[str]  # those names, if they look like several people's answers to one task
 
 
 def _sections(candidates: list[Entry], assignment: _Assignment) -> set[Entry]:
@@ -170,6 +171,8 @@ def _sections(candidates: list[Entry], assignment: _Assignment) -> set[Entry]:
         or (survey.rivals and entry in named)
         or (survey.others > 1 and entry.kind == "file" and entry.size() > limits.FILE_BYTES)
     }
+    if _have_a_file_in_common([survey for entry, survey in surveys.items() if entry not in sure]):
+        return sure
     # One student's drafts are rivals too. But few students hand them in, and their names recur.
     likely = {entry for entry, survey in surveys.items() if survey.rivals}
     names = [name for entry in likely for name in surveys[entry].rivals]
@@ -177,6 +180,13 @@ def _sections(candidates: list[Entry], assignment: _Assignment) -> set[Entry]:
     if len(names) > 2 * unlike and 2 * len(set(names)) > len(names):
         return sure | likely | {entry for entry, survey in surveys.items() if survey.others == 1}
     return sure
+
+
+def _have_a_file_in_common(surveys: list[_Survey]) -> bool:
+    """Whether a name recurs as the homework's does in students' folders, and more than a namesake's would."""
+    counts = Counter(name for survey in surveys for name in survey.names)
+    alone = {name for survey in surveys if survey.others == 1 for name in survey.names}
+    return any(count > (1 if name in alone else max(2, len(surveys) / 2)) for name, count in counts.items())
 
 
 def _survey(entry: Entry, assignment: _Assignment) -> _Survey | None:
@@ -189,8 +199,9 @@ def _survey(entry: Entry, assignment: _Assignment) -> _Survey | None:
                 break
             attempts, rest = _split(folder, assignment)
             inside = list(filter(_may_hold_code, rest))
-            rivals = rival_names({stem(one): one for one in inside})
-            survey = _Survey(len({attempt.owner for attempt in attempts}), len(inside), rivals)
+            by_name = {fold(stem(one)): one for one in inside}
+            owners = {attempt.owner for attempt in attempts}
+            survey = _Survey(len(owners), len(inside), set(by_name), rival_names(by_name))
             if attempts or len(inside) != 1 or not _is_container(entry := inside[0]):
                 break
     return survey

@@ -51,6 +51,8 @@ def zip_of(*names):
         ("ada/part1.py ada/part2.py bob/part1.py bob/part2.py", "ada bob"),
         ("ada/a.py ada/a_old.py bob/b.py bob/b(2).ipynb", "ada bob"),
         ("ada/ridge.py ada/x.py ada/y.py bob/ridge.py bob/z.py bob/w.py", "ada bob"),
+        ("ada/hw.py ada/week1.py ada/week2.py ada/week3.py bob/hw.py", "ada bob"),
+        ("ada/hw.py ada/a.py ada/b.py bob/hw.py bob/c.py cy/hw.py cy/d.py", "ada bob cy"),
         ("ada_section2/hw.py Seck/hw.py bob/Downloads/hw.py", "Seck ada_section2 bob"),
     ],
 )
