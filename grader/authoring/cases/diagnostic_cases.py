@@ -88,7 +88,7 @@ def build_diagnostics(
     cases, twins = sampler.twins.gather(families, _effort)
     advice = [(one.message, Case(tuple(case))) for one in exercise.advice for case in one.cases]
     if exercise.call is None:
-        advice += _default_advice(function, sample)
+        advice += _default_advice(function, sample, sampler.reference)
     sizes = {
         size: [np.shape(case.arguments[sampler.parameters.index(name)])[axis] for case in cases]
         for size, (name, axis) in exercise.sizes.items()
@@ -206,13 +206,18 @@ def _is_varied(case: Case) -> bool:
     return _is_telling(case) and all(min(one.shape) > 1 and (one != one.flat[0]).any() for one in arrays)
 
 
-def _default_advice(function: Callable[..., Any], case: Case) -> list[tuple[str, Case]]:
+def _default_advice(function: Callable[..., Any], case: Case, reference: Evaluator) -> list[tuple[str, Case]]:
     defaults = [one for one in parameters_of(function)[: len(case.arguments)] if one.default is not one.empty]
     if not defaults:
         return []
     written = ", ".join(f"{one.name}={one.default!r}" for one in defaults)
-    message = f"Keep the stub's default, {written}: other code may call your function without it."
-    return [(message, Case(case.arguments[: -len(defaults)]))]
+    shorter = Case(case.arguments[: -len(defaults)])
+    try:
+        reference.wire(shorter)
+    except Exception:  # the default is only a placeholder
+        return []
+    message = f"Keep the stub's default, {written}, and check what your code does with it: "
+    return [(message + "other code may call your function without it.", shorter)]
 
 
 def _vector(rows: Sequence[np.ndarray]) -> bytes:
