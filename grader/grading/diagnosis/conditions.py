@@ -196,6 +196,16 @@ def _are_the_small_ones(values: Sequence[Any], met: np.ndarray) -> bool:
 
 def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterator[Condition]:
     columns, sizes = _columns(parameters, cases), sizes_of(parameters, cases)
+    # Options come first, or "sigmoid" would be told from "relu" by its repeated letters.
+    for name, values in columns.items():
+        is_option = all(isinstance(value, str | bool | None) for value in values)
+        for option in dict.fromkeys(values) if is_option and len(set(values)) <= _MOST_OPTIONS else ():
+            words, met_ = (
+                (f"{name} is {option!r}", f"{name} is not {option!r}"),
+                np.array(values, object) == option,
+            )
+            yield Condition(words[0], words[1], f"Look at how {name} is handled.", met_, name)
+            yield Condition(words[1], words[0], "Look at how that case is handled.", ~met_, name)
     for holds, yes, no, if_yes, if_no in _TESTS:
         for name, values in columns.items():
             # The first argument is the data, and with no data to speak of, most answers are right.
@@ -211,15 +221,6 @@ def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterat
                     yes_, no_ = f"{name} is all {yes[-1]}", f"{name} is not all {yes[-1]}"
                 yield Condition(yes_, no_, if_yes.format(name), np.array(met), name)
                 yield Condition(no_, yes_, if_no.format(name), ~np.array(met), name)
-    for name, values in columns.items():
-        is_option = all(isinstance(value, str | bool | None) for value in values)
-        for option in dict.fromkeys(values) if is_option and len(set(values)) <= _MOST_OPTIONS else ():
-            words, met_ = (
-                (f"{name} is {option!r}", f"{name} is not {option!r}"),
-                np.array(values, object) == option,
-            )
-            yield Condition(words[0], words[1], f"Look at how {name} is handled.", met_, name)
-            yield Condition(words[1], words[0], "Look at how that case is handled.", ~met_, name)
     for name, size in sizes.items():
         even = size % 2 == 0
         for value in np.unique(size)[:12].astype(int).tolist():
