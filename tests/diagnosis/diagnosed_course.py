@@ -27,6 +27,7 @@ exercise("network", models(), points=1, cases=40, returns=("loss", "grads"), ter
 exercise("spread", samples, points=1, cases=40)
 exercise("row_sums", models().map(lambda model: model[:1]), points=1, cases=40)
 exercise("ranked", people.map(lambda rows: (rows,)), points=1, cases=40)
+exercise("activate", st.tuples(number(1, 2), st.sampled_from(["relu", "sigmoid"])), points=1, cases=40)
 exercise("jitter", samples, points=1, cases=10, seeded=True)
 exercise("tax", st.tuples(number(1, 100), number(0.5, 3)), points=1, cases=60)
 """
@@ -43,6 +44,9 @@ def network(X, y, w, b, lambda_):
     errors = X @ w + b - y
     grads = {"W1": 2 * X.T @ errors + 2 * lambda_ * w, "b1": 2 * errors.sum()}
     return errors @ errors + lambda_ * w @ w, grads
+
+def activate(z, kind):
+    return z if kind == "relu" else 1 / (1 + np.exp(-z))
 
 def spread(x):
     deviations = x - x.mean()
@@ -72,6 +76,7 @@ SPREAD = "def spread(x):\n"
 # Each begins on line 2, and is for the exercise that it defines last.
 ANSWERS = {
     "one_band": "def tax(income, rate):\n    return income * (0.2 if 13 < income < 73 else rate)\n",
+    "one_option": "def activate(z, kind):\n    return z\n",
     "truncated": "def tax(income, rate):\n    return income * int(rate)\n",
     "no_penalty": f"{RIDGE}    return np.mean(e**2)\n",
     "a_step": f"{SPREAD}    return (x - x.mean()) ** 2\n",

@@ -77,7 +77,7 @@ def reader(results, answers):
 def told(course, aimed):
     files = FILES | {f"{student}.py": HEAD + code for student, code in aimed.items()}
     results = grade(course, files, "--no-pinpoint", name="causes", course=course)
-    assert results["right"]["score"] == 7
+    assert results["right"]["score"] == 8
     return reader(results, ANSWERS | aimed)
 
 
@@ -105,6 +105,7 @@ def words(exercise):
         ("b_is_0", "Look at the part that depends on b."),
         ("not_negative", "right only when nothing in X is negative"),
         ("sorted", "x is sorted"),
+        ("one_option", "right only when kind is 'relu'"),
         ("truncated", "right only when rate is whole"),
         ("ignores_y", "does not depend on the values passed as y"),
         ("constant", "does not depend on the values passed as b"),
