@@ -76,7 +76,7 @@ SPREAD = "def spread(x):\n"
 # Each begins on line 2, and is for the exercise that it defines last.
 ANSWERS = {
     "one_band": "def tax(income, rate):\n    return income * (0.2 if 13 < income < 73 else rate)\n",
-    "one_option": "def activate(z, kind):\n    return z\n",
+    "one_option": "def activate(z, kind):\n    return z if kind == 'relu' else np.sin(7 * z)\n",
     "truncated": "def tax(income, rate):\n    return income * int(rate)\n",
     "no_penalty": f"{RIDGE}    return np.mean(e**2)\n",
     "a_step": f"{SPREAD}    return (x - x.mean()) ** 2\n",

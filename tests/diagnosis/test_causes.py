@@ -105,7 +105,7 @@ def words(exercise):
         ("b_is_0", "Look at the part that depends on b."),
         ("not_negative", "right only when nothing in X is negative"),
         ("sorted", "x is sorted"),
-        ("one_option", "right only when kind is 'relu'"),
+        ("one_option", "wrong only when kind is not 'relu'"),
         ("truncated", "right only when rate is whole"),
         ("ignores_y", "does not depend on the values passed as y"),
         ("constant", "does not depend on the values passed as b"),
