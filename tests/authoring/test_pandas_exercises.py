@@ -90,6 +90,18 @@ def stable(table):
 
 def sorted_first(table):
     return max(sorted(set(table.n)), key=list(table.n).count)
+
+
+def places(table):
+    return table.n.rank(method="min")
+
+
+def first_of_equals(table):
+    return np.argsort(table.n.to_numpy(), kind="stable")
+
+
+def any_of_equals(table):
+    return np.argsort(table.n.to_numpy())
 """
 OTHER_TIES = """
 def top(table):
@@ -126,6 +138,10 @@ def stable(table):
     return table[::-1].sort_values("n", kind="stable")
 
 sorted_first = counted
+first_of_equals = any_of_equals = in_order
+
+def places(table):
+    return table.n.rank(method="dense")
 """
 RANKED = """
 import pandas as pd
@@ -138,13 +154,15 @@ columns = [[3, 1, 2], [2, 2, 1, 1], [1, 2, 5, 3, 3, 4], [7, 1, 7], [1, 1, 2, 3],
 names = "top commonest lowest best plain in_order by_parity two_least counted position stable sorted_first"
 for name in names.split():
     exercise(name, st.sampled_from(columns).map(lambda n: pd.DataFrame({"n": n})), points=1)
+for name in ("places", "first_of_equals", "any_of_equals"):  # floats, which are nudged
+    exercise(name, st.sampled_from(columns).map(lambda n: pd.DataFrame({"n": n}) / 7), points=1)
 """
 
 
 def test_ties_count_only_where_the_reference_says_how_they_go(tmp_path):
     course = built(tmp_path, {REFERENCE_PATH: RANKINGS, CHECKS_PATH: RANKED})
     results = grade(tmp_path, {"other.py": OTHER_TIES}, name="hw", course=course)
-    assert [one["score"] for one in results["other"]["exercises"]] == [1] * 10 + [0, 0]
+    assert [one["score"] for one in results["other"]["exercises"]] == [1] * 10 + [0, 0, 0, 0, 1]
 
 
 def test_frames_go_in_and_labels_count(tmp_path):

@@ -108,9 +108,10 @@ class Fairness:
             return False
         if case not in self._jumps:
             steps = _steps(case) * ~np.isin(case.outline.owners, self._discrete_arguments)
-            self._jumps[case] = self._has_ties(case) or (
+            has_ties = self._has_ties(case)
+            self._jumps[case] = has_ties or (
                 case not in self._smooth
-                and self._jumps_along(case, steps)
+                and self._jumps_along(case, steps, keeps_ties=has_ties is False)
                 and not self._is_meant(case, steps)
             )
         return self._jumps[case]
@@ -133,25 +134,33 @@ class Fairness:
             self._reference.answer(case)
         return any(issubclass(one.category, RuntimeWarning) for one in caught or ())
 
-    def _has_ties(self, case: Case) -> bool:
-        """Whether the answer depends on the order in which a ranking puts equal keys."""
+    def _has_ties(self, case: Case) -> bool | None:
+        """Whether the answer depends on the order in which a ranking puts equal keys. None if unknown."""
         if self._tie_breaker is None:
-            return False
+            return None
         expected = self._reference.wire(case)
         for backwards in (True, False):
             try:
                 got = self._tie_breaker.answer(case, backwards=backwards)
             except Exception:  # an unusual way of calling a ranking
-                return False
+                return None
             if self._differ(case, self._reference.lined_up(expected, got, ordered=self._ordered)):
                 return True
-        return False
+        return False if self._tie_breaker.has_seen_all_ties else None
 
-    def _jumps_along(self, case: Case, steps: np.ndarray) -> bool:
-        """Whether it jumps in any of a few random directions, in which each entry moves by about its step."""
-        generator = np.random.default_rng(0)
+    def _jumps_along(self, case: Case, steps: np.ndarray, *, keeps_ties: bool = False) -> bool:
+        """Whether it jumps in any of a few random directions, in which each entry moves by about its step.
+
+        With `keeps_ties`, equal entries of an argument move together, so a settled tie is no jump.
+        """
+        generator, leaders = np.random.default_rng(0), np.arange(len(steps))
+        if keeps_ties:
+            first: dict[tuple[int, float], int] = {}
+            entries = enumerate(zip(case.outline.owners, case.numbers, strict=True))
+            leaders = np.array([first.setdefault(entry, at) for at, entry in entries], int)
         for _ in range(self._directions if steps.any() else 0):
-            direction = steps * generator.uniform(1, 2, len(steps)) * generator.choice([-1, 1], len(steps))
+            factors = generator.uniform(1, 2, len(steps)) * generator.choice([-1, 1], len(steps))
+            direction = steps * factors[leaders]
             if any(self._differ(case, self._nudged(case, sign * direction)) for sign in (1, -1)):
                 return True
         return False

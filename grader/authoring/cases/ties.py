@@ -28,7 +28,7 @@ from grader.values.tree import Wire
 _KEYED = {"sorted", "sort", "max", "min"}  # without a key, the items that they tie are equal
 _OF_ARRAYS = {"argsort", "argmax", "argmin"}
 _OF_TABLES = {"sort_values", "nlargest", "nsmallest", "idxmax", "idxmin", "value_counts", "argmax", "argmin"}
-_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, "most_common", "mode", "round"}
+_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, "most_common", "mode", "rank", "rankdata", "round"}
 _NUDGE = 1e-13  # relative
 _HOOK = "__rank__"
 
@@ -43,6 +43,7 @@ class TieBreaker:
 
     def __init__(self, folders: Folders, exercise: Exercise) -> None:
         self._backwards = False
+        self._understood: list[bool] = []  # for each ranking of the last call, whether its ties would show
         self._sorted: list[list[Any]] = []  # what the sorts of the present call have given
         copy = _rewritten_reference(folders, [exercise.name, *exercise.uses.values()], self._rank)
         if exercise.call and exercise.uses:
@@ -51,12 +52,19 @@ class TieBreaker:
         self._copy = Evaluator(exercise, getattr(copy, exercise.name))
 
     def answer(self, case: Case, *, backwards: bool) -> Wire:
-        self._backwards, self._sorted = backwards, []
+        self._backwards, self._sorted, self._understood = backwards, [], []
         return self._copy.wire_of(case.copied())
+
+    @property
+    def has_seen_all_ties(self) -> bool:
+        """Whether the last call ranked things, and only in ways whose ties are broken here or by a rule."""
+        return bool(self._understood) and all(self._understood)
 
     def _rank(self, ranking: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         name, owner = getattr(ranking, "__name__", ""), getattr(ranking, "__self__", None)
-        if options.keys() & {"kind", "stable", "keep"}:  # an author who says how ties go means it
+        if name != "round":
+            self._understood.append(name not in ("max", "min") or "key" in options)  # as in `x == max(x)`
+        if options.keys() & {"kind", "stable", "keep", "method"}:  # an author who says how ties go means it
             return ranking(*args, **options)
         if name == "round" and ranking in (round, np.round):
             return self._round(ranking, *args, **options)
@@ -85,6 +93,7 @@ class TieBreaker:
         if ranking in (heapq.nlargest, heapq.nsmallest):
             return ranking(args[0], self._reordered(args[1]), *args[2:], **options)
         if ranking not in (sorted, max, min, statistics.mode):
+            self._understood.append(False)
             return ranking(*args, **options)
         result = ranking(self._reordered(args if len(args) > 1 else args[0]), **options)
         if ranking is sorted:
