@@ -8,6 +8,7 @@ The answers are graded in the sandbox, on the public cases.
 
 import argparse
 import ast
+import re
 import statistics
 import subprocess
 import sys
@@ -96,6 +97,13 @@ def verdict(answer, result):
     return "the right line" if lines[0] in answer["lines"] else "another line"
 
 
+def lines_to_look_at(result):
+    """Those that a message lists, where it blames none of them."""
+    text = " ".join(finding.message for finding in result.diagnosis)
+    listed = re.search(r"(Look at lines?|on either line) \d[^.]*?(, and for|, your code)", text)
+    return {int(number) for number in re.findall(r"\d+", listed[0])} if listed else set()
+
+
 def chance(answer):
     """The share of the lines of code in function bodies that are labelled as at fault."""
     lines = set()
@@ -117,7 +125,7 @@ def describe(answer, result, outcome):
 
 def score(course, answers_set, show):
     tally, times, searches = Counter(), [], []
-    causes, right_answers = [], []
+    causes, right_answers, lists = [], [], []
     time_searches(searches)
     for exercise in answers_set["exercise"]:
         assignment = built(course, exercise)
@@ -133,6 +141,8 @@ def score(course, answers_set, show):
                     right_answers.append(result.status == "passed")
                 else:
                     tally[outcome] += 1
+                    if outcome == "no line" and "lines" in answer and (listed := lines_to_look_at(result)):
+                        lists.append(not listed.isdisjoint(answer["lines"]))
                     if result.status != "passed":
                         times.extend(searches[-1:])
                         causes.append(any(finding.mistake for finding in result.diagnosis))
@@ -146,6 +156,7 @@ def score(course, answers_set, show):
     print(f"wrong answers that pass, and are left out below: {tally.pop('passes the public cases', 0)}")
     for outcome, count in tally.most_common():
         print(f"{outcome}: {count} of {tally.total()} ({count / tally.total():.0%})")
+    print(f"no line, but some to look at: {len(lists)}, with a right one among them for {sum(lists)}")
     print(f"given a cause: {sum(causes)} of {len(causes)} ({statistics.mean(causes):.0%})")
     if labelled := [answer for answer in answers_set["answer"] if answer.get("lines")]:
         print(

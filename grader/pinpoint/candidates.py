@@ -67,7 +67,7 @@ class Candidates:
             by_weight: defaultdict[float, list[ast.AST]] = defaultdict(list)
             for node in body.nodes:
                 if isinstance(node, ast.expr):
-                    by_weight[self._weight(node)].append(node)
+                    by_weight[self.weight(node)].append(node)
             for weight, nodes in by_weight.items():
                 for least, lister in _STAGES:
                     self._push(least * weight, partial(self._list, definition, nodes, lister))
@@ -87,9 +87,10 @@ class Candidates:
         change = step.change
         # An integer may be a size or an index, and so can spoil an answer in any way.
         is_unfitting = change.slip in self._unfitting and step.body.kind(change.at) != "int"
-        return change.cost * self._weight(change.at) * (_UNFITTING if is_unfitting else 1)
+        return change.cost * self.weight(change.at) * (_UNFITTING if is_unfitting else 1)
 
-    def _weight(self, node: Any) -> float:
+    def weight(self, node: Any) -> float:
+        """It is 1 where the values point, and more elsewhere."""
         if node not in self._weights:
             self._weights[node] = self._weigh(
                 getattr(node, "value", node) if isinstance(node, ast.stmt) else node

@@ -32,6 +32,7 @@ _LAST_PAIR = 7.5  # a rank
 _ANOTHER_LINE = 0.3  # the cost of spreading two slips over two lines
 _ANOTHER_FACTOR = 0.7  # a cost
 _FIRST_COMPILED = 2.3  # most searches end before a change to a statement that costs more
+_CONTEST = 0.75  # how far behind a doubtful mend another may rank, and still contest it
 _MOST_GAIN = 3  # that a lead's progress takes off its rank
 # Where a line raises because of one of these, it is wrong whatever else is.
 _PLAIN_SLIPS = (
@@ -92,6 +93,31 @@ class Round:
             rank, steps = popped
             if not (self._mended and steps[0].place in self._mended):
                 self._try(steps, self._already + rank)
+
+    def contest(self, best: Mend) -> Mend | None:
+        """A mend on another line, if `best` is of a kind that often only makes up for a slip elsewhere."""
+        if len(best.steps) > 1 or self.trace.error or not (places := self._hidden_by(best.steps[0])):
+            return None
+
+        def contests(steps: tuple[PlacedChange, ...]) -> bool:
+            return all(step.change.at in places and step.place not in best.places for step in steps)
+
+        mends = self._search.mends
+        with suppress(OutOfStepsError):
+            while not any(contests(mend.steps) for mend in mends):
+                if (popped := self._candidates.pop(best.rank + _CONTEST)) is None:
+                    break
+                if contests(popped[1]):
+                    self._try(popped[1], popped[0], is_kept=False)
+        return next((mend for mend in mends if contests(mend.steps)), None)
+
+    def _hidden_by(self, step: PlacedChange) -> set[ast.AST]:
+        """The places of the slips that this change could be making up for."""
+        guide, weight, at = self._guide, self._candidates.weight, step.change.at
+        if step.change.slip == "order":  # a swap also undoes a wrong sign, divisor or index further on
+            return set(guide.owners)
+        feeding = guide.sources(ast.iter_child_nodes(guide.flow.statement_of(at)))
+        return {node for node in feeding if weight(node) < weight(at)}
 
     def try_pairs(self) -> None:
         def rank(pair: tuple[PlacedChange, ...]) -> float:

@@ -45,7 +45,7 @@ class Found(NamedTuple):
     lines: tuple[Line, ...] = ()  # all of them need a change
     is_proven: bool = True  # False for a line that raises, where more is wrong than could be mended
     rival: Line | None = None  # of another mend that is as likely
-    doubts: Doubts | None = None  # if there is no mend
+    doubts: Doubts | None = None  # if there is no mend, or there are two that cannot be told apart
 
 
 def pinpoint(
@@ -120,12 +120,13 @@ class MendSearch:
                 self._go_on(first, until, reserve=BUDGET * 3 // 5)
         doubts = None if self.mends else self._doubts()
         # A cure of the whole answer leaves no room for a second slip, unless other cases show one.
-        is_cured = doubts and doubts.cure and doubts.cure.part is None and not first.passers
+        cure = doubts.cure if doubts and doubts.is_located else None
+        is_cured = cure and cure.part is None and not first.passers
         with suppress(OutOfStepsError):
             if not (self.mends or is_cured):
                 self._follow_leads(first)
             self._go_on(first, math.inf, reserve=0)
-        if found := self._choose():
+        if found := self._choose(first):
             return found
         step = first.first_error()
         return Found((line_of(step),), is_proven=False) if step else Found(doubts=doubts)
@@ -248,11 +249,13 @@ class MendSearch:
         for later in list(rounds.values())[:2]:
             later.go_on(_SECOND_RANKS[1], reserve=runner.left // 3)
 
-    def _choose(self) -> Found | None:
+    def _choose(self, first: Round) -> Found | None:
         mends = sorted(self.mends, key=lambda mend: mend.rank)
         best = next(filter(self._prove, mends), None)
         if best is None:
             return None
+        if (other := first.contest(best)) and self._prove(other):
+            return Found(doubts=Doubts([], [best.lines()[0], other.lines()[0]], is_located=False, cure=None))
         rivals = (mend for mend in mends if mend.rank < best.rank + _TIE and not mend.places & best.places)
         rival = next(filter(self._prove, rivals), None)
         # First comes the line that most mends agree on.

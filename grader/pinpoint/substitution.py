@@ -31,12 +31,12 @@ class Cure(NamedTuple):
 
 
 class Doubts(NamedTuple):
-    """What the values say of code that no change mends."""
+    """What is known of the fault's place, where no one mend gives it."""
 
     sound: list[tuple[str, Line]]  # variables that the reference has too, each with the line that ends it
-    suspects: list[Line]
-    is_located: bool  # whether there is one suspect, and the values speak against it
-    cure: Cure | None  # if that suspect holds one
+    suspects: list[Line]  # with their slips, if a change on any one of them mends the code
+    is_located: bool  # whether there is one suspect, and it holds the cure
+    cure: Cure | None  # in the first suspect
 
 
 def after_cure(runner: Runner, trace: Trace) -> set[ast.AST]:
@@ -119,13 +119,12 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
         cure = None
     if cure:
         cured = flow.statement_of(cure.node)
-        suspects[cured] = cure.node
-        if _is_telling(trace, cure) and all(
-            _is_excused(trace, one, cure) for one in suspects.keys() - {cured}
-        ):
-            suspects = {cured: cure.node}
+        if _is_telling(trace, cure):
+            suspects = {one: node for one, node in suspects.items() if not _is_excused(trace, one, cure)}
+            suspects |= _unsure_inputs(trace, cure)
+            suspects[cured] = cure.node
         else:
-            cure = None
+            suspects[cured], cure = cure.node, None
     sound = {
         (ast.unparse(node), Line(owners[write.value].statement, write.value.end_lineno or 0))
         for node in trace.ends
@@ -134,10 +133,11 @@ def doubts_of(runner: Runner, trace: Trace, steps: int) -> Doubts:
         if _is_work(write.value) and isinstance(write.statement, ast.Assign | ast.AugAssign)
     }
     lines = {Line(owners[node].statement, node.lineno) for node in suspects.values()}
+    first = cure and Line(owners[cure.node].statement, cure.node.lineno)
     return Doubts(
         sorted(sound, key=lambda pair: (pair[1].number, pair[0])),
-        sorted(lines, key=lambda line: (line.number, line.statement.text)),
-        cure is not None or (len(lines) == 1 and suspects.keys() <= set(trace.stray_statements)),
+        sorted(lines, key=lambda line: (line != first, line.number, line.statement.text)),
+        lines == {first},
         cure,
     )
 
@@ -168,11 +168,25 @@ def _is_made_elsewhere(trace: Trace, node: ast.expr) -> bool:
     return is_variable(getattr(node, "value", node)) and trace.is_whole(node)
 
 
+def _unsure_inputs(trace: Trace, cure: Cure) -> dict[ast.stmt, Any]:
+    """The statements whose faults a cure would hide.
+
+    They give it a value that strays, or call its helper with one that is not known to be right.
+    """
+    found = {}
+    for node in filter(is_variable, trace.sources([cure.node]) | set(ast.walk(cure.node))):
+        is_unsure = trace.match(node) is not Agreement.SAME
+        for write in trace.flow.writes(node):
+            is_argument = type(trace.flow.parents.get(write.value)) is ast.Call
+            if (is_argument and is_unsure) or trace.match(write.value) is Agreement.STRAY:
+                found[write.statement] = write.value
+    return found
+
+
 def _is_excused(trace: Trace, statement: ast.stmt, cure: Cure) -> bool:
     """Whether a suspect that feeds a cured statement is unlikely to be at fault."""
-    strays, cured = trace.stray_statements, trace.flow.statement_of(cure.node)
-    if cured in strays and statement in strays[strays.index(cured) :]:
-        return True  # in a loop, it is fed by that statement in turn
+    if statement in trace.stray_statements:
+        return False
     if stream_of(trace.seen[cure.node].values) == trace.got[1]:
         return False  # the answer itself can always be cured, wherever the fault is
     # The search has tried the ways in which a single operation could be wrong.

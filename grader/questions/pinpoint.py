@@ -49,8 +49,11 @@ class PinpointQuestion:
             if not isinstance(reply, Searched):
                 raise session.reject(budget)
             self._reply = reply
-            function.located = self._findings()
-            function.doubts = self._doubts(reply.traced) if reply.traced else None
+            if reply.traced and any(line.slip for line in reply.traced.suspects):
+                function.located = self._either(reply.traced.suspects[:2])
+            else:
+                function.located = self._findings()
+                function.doubts = self._doubts(reply.traced) if reply.traced else None
             if reply.failure and ORIGIN.fullmatch(reply.failure):
                 function.failure = reply.failure
 
@@ -103,6 +106,22 @@ class PinpointQuestion:
         instead = f" A change on {_named(rival, first)} would do too." if rival else ""
         return f"With {where}, your code passes all {len(self._function.cases.public)} public cases.{instead}"
 
+    def _either(self, lines: Sequence[Blamed]) -> list[Finding]:
+        """Two lines that each have a mend. Neither is its place, but the likelier's slip is its cause."""
+        work, count = self._function.run.work, len(self._function.cases.public)
+        places = [place for line in lines if line.slip in SLIPS and (place := _place(line, work))]
+        if len(places) != 2:
+            return []
+        one, other = (_named(place, Place(work.file, 0)) for place in places)
+        sentences = [
+            f"With a small change on either {one} or {other}, your code passes all {count} public cases.",
+            f"If the slip is on {one}: {SLIPS[lines[0].slip][1]}",
+            f"If it is on {other}: {SLIPS[lines[1].slip][1]}",
+        ]
+        return [
+            Finding(None, "\n".join(sentences), SLIPS[lines[0].slip][0], None, lines[0].mended[:_LONGEST])
+        ]
+
     def _doubts(self, traced: Traced) -> Finding | None:
         """It has a place only if the values single out one line."""
         function, work = self._function, self._function.run.work
@@ -124,22 +143,23 @@ class PinpointQuestion:
         start = f"a right solution has your {names} too"
         if len(above) == len(sound):
             start = f"your work is right up to line {max(above, default=0)}: {start}"
-        if traced.is_located:
+        if not (names or traced.is_cured):
+            return None
+        facts = [start] if names else []
+        if traced.is_cured:
             part = dict(enumerate(function.spec.returns)).get(traced.part or 0, "the first wrong part")
             subject = "your answer" if traced.part is None else part
-            fact = f"with the right value on this line, {subject} comes out right"
-            if not traced.is_cured:
-                fact = (
-                    "of the lines that make the wrong numbers, only this one leaves a right solution's values"
-                )
-            facts = f"{start}. And {fact}" if names else fact
-            return Finding(None, f"{cases}, {facts}. So a step here is wrong or missing.", _ONE_STEP, first)
-        if not names:
-            return None
+            where = "this line" if traced.is_located else _named(first, Place(work.file, 0))
+            facts.append(f"with the right value on {where}, {subject} comes out right")
+        known = f"{cases}, {'. And '.join(facts)}."
+        if traced.is_located:
+            advice = "So start here: a step is likely to be wrong or missing on this line, or next to it."
+            return Finding(None, f"{known} {advice}", _ONE_STEP, first)
+        suspects.sort(key=lambda place: (place.file, place.cell or 0, place.line))
         lines = [_named(place, Place(work.file, 0)) for place in suspects]
         if all(line.count(" ") == 1 for line in lines) and len(lines) > 1:
             lines = [lines[0].replace("line", "lines"), *(line.removeprefix("line ") for line in lines[1:])]
-        return Finding(None, f"{cases}, {start}. Look at {listed(lines)}.")
+        return Finding(None, f"{known} Look at {listed(lines)}, and for a step that is missing.")
 
 
 def search_request(spec: ExerciseSpec, cases: Cases) -> Search:

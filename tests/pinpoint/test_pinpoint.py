@@ -144,6 +144,19 @@ def pull(X, err, lambda_):
     s = np.sum(err**2)
     return (lambda_ * (X.T @ w) + s * len(err)) * np.sinh(lambda_) * np.cbrt(s) / n
 """
+# Either line 2 is upside down, or line 3 should divide by it.
+EITHER = """\
+def pull(X, err, lambda_):
+    ratio = len(err) / lambda_
+    return (X.T @ np.exp(err)) * ratio + np.sum(err**2)
+"""
+# The right value on line 3 hides the fault on line 2.
+FED_A_STRAY = """\
+def pull(X, err, lambda_):
+    c = np.cosh(err)
+    w = 1 / (1 + c**3)
+    return lambda_ * (X.T @ w) / len(err) + np.sum(err**2)
+"""
 # By student: the exercise, the code, and each line with its slip.
 SLIPS = {
     "loop": ("pull", LOOP, {4: "overwritten in a loop"}),
@@ -211,6 +224,8 @@ OTHERS = {
     "misunderstood.py": pull(weights="1 / (1 + np.cosh(err) ** 3)"),
     "in_argument.py": IN_ARGUMENT,
     "in_divisor.py": IN_DIVISOR,
+    "either.py": EITHER,
+    "fed_a_stray.py": FED_A_STRAY,
     "starred.py": "def pull(X, err, lambda_):\n    first, *rest = X.T\n    return first[0] * X[0]\n",
     "unlike.py": distinct("return [7, 7, 7]"),
     "stops.py": distinct("for item in itemz:\n    pass\nreturn [7, 7, 7]"),
@@ -276,6 +291,18 @@ def test_the_references_values_locate_what_no_small_change_mends(graded):
 @pytest.mark.parametrize(("student", "line"), [("in_argument", 5), ("in_divisor", 2)])
 def test_a_line_is_not_blamed_for_a_wrong_value_that_it_is_given(graded, student, line):
     assert {finding["place"]["line"] for finding in located(graded[student], "pull")} <= {line}
+
+
+@pytest.mark.parametrize(
+    ("student", "words"),
+    [
+        ("either", "on either line 2 or line 3, your code passes"),
+        ("fed_a_stray", "on line 3, your answer comes out right. Look at lines 2 and 3"),
+    ],
+)
+def test_lines_that_cannot_be_told_apart_are_listed_and_none_is_blamed(graded, student, words):
+    (finding,) = exercises_of(graded[student])["pull"]["diagnosis"]
+    assert finding["place"] is None and words in finding["message"]
 
 
 BROKEN = """\
