@@ -129,23 +129,11 @@ class PinpointQuestion:
         if not 0 < len(suspects) <= _MOST_SUSPECTS:
             return None
         first, cases = suspects[0], f"On {len(function.cases.public.stored.streams or ())} traced cases"
-        sound = [(name[:40], place) for name, line in traced.sound if (place := _place(line, work))]
-        names = listed(
-            list(dict.fromkeys(name for name, _ in sound if name.replace(".", "").isidentifier()))[
-                -_MOST_NAMES:
-            ]
-        )
-        above = [
-            place.line
-            for _, place in sound
-            if (place.file, place.cell) == (first.file, first.cell) and place.line < first.line
-        ]
-        start = f"a right solution has your {names} too"
-        if len(above) == len(sound):
-            start = f"your work is right up to line {max(above, default=0)}: {start}"
+        sound = dict.fromkeys(name[:40] for name, _ in traced.sound)
+        names = listed([name for name in sound if name.replace(".", "").isidentifier()][-_MOST_NAMES:])
         if not (names or traced.is_cured):
             return None
-        facts = [start] if names else []
+        facts = [f"a right solution has your {names} too"] if names else []
         if traced.is_cured:
             part = dict(enumerate(function.spec.returns)).get(traced.part or 0, "the first wrong part")
             subject = "your answer" if traced.part is None else part
