@@ -193,7 +193,7 @@ def test_the_lines_in_doubt_are_named_unless_lines_are_withheld(shown, told):
     (finding,) = shown("late_slip")["diagnosis"]
     assert "with the right value on this line" in finding["message"] and finding["place"]["line"] == 5
     (finding,) = shown("last_step")["diagnosis"]
-    assert "right up to line 5" in finding["message"] and finding["place"]["line"] == 6
+    assert "has your data and extra too" in finding["message"] and finding["place"]["line"] == 6
     assert "line" not in words(told("late_slip")) + words(told("last_step"))
     assert not any(finding["place"] for student in SEARCHED for finding in told(student)["diagnosis"])
 
