@@ -196,7 +196,7 @@ def _are_the_small_ones(values: Sequence[Any], met: np.ndarray) -> bool:
 
 def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterator[Condition]:
     columns, sizes = _columns(parameters, cases), sizes_of(parameters, cases)
-    # Options come first, or "sigmoid" would be told from "relu" by its repeated letters.
+    # Options come first, or "inner" would be told from "outer" by its repeated letters.
     for name, values in columns.items():
         is_option = all(isinstance(value, str | bool | None) for value in values)
         for option in dict.fromkeys(values) if is_option and len(set(values)) <= _MOST_OPTIONS else ():
