@@ -42,6 +42,14 @@ def mask(x):
     return 1.0 * (x == x.max())
 
 
+def in_cents(x):
+    return np.round(x, 2)
+
+
+def axis(X):
+    return np.linalg.eigh(X.T @ X)[1][:, -1]
+
+
 def step(x):
     return float(x >= 0.5) + x
 
@@ -133,6 +141,8 @@ exercise("differences", vectors, **few)
 exercise("slopes", st.tuples(dense((2, 2)), dense((2, 2)), dense(2)), points=1)
 exercise("winner", vectors, points=1)
 exercise("mask", vectors, points=1)
+exercise("in_cents", dense(3, 0, 100), **few)
+exercise("axis", dense((9, 2)), call=lambda axis, X: (v := axis(X)) * np.sign(v[0]), **few)
 exercise("step", number(0, 1), cover=[st.just(0.5)], **few)
 exercise("distinct", vectors, points=1)
 exercise("positives", st.tuples(dense(3), labels), **few)
@@ -159,6 +169,7 @@ RIGHT = edited(
         "copies * len(x)": "float(copies * len(x))",
         "np.r_[np.nan, np.diff(x)]": "pd.Series(x).diff()",
         "b > 0": "b >= 0",
+        "np.linalg.eigh(X.T @ X)[1][:, -1]": "np.linalg.svd(X)[2][0]",
         "1.0 * (x == x.max())": "np.eye(len(x))[x.argmax()]",
         "int(np.argmax(x))": "len(x) - 1 - np.argmax(x[::-1])",
         '.groupby("city")["price"].mean': '.groupby("city", sort=False)["price"].mean',
@@ -191,6 +202,8 @@ WRONG = edited(
         "b > 0": "b < 0",
         "argmax": "argmin",
         "x == x.max()": "x == x.min()",
+        "np.round(x, 2)": "x",
+        "[1][:, -1]": "[1][:, 0]",
         "x >= 0.5": "x > 0.5",
         "len(np.unique(x))": "len(x)",
         "x[y > 0]": "x",
@@ -237,7 +250,7 @@ def results(course):
 @pytest.mark.parametrize("student", ["right", "float32"])
 def test_right_answers_get_full_marks(results, student):
     assert [one["name"] for one in results[student]["exercises"] if one["status"] != "passed"] == []
-    assert (results[student]["score"], results[student]["max_score"]) == (23, 23)
+    assert (results[student]["score"], results[student]["max_score"]) == (25, 25)
 
 
 def test_wrong_answers_get_nothing(results):
@@ -274,12 +287,17 @@ def test_a_large_table_makes_no_large_file(course, results):
     assert all(path.stat().st_size < len(BIG) for path in course.glob("*/hw/cases/rescaled.json"))
 
 
-def test_what_cannot_be_compared_stops_the_build(tmp_path):
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        ("x, iter([x])", "list_iterator, which cannot be compared"),
+        ("np.linalg.eigh([[x, 1], [1, 2]]).eigenvectors", "sign of an eigenvector"),
+    ],
+)
+def test_what_cannot_be_compared_stops_the_build(tmp_path, answer, said):
     checks = (
         "from grader import exercise\nfrom grader.strategies import number\nexercise('f', number(), points=1)"
     )
-    write_files(
-        tmp_path,
-        {"solutions/hw/hw.py": "def f(x):\n    return x, iter([x])\n", "assignments/hw/checks.py": checks},
-    )
-    assert "list_iterator, which cannot be compared" in grader("build", "hw", cwd=tmp_path, expect=2).stderr
+    reference = f"import numpy as np\ndef f(x):\n    return {answer}\n"
+    write_files(tmp_path, {"solutions/hw/hw.py": reference, "assignments/hw/checks.py": checks})
+    assert said in grader("build", "hw", cwd=tmp_path, expect=2).stderr

@@ -4,6 +4,7 @@ A *ranking* is a call such as `max(words, key=len)`, `np.argsort` or `sort_value
 another method put equal keys in another order, and whole numbers and texts cannot be nudged to show this, as
 floats are. In the copy, each ranking is handed its items in one order, or else in the opposite one.
 Rounding has ties too, at exactly half a cent, say. The copy rounds those up, or else down.
+So has the sign of an eigenvector, or of a like factor of a matrix. The copy keeps those signs, or turns them.
 """
 
 import ast
@@ -28,13 +29,15 @@ from grader.values.tree import Wire
 _KEYED = {"sorted", "sort", "max", "min"}  # without a key, the items that they tie are equal
 _OF_ARRAYS = {"argsort", "argmax", "argmin"}
 _OF_TABLES = {"sort_values", "nlargest", "nsmallest", "idxmax", "idxmin", "value_counts", "argmax", "argmin"}
-_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, "most_common", "mode", "rank", "rankdata", "round"}
+# For each factorisation, the positions of the results whose signs can all be turned.
+_SIGNED = {"eig": (1,), "eigh": (1,), "svd": (0, 2), "qr": (0, 1)}
+_UNKEYED = {*_OF_ARRAYS, *_OF_TABLES, *_SIGNED, "most_common", "mode", "rank", "rankdata", "round"}
 _NUDGE = 1e-13  # relative
 _HOOK = "__rank__"
 
 
 def may_have_ties(names: Collection[str]) -> bool:
-    """Whether code that uses these names may hold a ranking, or round."""
+    """Whether code that uses these names may hold a ranking or a factorisation, or round."""
     return not _UNKEYED.isdisjoint(names) or ("key=" in names and not _KEYED.isdisjoint(names))
 
 
@@ -62,6 +65,11 @@ class TieBreaker:
 
     def _rank(self, ranking: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         name, owner = getattr(ranking, "__name__", ""), getattr(ranking, "__self__", None)
+        if name in _SIGNED and getattr(ranking, "__module__", "").startswith(("numpy", "scipy")):
+            factors = ranking(*args, **options)
+            for at in _SIGNED[name] if self._backwards and isinstance(factors, tuple) else ():
+                np.negative(factors[at], out=factors[at])
+            return factors
         if name != "round":
             self._understood.append(name not in ("max", "min") or "key" in options)  # as in `x == max(x)`
         if options.keys() & {"kind", "stable", "keep", "method"}:  # an author who says how ties go means it
