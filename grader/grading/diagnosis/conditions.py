@@ -28,6 +28,7 @@ class Condition(NamedTuple):
     hint: str  # where to look if the answer is right only then
     met: np.ndarray  # for each case
     parameter: str = ""
+    alike: np.ndarray | bool = True  # the cases that differ in little else. One of them must be wrong.
 
 
 def _is_number(value: Any) -> bool:
@@ -186,12 +187,11 @@ def conditions_of(parameters: tuple[str, ...], sets: tuple[Cases, ...]) -> list[
     return [one for one in _conditions(parameters, cases) if one.met.any() and not one.met.all()]
 
 
-def _are_the_small_ones(values: Sequence[Any], met: np.ndarray) -> bool:
-    """Strategies favour small whole numbers, so a fault with large ones looks like one with fractions."""
-    sizes = np.abs(np.array(values, float))
-    if met.all() or not met.any():
-        return False
-    return bool(np.quantile(sizes[met], 0.75) < np.quantile(sizes[~met], 0.25))
+def _as_small(cases: Sequence[Arguments], met: np.ndarray) -> np.ndarray:
+    """The cases whose numbers are no larger than those of most cases that meet a condition."""
+    arrays = ([one for one in map(_numbers, arguments) if one is not None] for arguments in cases)
+    sizes = np.array([max((np.abs(one).max(initial=0) for one in each), default=0) for each in arrays], float)
+    return np.asarray(sizes <= np.quantile(sizes[met], 0.75, method="lower")) if met.any() else met
 
 
 def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterator[Condition]:
@@ -212,14 +212,14 @@ def _conditions(parameters: Sequence[str], cases: Sequence[Arguments]) -> Iterat
             if holds in (_is_zero, _is_one) and name == parameters[0] and not _is_number(values[0]):
                 continue
             if holds(values[0]) is not None and None not in (met := list(map(holds, values))):
-                if holds is _is_whole and _are_the_small_ones(values, np.array(met)):
-                    continue
+                # Whole numbers are mostly small, so a fault with large ones looks like one with fractions.
+                alike = _as_small(cases, np.array(met)) if holds is _is_whole else True
                 yes_, no_ = (words.format(name) for words in (yes, no))
                 if _is_number(values[0]) and holds is _is_not_negative:
                     yes_, no_ = f"{name} is not negative", f"{name} is negative"
                 elif not _is_number(values[0]) and holds in (_is_zero, _is_one):
                     yes_, no_ = f"{name} is all {yes[-1]}", f"{name} is not all {yes[-1]}"
-                yield Condition(yes_, no_, if_yes.format(name), np.array(met), name)
+                yield Condition(yes_, no_, if_yes.format(name), np.array(met), name, alike)
                 yield Condition(no_, yes_, if_no.format(name), ~np.array(met), name)
     for name, size in sizes.items():
         even = size % 2 == 0
@@ -252,6 +252,8 @@ def when_right(conditions: Sequence[Condition], wrong: np.ndarray, trivial: np.n
     for condition in conditions:
         met = int((condition.met & ~trivial).sum())
         if met < _LEAST_CASES or (condition.met & wrong).any() or 2 * failures < total - met:
+            continue
+        if not (wrong & condition.alike).any():
             continue
         # That the wrong cases, placed at random, would all miss it.
         chance = math.log(math.comb(total - met, failures)) - math.log(math.comb(total, failures))
