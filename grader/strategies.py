@@ -15,11 +15,14 @@ _MOST_ROUND_ENTRIES = 16
 
 # Shared within one case: it is round throughout or not at all, and no two of its arrays are alike.
 _is_round = st.shared(st.sampled_from([True, False, False]), key="numgrader-round")
-_seed = st.shared(st.integers(0, 2**32), key="numgrader-seed")
-_generator = st.shared(
-    _seed.map(lambda drawn: np.random.default_rng([drawn, int.from_bytes(SALT.get())])),
-    key="numgrader-generator",
-)
+
+
+def _source_of(seed: int) -> tuple[np.random.Generator, int]:
+    """A generator, and the digits to keep. Some cases get many, so that a missing `round` shows."""
+    return np.random.default_rng([seed, int.from_bytes(SALT.get())]), 7 if seed % 4 == 3 else 4
+
+
+_source = st.shared(st.integers(0, 2**32).map(_source_of), key="numgrader-source")
 
 
 def dense(
@@ -56,10 +59,9 @@ def _dense(
     round_values = tuple(value for value in _ROUND_VALUES if low <= value <= high)[:8]
     if draw(_is_round) and size <= _MOST_ROUND_ENTRIES and len(round_values) > 1:
         return np.array(draw(_lists_of(round_values, size)), float).reshape(lengths)
-    decimals = 3 - math.floor(math.log10(high - low)) if high > low else 15
-    if draw(_seed) % 4 == 3:  # or an answer that forgets to round would pass
-        decimals += 3
-    return np.asarray(np.clip(np.round(draw(_generator).uniform(low, high, lengths), decimals), low, high))
+    generator, digits = draw(_source)
+    decimals = digits - 1 - math.floor(math.log10(high - low)) if high > low else 15
+    return np.asarray(np.clip(np.round(generator.uniform(low, high, lengths), decimals), low, high))
 
 
 @cache
