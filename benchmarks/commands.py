@@ -14,6 +14,7 @@ from benchmarks.classes import write_class
 from benchmarks.measuring import Run, run
 from benchmarks.ours import PYTHON, grade, grader, students_folder
 from benchmarks.students import COURSE, Student, make_students
+from grader.grading.assignment import Assignment
 
 CLASS_SIZE = 30
 CANVAS_HEADER = "Student,ID,SIS User ID,SIS Login ID,Section,Homework (1)\nPoints Possible,,,,,100\n"
@@ -58,7 +59,8 @@ def commands(folder: Path, assignment: str) -> dict[str, Callable[[], Run]]:
 
 def _check_in_kernel(folder: Path, student: Student) -> Run:
     """The first check, imports included, in a new kernel that has run the student's cells."""
-    work, check = new_code_cell(student.script), new_code_cell("import grader\ngrader.check()")
+    given = Assignment(folder).manifest.given
+    work, check = new_code_cell(f"{given}\n{student.script}"), new_code_cell("import grader\ngrader.check()")
     client = NotebookClient(new_notebook(cells=[work, check]), timeout=120)
     with client.setup_kernel(cwd=str(folder)):
         client.execute_cell(work, 0)
