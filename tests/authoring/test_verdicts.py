@@ -140,7 +140,7 @@ exercise("tally", st.tuples(vectors, st.integers(30_000, 50_000)), **few)
 exercise("differences", vectors, **few)
 exercise("slopes", st.tuples(dense((2, 2)), dense((2, 2)), dense(2)), points=1)
 exercise("winner", vectors, points=1)
-exercise("mask", vectors, points=1)
+exercise("mask", vectors, points=1, cases=40)
 exercise("in_cents", dense(3, 0, 100), **few)
 exercise("axis", dense((9, 2)), call=lambda axis, X: (v := axis(X)) * np.sign(v[0]), **few)
 exercise("step", number(0, 1), cover=[st.just(0.5)], **few)
@@ -295,9 +295,8 @@ def test_a_large_table_makes_no_large_file(course, results):
     ],
 )
 def test_what_cannot_be_compared_stops_the_build(tmp_path, answer, said):
-    checks = (
-        "from grader import exercise\nfrom grader.strategies import number\nexercise('f', number(), points=1)"
-    )
+    checks = "from grader import exercise\nfrom grader.strategies import number\n"
+    checks += "exercise('f', number(), points=1, cases=5)"
     reference = f"import numpy as np\ndef f(x):\n    return {answer}\n"
     write_files(tmp_path, {"solutions/hw/hw.py": reference, "assignments/hw/checks.py": checks})
     assert said in grader("build", "hw", cwd=tmp_path, expect=2).stderr
