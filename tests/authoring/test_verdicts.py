@@ -291,7 +291,7 @@ def test_a_large_table_makes_no_large_file(course, results):
     ("answer", "said"),
     [
         ("x, iter([x])", "list_iterator, which cannot be compared"),
-        ("np.linalg.eigh([[x, 1], [1, 2]]).eigenvectors", "sign of an eigenvector"),
+        ("(x != 1) * np.linalg.eigh([[x, 1], [1, 2]]).eigenvectors", "sign of an eigenvector"),
     ],
 )
 def test_what_cannot_be_compared_stops_the_build(tmp_path, answer, said):

@@ -13,7 +13,7 @@ import numpy as np
 
 from grader.authoring.cases.evaluator import Case, Evaluator
 from grader.authoring.cases.specs import order_counts
-from grader.authoring.cases.ties import TieBreaker, may_have_ties
+from grader.authoring.cases.ties import TieBreaker, may_have_free_signs, may_have_ties
 from grader.model.author_files import CASE_NOTE, run_file
 from grader.model.course import Folders
 from grader.model.declarations import Exercise
@@ -72,6 +72,14 @@ class Fairness:
         if self._tie_breaker:
             self._ordered = order_counts(
                 self._exercise, list(map(self._reference.answer, cases)), self._names
+            )
+        # The few cases that would be left are those whose answer is 0.
+        if may_have_free_signs(self._names) and 2 * sum(bool(self._has_ties(one)) for one in cases) > len(
+            cases
+        ):
+            raise ValueError(
+                "the answer depends on the sign of an eigenvector or a like factor, which a right answer "
+                "may turn: settle the sign in a call=, or give a judge="
             )
         jumping = [case for case in cases if self._jumps_along(case, _steps(case))]
         if jumping:

@@ -91,11 +91,9 @@ class Sampler:
         random.Random(seed).shuffle(ordinary)
         if not any(map(self.is_fair, ordinary)):
             raise ValueError(
-                "every drawn input is at a jump of the reference, has a tie in a ranking, or depends on the "
-                "sign of an eigenvector or a like factor. "
+                "every drawn input is at a jump of the reference, or has a tie in a ranking. "
                 "To test a boundary, give it as a cover. "
-                'To fix the order of ties, sort by several keys or with kind="stable". '
-                "To accept either sign, settle it in a call=, or give a judge="
+                'To fix the order of ties, sort by several keys or with kind="stable"'
             )
         covers = [self._cover(one, f"{seed}/{number}") for number, one in enumerate(self.exercise.cover)]
         covers += [self._cover(one, f"{seed}/once/{number}")[:1] for number, one in enumerate(once)]

@@ -41,6 +41,11 @@ def may_have_ties(names: Collection[str]) -> bool:
     return not _UNKEYED.isdisjoint(names) or ("key=" in names and not _KEYED.isdisjoint(names))
 
 
+def may_have_free_signs(names: Collection[str]) -> bool:
+    """Whether code that uses these names may hold a factorisation."""
+    return not _SIGNED.keys().isdisjoint(names)
+
+
 class TieBreaker:
     """Calls the copy of one exercise."""
 
