@@ -15,7 +15,7 @@ import numpy as np
 
 from grader.values.adapters import Parts, put_together
 from grader.values.tensors import as_numpy, is_tensor, tensor_parts
-from grader.values.tree import Keep, Wire, from_wire, to_wire
+from grader.values.tree import Wire, from_wire, to_wire
 
 Arguments = tuple[Any, ...]
 
@@ -114,10 +114,10 @@ def _entries(value: Any) -> int:
     return len(value) if isinstance(value, str) else math.prod(getattr(value, "shape", ()))
 
 
-def differ(one: Any, other: Any, number: Keep = lambda _: 0) -> bool:
+def differ(one: Any, other: Any) -> bool:
     """Of a tensor only the entries count: right code may well ask for its gradient.
 
-    Objects that are not data count as the same if they have the same `number`.
+    Objects that are not data all count as the same.
     """
     if isinstance(one, _IMMUTABLE):
         return False
@@ -125,14 +125,17 @@ def differ(one: Any, other: Any, number: Keep = lambda _: 0) -> bool:
         one, other = as_numpy(one), as_numpy(other)
     if type(one) is type(other) is dict:
         return list(one) != list(other) or any(
-            _replaced_or_changed(one[key], theirs, number)
-            for key, theirs in zip(one, other.values(), strict=True)
+            _replaced_or_changed(one[key], theirs) for key, theirs in zip(one, other.values(), strict=True)
         )
     if type(one) is np.ndarray and not one.dtype.hasobject:
         return bool(one.shape != other.shape or one.tobytes() != other.tobytes())
-    return to_wire([one], number) != to_wire([other], number)
+    return _data_of(one) != _data_of(other)
 
 
-def _replaced_or_changed(one: Any, other: Any, number: Keep) -> bool:
+def _data_of(value: Any) -> Wire:
+    return to_wire([value], lambda _: 0)
+
+
+def _replaced_or_changed(one: Any, other: Any) -> bool:
     are_arrays = type(one) is type(other) is np.ndarray and one.dtype == other.dtype
-    return differ(one, other, number) if are_arrays else to_wire([one], number) != to_wire([other], number)
+    return differ(one, other) if are_arrays else _data_of(one) != _data_of(other)
