@@ -83,12 +83,12 @@ def content_of(part: Any) -> Any:
 def set_content(part: Any, content: Any) -> None:
     if state_of(part) is not None:
         set_state(part, content)
-    else:  # a tensor's array shares its memory
-        refill(as_numpy(part) if tensor_parts(part) else part if _holds_items(part) else vars(part), content)
-
-
-def _holds_items(part: Any) -> bool:
-    return is_data(part) and not isinstance(part, SimpleNamespace)
+    elif tensor_parts(part):  # its array shares its memory
+        refill(as_numpy(part), content)
+    elif is_data(part) and not isinstance(part, SimpleNamespace):
+        refill(part, content)
+    else:
+        refill(vars(part), content)
 
 
 class FollowedParts:

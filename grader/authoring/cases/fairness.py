@@ -73,10 +73,8 @@ class Fairness:
             self._ordered = order_counts(
                 self._exercise, list(map(self._reference.answer, cases)), self._names
             )
-        # The few cases that would be left are those whose answer is 0.
-        if may_have_free_signs(self._names) and 2 * sum(bool(self._has_ties(one)) for one in cases) > len(
-            cases
-        ):
+        turned = list(filter(self._has_ties, cases)) if may_have_free_signs(self._names) else []
+        if 2 * len(turned) > len(cases):  # the few cases that would be left are those whose answer is 0
             raise ValueError(
                 "the answer depends on the sign of an eigenvector or a like factor, which a right answer "
                 "may turn: settle the sign in a call=, or give a judge="
